@@ -10,7 +10,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # Only what ships is held to gosec.
-      - path: (_test\.go$|^internal/(sim|bench)/|^scripts/)
+      - path: (_test\.go$|^internal/sim/|^test/|^scripts/)
         linters: [gosec]
 
 formatters:

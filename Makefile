@@ -31,7 +31,7 @@ test: test-go test-cdk ## Run the tests (needs only Go)
 test-go:
 	@echo "go test $(RACE) -short (all but the CDK packages)"
 	@go test $(RACE) -short $(OTHER_PACKAGES)
-	go test ./internal/sim/scenarios ./internal/sim/chaos ./internal/sim/cost ./internal/drift
+	go test ./test/scenarios ./test/chaos ./test/cost ./internal/engine/drift
 
 test-cdk:
 	@command -v node >/dev/null || echo "Node.js is not installed, so the CDK tests will be skipped."
@@ -46,7 +46,7 @@ lint: $(TOOLS)/lint/.done $(TOOLS)/aws/.done ## Lint the Go code, templates, wor
 	$(WITH_TOOLS) shellcheck .ci/run $$(grep -lsE '^#!.*sh$$' scripts/*)
 
 e2e: $(TOOLS)/aws/.done $(TOOLS)/awscli/.done $(TOOLS)/npm/.done $(TOOLS)/bin/aws-lambda-rie ## Test against AWS's Lambda emulator, moto and dynalite
-	$(WITH_TOOLS) go test -tags e2e -count=1 -v ./e2e
+	$(WITH_TOOLS) go test -tags e2e -count=1 -v ./test/e2e
 
 e2e-cdk: $(TOOLS)/aws/.done $(TOOLS)/npm/.done ## Run the CDK tests with the real cdk command and cfn-lint, skipping none
 	POLICYLATCH_TEST_CDK=required $(WITH_TOOLS) go test -count=1 $(CDK_PACKAGES)
@@ -55,13 +55,13 @@ consumer: $(TOOLS)/node/.done ## Use the last commit from a new module outside t
 	$(WITH_TOOLS) scripts/consumer
 
 soak: ## Run the whole-system simulation for SEEDS seeds (default 10000) from FIRST
-	go test ./internal/sim/chaos -run TestSeeds -v -timeout 0 -first=$(FIRST) -seeds=$(SEEDS)
+	go test ./test/chaos -run TestSeeds -v -timeout 0 -first=$(FIRST) -seeds=$(SEEDS)
 
 mutants: ## Check that the tests catch planted bugs
-	go run ./internal/sim/mutants
+	go run ./test/mutants
 
 bench: $(TOOLS)/tofu/.done ## Measure against OpenTofu on the simulator
-	go run ./internal/bench -tofu $(TOOLS)/tofu
+	go run ./test/bench -tofu $(TOOLS)/tofu
 
 dist: ## Make the release's zip, template and checksums in dist/
 	rm -rf dist && mkdir dist

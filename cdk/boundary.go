@@ -6,7 +6,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssso"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // PermissionsBoundaryAttachmentProps are the settings of a PermissionsBoundaryAttachment.

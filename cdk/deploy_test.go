@@ -14,9 +14,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/policylatch/policylatch/cdk"
-	"github.com/policylatch/policylatch/internal/cfntemplate"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 func TestExampleApp(t *testing.T) {

@@ -17,10 +17,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/policylatch/policylatch/handler"
-	"github.com/policylatch/policylatch/internal/cfntemplate"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 const (

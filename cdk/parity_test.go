@@ -16,7 +16,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/policylatch/policylatch/cdk"
-	"github.com/policylatch/policylatch/internal/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 func TestProviderDeploysWhatTheTemplateDoes(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssso"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // PolicyReference names a customer managed policy that exists in each of a permission set's accounts.

@@ -5,7 +5,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // RolePolicyAttachmentProps are the settings of a RolePolicyAttachment. Role and Policies are required.

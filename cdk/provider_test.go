@@ -11,7 +11,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/policylatch/policylatch/cdk"
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 func newProvider(stack awscdk.Stack) *cdk.Provider {

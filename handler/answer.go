@@ -10,8 +10,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/cfn"
 
-	"github.com/policylatch/policylatch/internal/owner"
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // maxAnswer is the most bytes that CloudFormation takes.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/lookup"
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/spec/lookup"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // declare turns the event's properties into a spec whose policies are allowed.

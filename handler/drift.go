@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/policylatch/policylatch/internal/drift"
-	"github.com/policylatch/policylatch/internal/metrics"
+	"github.com/policylatch/policylatch/internal/aws/metrics"
+	"github.com/policylatch/policylatch/internal/engine/drift"
 )
 
 // reportDrift serves the schedule. It logs and counts what has drifted, and changes nothing.

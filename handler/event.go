@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/owner"
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 const (

@@ -15,12 +15,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/metrics"
-	"github.com/policylatch/policylatch/internal/owner"
+	"github.com/policylatch/policylatch/internal/aws/metrics"
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/parallel"
-	"github.com/policylatch/policylatch/internal/provider"
-	"github.com/policylatch/policylatch/internal/retry"
 )
 
 // Handler serves CloudFormation's events, Lambda's reports of events that it

@@ -15,9 +15,9 @@ import (
 	"github.com/aws/aws-lambda-go/cfn"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/policylatch/policylatch/internal/owner"
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 
-	"github.com/policylatch/policylatch/internal/retry"
+	"github.com/policylatch/policylatch/internal/aws/retry"
 )
 
 // s3Host matches S3's REST endpoints in each partition, with or without a bucket.

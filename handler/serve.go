@@ -9,12 +9,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/iamtarget"
-	"github.com/policylatch/policylatch/internal/lifecycle"
-	"github.com/policylatch/policylatch/internal/owner"
+	"github.com/policylatch/policylatch/internal/aws/iamtarget"
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/engine/lifecycle"
 	"github.com/policylatch/policylatch/internal/parallel"
-	"github.com/policylatch/policylatch/internal/retry"
 )
 
 const (

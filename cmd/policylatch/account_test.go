@@ -17,9 +17,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/ledger"
-	"github.com/policylatch/policylatch/internal/provider"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"

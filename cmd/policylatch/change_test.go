@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
-	"github.com/policylatch/policylatch/internal/targets"
 )
 
 func TestRepair(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/policylatch/policylatch/internal/ledger"
+	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/world"
-	"github.com/policylatch/policylatch/internal/table"
+	"github.com/policylatch/policylatch/internal/store/table"
 )
 
 func TestStatus(t *testing.T) {

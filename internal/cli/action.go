@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/ledger"
-	"github.com/policylatch/policylatch/internal/targets"
-	"github.com/policylatch/policylatch/internal/terminal"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
 // requestLifetime is how long a request of ours may wait for the lock and be worked on.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/offline"
+	"github.com/policylatch/policylatch/internal/cli/offline"
 )
 
 // The exit codes besides 0.

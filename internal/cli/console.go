@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/terminal"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
 )
 
 // colour is an ANSI code. All have two digits, so that a column stays aligned.

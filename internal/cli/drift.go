@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/drift"
-	"github.com/policylatch/policylatch/internal/terminal"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/engine/drift"
 )
 
 func (o *options) driftCommand() *cobra.Command {

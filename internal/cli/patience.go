@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/policylatch/policylatch/internal/retry"
+	"github.com/policylatch/policylatch/internal/aws/retry"
 )
 
 // How long a service may fail every request before the command gives up on it.

@@ -5,10 +5,10 @@ import (
 	"crypto/rand"
 	"slices"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/ledger"
-	"github.com/policylatch/policylatch/internal/plan"
-	"github.com/policylatch/policylatch/internal/targets"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
 // rehearsals are copies of ledgers on which requests are tried in turn, so that

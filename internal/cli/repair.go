@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/drift"
-	"github.com/policylatch/policylatch/internal/ledger"
-	"github.com/policylatch/policylatch/internal/owner"
-	"github.com/policylatch/policylatch/internal/terminal"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/engine/drift"
 )
 
 func (c *consent) addFlags(cmd *cobra.Command) {

@@ -14,10 +14,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/drift"
-	"github.com/policylatch/policylatch/internal/provider"
-	"github.com/policylatch/policylatch/internal/retry"
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/engine/provider"
 )
 
 const (

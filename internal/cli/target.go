@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/ledger"
-	"github.com/policylatch/policylatch/internal/lookup"
-	"github.com/policylatch/policylatch/internal/plan"
-	"github.com/policylatch/policylatch/internal/props"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/spec/lookup"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 var (

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/attach"
-	"github.com/policylatch/policylatch/internal/drift"
-	"github.com/policylatch/policylatch/internal/plan"
-	"github.com/policylatch/policylatch/internal/props"
-	"github.com/policylatch/policylatch/internal/terminal"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // explanation is one use of a policy on a target. A policy can have two: as an

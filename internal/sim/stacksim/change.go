@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // desired evaluates a resource of a definition against the stack as it is now.

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // Engine holds an account's stacks. Operations on different stacks may run at the same time.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // scripted answers with the property Id as the physical id. A property named

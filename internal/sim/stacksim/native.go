@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // Caller is who awssim's observers see making a native resource's changes.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 func createSet(o *operation, r *Resource) error {

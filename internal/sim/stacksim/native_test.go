@@ -3,8 +3,8 @@ package stacksim
 import (
 	"testing"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 const (

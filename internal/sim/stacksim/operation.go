@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 var errCancelled = errors.New("the deploy was cancelled")

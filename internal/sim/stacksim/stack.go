@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 const stackType = "AWS::CloudFormation::Stack"

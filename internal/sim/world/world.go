@@ -14,10 +14,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/policylatch/policylatch/handler"
-	"github.com/policylatch/policylatch/internal/cfntemplate"
-	"github.com/policylatch/policylatch/internal/props"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // The names of what is installed.

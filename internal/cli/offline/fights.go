@@ -1,0 +1,123 @@
+package offline
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/props"
+)
+
+// checkFights reports the native resources that work against one of ours.
+// CloudFormation keeps no ledger, so it undoes our attachments, and we undo its.
+func (in *inspection) checkFights(deploy cfntemplate.Case) {
+	s := newSurvey(in.template, in.parameters, deploy, "stack", home{account: in.somewhere.AccountID, partition: in.somewhere.Partition}.withDefaults())
+	byTarget, byPolicy := map[string][]holding{}, map[string][]holding{}
+	for _, h := range s.holdings {
+		byTarget[h.target.Key()] = append(byTarget[h.target.Key()], h)
+		for _, policy := range h.policies {
+			name := strings.ToLower(policy.Name())
+			byPolicy[name] = append(byPolicy[name], h)
+		}
+	}
+	for _, c := range s.claims {
+		if c.Purpose == attach.ForceDetach {
+			in.checkTag(s, c)
+			continue
+		}
+		for _, target := range c.Targets {
+			for _, h := range byTarget[target.Key()] {
+				in.checkSharedTarget(c, h)
+			}
+		}
+		if c.Exclusive == attach.OtherPrincipals && len(c.policies) == 1 && !c.Incomplete {
+			for _, h := range byPolicy[strings.ToLower(c.policies[0].Name())] {
+				in.checkOtherHolder(s, c, h)
+			}
+		}
+	}
+	in.checkExclusiveLists(s, byTarget)
+}
+
+func (h holding) isBoundary() bool { return h.property == "PermissionsBoundary" }
+
+// names reports whether the list has the policy. A name without an account stands for any policy of that name.
+func names(list []attach.Policy, policy attach.Policy) bool {
+	return slices.ContainsFunc(list, func(other attach.Policy) bool {
+		bare := other.IsReference() || policy.IsReference() || !strings.HasPrefix(string(policy), "arn:")
+		return other.Is(policy) || bare && strings.EqualFold(lastPart(string(other)), lastPart(string(policy)))
+	})
+}
+
+// claimed reports whether any of our resources wants the attachment, or may.
+func (s *survey) claimed(target attach.Target, policy attach.Policy) bool {
+	return slices.ContainsFunc(s.claims, func(c claim) bool {
+		onTarget := slices.ContainsFunc(c.Targets, func(t attach.Target) bool { return t.Key() == target.Key() })
+		return c.Purpose == attach.Attachments && onTarget && names(c.policies, policy)
+	})
+}
+
+func (in *inspection) checkSharedTarget(c claim, h holding) {
+	switch {
+	case h.isBoundary() != (c.Purpose == attach.Boundary):
+	case h.isBoundary():
+		in.report(severityWarning, h.Resource, h.property,
+			"PermissionsBoundary and %s both set this target's one boundary, and each replaces the other's. Keep one of them.", c.LogicalID)
+	case h.target.Kind == attach.PermissionSet:
+		in.report(severityWarning, h.Resource, h.property,
+			"%s is the set's whole list, so its next update detaches what %s attached. Move these policies to a %s.", h.property, c.LogicalID, props.PermissionSetType)
+	default:
+		for _, policy := range h.policies {
+			if names(c.policies, policy) {
+				in.report(severityWarning, h.Resource, h.property,
+					"%s attaches %s, as %s does. Taking it out here will detach it although it is claimed. Keep one of them; docs/migrating.md shows how to move it safely.",
+					h.property, lastPart(string(policy)), c.LogicalID)
+			}
+		}
+	}
+}
+
+func (in *inspection) checkExclusiveLists(s *survey, byTarget map[string][]holding) {
+	for _, c := range s.claims {
+		// What is not known may be the very policy, or the pattern that spares it.
+		if c.Exclusive != attach.OtherPolicies || c.Incomplete || len(c.Targets) == 0 || c.OnPermissionSet() {
+			continue
+		}
+		for _, h := range byTarget[c.Targets[0].Key()] {
+			for _, policy := range h.policies {
+				maybeExcepted := len(c.Except) > 0 && !strings.HasPrefix(string(policy), "arn:")
+				if !h.isBoundary() && !maybeExcepted && !c.Except.Match(string(policy)) && !s.claimed(h.target, policy) {
+					in.report(severityWarning, c.Resource, props.Exclusive,
+						"Exclusive detaches %s, which %s of %s attaches. Name it in Except.", lastPart(string(policy)), h.property, h.LogicalID)
+				}
+			}
+		}
+	}
+}
+
+func (in *inspection) checkOtherHolder(s *survey, c claim, h holding) {
+	held := slices.ContainsFunc(h.policies, func(policy attach.Policy) bool { return names(c.policies, policy) })
+	if held && !h.isBoundary() && h.target.Kind != attach.PermissionSet && !c.Except.Match(h.arn) && !s.claimed(h.target, c.policies[0]) {
+		in.report(severityWarning, c.Resource, props.Exclusive,
+			"Exclusive detaches the policy from %s, where %s of %s attaches it. Name the %s in Except.", h.target, h.property, h.LogicalID, h.target.Kind)
+	}
+}
+
+func (in *inspection) checkTag(s *survey, c claim) {
+	for _, r := range in.template.Resources {
+		principal, ok := principalTypeOf(r.Type)
+		if !ok || len(c.Targets) == 0 || leftOut(s.evaluator, r) || (attach.Target{Kind: principal.kind, Name: s.name(r, principal.name)}).Key() != c.Targets[0].Key() {
+			continue
+		}
+		tags := s.properties(r)["Tags"]
+		mayHave := tags != nil && items(tags) == nil || slices.ContainsFunc(items(tags), func(tag any) bool {
+			key := text(field(tag, "Key"))
+			return key == "" || strings.EqualFold(key, attach.ForceDetachTag) && !strings.EqualFold(text(field(tag, "Value")), "false")
+		})
+		if !mayHave {
+			in.report(severityWarning, c.Resource, c.TargetProperty,
+				"%s lacks the tag %s = true, so this resource will fail unless the stack's tags supply it. Add it to Tags.", r.LogicalID, attach.ForceDetachTag)
+		}
+	}
+}

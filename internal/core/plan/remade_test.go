@@ -1,0 +1,149 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/ledger"
+)
+
+func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
+	tell(t, []story{
+		{name: "its boundary does not take the place of the role's own", lines: `
+			claim a1 Wide boundary    => =Wide
+			remake
+			hand =Lockdown
+			claim a2 C boundary adopt => =C
+			release a2                => =Lockdown`},
+		{name: "nor return in a rollback", lines: `
+			claim a1 B boundary => =B
+			remake
+			claim a2 C boundary => =C
+			release a2 rollback => =`},
+		{name: "nor keep a twin's in force", lines: `
+			claim a B boundary => =B
+			remake
+			claim b B boundary => =B
+			release b          => =`},
+		{name: "nor make one set by hand ours", lines: `
+			claim a1 B boundary => =B
+			remake
+			claim a2 C boundary => =C
+			hand =B
+			claim a3 D boundary => fails: no resource set`},
+		{name: "nor keep alive a boundary that has gone", lines: `
+			claim a1 B boundary       => =B
+			remake
+			hand =X
+			claim a2 C boundary adopt => =C
+			release a2                => =X
+			hand =
+			claim a3 C boundary       => =C
+			release a3                => =`},
+		{name: "what yielded does not return for it", quota: 1, lines: `
+			claim a1 P          => +P
+			remake
+			claim a2 P          => +P
+			claim a3 Q          => -P +Q
+			release a2 rollback =>
+			release a3 rollback => -Q`},
+		{name: "it does not take what was attached by hand after a twin went", lines: `
+			claim a P => +P
+			remake
+			claim b P => +P
+			release b => -P
+			hand +P
+			release a =>`},
+		{name: "it adopts nothing", lines: `
+			claim a P adopt    => +P
+			remake
+			hand +P
+			claim b P          => +P
+			release a          =>
+			release b rollback =>`},
+		{name: "an amendment that fails leaves nothing", lines: `
+			claim a P Q       => +P +Q
+			remake
+			amend a P Missing => +P -P fails: no such policy
+			repair a          =>`},
+	})
+}
+
+func TestAStaleReadShowsTheDeletedRole(t *testing.T) {
+	tell(t, []story{
+		{name: "a new claim is the new role's", lines: `
+			hand +P
+			claim a P Q => +P +Q
+			remake
+			stale
+			claim b P R => +P +R
+			repair a    =>
+			release b   => -P -R`},
+		{name: "so is an amended one", lines: `
+			claim a P => +P
+			remake
+			stale
+			amend a P => +P
+			release a => -P`},
+		{name: "what a failed amendment attached goes with the claim", lines: `
+			claim a P Q       => +P +Q
+			remake
+			stale
+			amend a P Missing => +P fails: no such policy
+			release a         => -P`},
+		{name: "a repair does not make a claim the new role's", lines: `
+			claim a Admin => +Admin
+			remake
+			stale
+			repair a      => +Admin
+			hand -Admin
+			repair a      =>`},
+		{name: "a rollback does not grant what the old role had", lines: `
+			hand +Admin
+			claim a P           => +P
+			remake
+			stale
+			claim b Q exclusive => +Q
+			release b rollback  => -Q`},
+		{name: "ForceDetach acts", lines: `
+			claim a P     => +P
+			remake
+			stale
+			claim b force =>
+			hand +X
+			release b     => -X`},
+		{name: "a boundary goes with its claim", lines: `
+			claim a P          => +P
+			remake
+			stale
+			claim b B boundary => =B
+			release b          => =`},
+		{name: "but stays rather than give way to the old role's", lines: `
+			hand =Wide
+			claim a B boundary adopt => =B
+			remake
+			stale
+			amend a B boundary adopt => =B
+			release a                =>`},
+	})
+}
+
+func TestStepsPlannedOnTheDeletedRoleStandOnlyForNewClaims(t *testing.T) {
+	for event, want := range map[string][]string{"repair a": nil, "claim b Q": {"+Q"}} {
+		s := newStage(story{})
+		s.play(strings.Fields("claim a Admin"))
+		s.play([]string{"remake"})
+		s.Now = s.Now.Add(5 * time.Second)
+		actual := s.View
+		s.Receive([]ledger.Request{s.request(strings.Fields(event))})
+		s.View = s.deleted
+		s.Advance()
+		s.View = actual
+		s.Advance()
+		if got := s.takeSteps(); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", event, got, want)
+		}
+	}
+}

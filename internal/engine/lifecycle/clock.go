@@ -1,0 +1,99 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/parallel"
+)
+
+// An event's time is spent in this order: the work; withdrawing it if it failed;
+// storing the answer; and a margin for sending it, which also covers the time
+// that the event spent in Lambda's queue, unseen by us.
+const (
+	longestMargin     = 30 * time.Second
+	longestWithdrawal = time.Minute
+	longestStoring    = 5 * time.Second
+	// overtime is what a delivery that comes after the deadline gets, to tidy up.
+	overtime = 6 * time.Second
+)
+
+var errOutOfTime = errors.New("time ran out")
+
+// AnswerBy is when the answer must be ready, for an invocation that started then.
+func AnswerBy(received time.Time, timeout time.Duration, started time.Time) time.Time {
+	if end := deadline(received, timeout); end.After(started) {
+		return end
+	}
+	return started.Add(overtime)
+}
+
+func deadline(received time.Time, timeout time.Duration) time.Time {
+	return received.Add(timeout - min(timeout/10, longestMargin))
+}
+
+// span is when this event's time ends, and how much of it there is to divide.
+func (r *run) span() (end time.Time, length time.Duration) {
+	end, length = deadline(r.event.Received, r.event.Timeout), r.event.Timeout
+	if last, ok := r.invocation.Deadline(); ok && r.event.Last && last.Before(end) {
+		end, length = last, last.Sub(r.started)
+	}
+	return end, length
+}
+
+func (r *run) workBy() time.Time {
+	end, length := r.span()
+	return end.Add(-min(length/5, longestWithdrawal))
+}
+
+func (r *run) withdrawBy() time.Time {
+	_, length := r.span()
+	return r.answerBy().Add(-min(length/20, longestStoring, r.answerBy().Sub(r.started)/4))
+}
+
+func (r *run) answerBy() time.Time {
+	if end, _ := r.span(); end.After(r.started) {
+		return end
+	}
+	return r.started.Add(overtime)
+}
+
+func (r *run) within(end time.Time, work func(context.Context) error) error {
+	ctx, cancel := context.WithDeadlineCause(r.invocation, end, errOutOfTime)
+	defer cancel()
+	return parallel.Catch(func() error { return work(ctx) })
+}
+
+// interrupted reports whether the invocation has ended before the event's time has.
+func (r *run) interrupted() bool {
+	return r.invocation.Err() != nil && !r.event.Last && time.Now().Before(r.answerBy())
+}
+
+func (r *run) checkSettle(spec attach.Spec) error {
+	if settle := time.Duration(spec.SettleSeconds) * time.Second; settle > r.event.Timeout/2 {
+		return fmt.Errorf("SettleSeconds: %d is more than half of ServiceTimeout (%.0f). Lower it, or raise ServiceTimeout", //nolint:staticcheck // a property's name
+			spec.SettleSeconds, r.event.Timeout.Seconds())
+	}
+	return nil
+}
+
+// reason words an error for the stack's events. It is "" for nil.
+func (r *run) reason(err error) string {
+	if err == nil {
+		return ""
+	}
+	if panicked, ok := errors.AsType[*parallel.Panic](err); ok {
+		r.Log.Error("panic", "value", fmt.Sprint(panicked.Value), "stack", panicked.Stack)
+		return "policylatch met a fault of its own; its log has the details. Deploy again, and please report it."
+	}
+	if !errors.Is(err, errOutOfTime) && !errors.Is(err, context.DeadlineExceeded) {
+		return err.Error()
+	}
+	if end, _ := r.span(); end.Before(deadline(r.event.Received, r.event.Timeout)) {
+		return fmt.Sprintf("Not finished within the invocations that Lambda allows one event. Raise the function's timeout. %v", err)
+	}
+	return fmt.Sprintf("Not finished within ServiceTimeout (%.0f s). Deploy again, or raise it. %v", r.event.Timeout.Seconds(), err)
+}

@@ -1,0 +1,67 @@
+package main
+
+// mutant is one planted bug.
+type mutant struct {
+	name  string
+	edits []edit
+	// test is the one that is tried first.
+	test string
+}
+
+// edit replaces text that a file must hold exactly once.
+type edit struct{ file, old, new string }
+
+// opening puts a statement first in the function whose declaration ends with signature.
+func opening(file, signature, statement string) edit {
+	return edit{file, signature + " {\n", signature + " {\n" + statement + "\n"}
+}
+
+const (
+	seeds = "TestSeeds"
+	sweep = "TestCrashSweep"
+)
+
+// unfenced lets a holder write the table whoever has the lock.
+var unfenced = []edit{
+	{"lockddb/lease.go", `"lockToken = :lockToken AND lockWrites < :lockWrites"`, `"lockToken = :lockToken OR attribute_exists(pk)"`},
+	{"lockddb/lease.go", `u.condition = "lockToken = :lockToken"` + "\n", `u.condition = "lockToken = :lockToken OR attribute_exists(pk)"` + "\n"},
+	{"lockddb/lease.go", "if textOf(item, attrToken) != s.token {", "if false {"},
+	opening("lockddb/lease.go", "untilLocked() (time.Time, error)", "return s.locker.now().Add(s.locker.config.Lease), nil"),
+}
+
+var mutants = []mutant{
+	{name: "no lock", test: seeds, edits: append([]edit{
+		{"lockddb/acquire.go", "OR lockUntil <= :time)", "OR lockUntil <= :time OR attribute_exists(pk))"},
+	}, unfenced...)},
+	{name: "no ledger", test: sweep, edits: []edit{
+		{"internal/core/plan/ownership.go", "if wanted || ", "if wanted && false || "},
+	}},
+	{name: "no verify", test: seeds, edits: []edit{
+		opening("internal/engine/round/apply.go", "verifyStep(step *ledger.Step)", "if r.accepted(step) { r.now().Verified(step); return }"),
+	}},
+	{name: "no write-ahead", test: sweep, edits: []edit{
+		{"internal/engine/round/round.go", "return !slices.Contains(r.stored, step)", "return false"},
+	}},
+	{name: "no fencing", test: seeds, edits: unfenced},
+	{name: "no owed provisioning", test: sweep, edits: []edit{
+		{"internal/core/ledger/store.go", "return &Turn{", "snapshot.Ledger.Owed = false\nreturn &Turn{"},
+	}},
+	{name: "first page only", test: seeds, edits: []edit{
+		{"internal/core/targets/list.go", "next, next != nil && ", "next, false && "},
+	}},
+	{name: "late Create obeyed", test: seeds, edits: []edit{
+		opening("internal/core/owner/begin.go", "Late(event Event) bool", "return false"),
+	}},
+	{name: "stale lists believed", test: seeds, edits: []edit{
+		{"internal/core/plan/steps.go", "if ledger.Overlap(recent.Change, change) && ", "if false && "},
+	}},
+	{name: "nothing put back", test: seeds, edits: []edit{
+		opening("internal/core/plan/exclusive.go", "putBack(job *ledger.Job, claim *ledger.Claim)", "claim.Removed = nil"),
+	}},
+	{name: "a yield is for good", test: sweep, edits: []edit{
+		opening("internal/core/plan/yield.go", "unyield(job *ledger.Job, going *ledger.Claim)", "return"),
+	}},
+	{name: "Adopt beats Keep", test: seeds, edits: []edit{
+		{"internal/core/plan/ownership.go", "record.Adopted && !record.Kept:", "record.Adopted:"},
+	}},
+}
