@@ -8,29 +8,35 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/cli/offline"
+	"github.com/policylatch/policylatch/internal/version"
 )
 
-// The exit codes besides 0.
-const (
-	exitError = 1
-	exitDrift = 2
-)
-
-// errDrift ends a command that has already said what has drifted.
-var errDrift = errors.New("drift")
+// errDrift ends a command that has already said what it found.
+var errDrift error = command.Findings
 
 // options are the global flags.
 type options struct {
-	profile, region, table, output string
-	timeout                        time.Duration
+	// profile is the last of profiles, and the only one that most commands use.
+	profile               string
+	profiles              []string
+	region, table, output string
+	timeout               time.Duration
 }
+
+// registered are the commands that add themselves to the root from their own files.
+var registered []func(*options) *cobra.Command
+
+// register adds a command to the root. Call it from an init function.
+func register(build func(*options) *cobra.Command) { registered = append(registered, build) }
 
 // Run runs one command line and returns its exit code.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -44,15 +50,15 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	switch err := root.ExecuteContext(ctx); {
-	case err == nil:
+	err := root.ExecuteContext(ctx)
+	if err == nil {
 		return 0
-	case errors.Is(err, errDrift):
-		return exitDrift
-	default:
-		fmt.Fprintln(stderr, "policylatch:", oneLine(err.Error()))
-		return exitError
 	}
+	if exit, ok := errors.AsType[command.Exit](err); ok {
+		return int(exit)
+	}
+	fmt.Fprintln(stderr, "policylatch:", oneLine(err.Error()))
+	return int(command.Failed)
 }
 
 func newRoot() *cobra.Command {
@@ -62,40 +68,47 @@ func newRoot() *cobra.Command {
 		Short: "Who holds this policy, what has drifted, and what will this deploy do",
 		Long: "Who holds this policy, what has drifted, and what will this deploy do.\n\n" +
 			"A TARGET is role/NAME, user/NAME, group/NAME, permission-set/NAME, or an ARN.",
-		Version:      version(),
+		Version:      version.Version,
 		SilenceUsage: true, SilenceErrors: true,
-		PersistentPreRunE: func(*cobra.Command, []string) error {
-			if o.output != "text" && o.output != "json" {
-				return fmt.Errorf("--output is %q; give text or json", o.output)
-			}
-			if o.timeout <= 0 {
-				return fmt.Errorf("--timeout is %s; give a positive time, such as 10m", o.timeout)
-			}
-			return nil
-		},
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return o.settle(cmd) },
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&o.profile, "profile", "", "the AWS profile to use")
+	flags.StringArrayVar(&o.profiles, "profile", nil, "the AWS `profile` to use")
 	flags.StringVar(&o.region, "region", "", "the region where policylatch is deployed")
 	flags.StringVar(&o.table, "table", "", "the table's name or ARN (default: $POLICYLATCH_TABLE, or else the deployed function's)")
-	flags.StringVarP(&o.output, "output", "o", "text", "text or json")
+	flags.StringVarP(&o.output, "output", "o", "", "text or json, unless the command names other formats")
 	flags.DurationVar(&o.timeout, "timeout", time.Hour, "give up on AWS after this long")
 	// It fails only for a flag that does not exist.
-	_ = root.RegisterFlagCompletionFunc("output", cobra.FixedCompletions([]string{"text", "json"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = root.RegisterFlagCompletionFunc("output", func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return command.Formats(cmd), cobra.ShellCompDirectiveNoFileComp
+	})
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(o.statusCommand(), o.whyCommand(), o.driftCommand(), o.repairCommand(), o.releaseCommand(), o.historyCommand())
 	root.AddCommand(offline.CheckCommand(), offline.SimulateCommand())
+	for _, build := range registered {
+		root.AddCommand(build(o))
+	}
 	return root
 }
 
-// version is the module's, which Go records from the tag or the commit.
-func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+// settle checks the global flags against the command that is about to run, and fills in their defaults.
+func (o *options) settle(cmd *cobra.Command) error {
+	o.output = command.Format(cmd)
+	if formats := command.Formats(cmd); !slices.Contains(formats, o.output) {
+		return fmt.Errorf("--output is %q; give %s", o.output, strings.Join(formats, " or "))
 	}
-	return "(devel)"
+	if o.timeout <= 0 {
+		return fmt.Errorf("--timeout is %s; give a positive time, such as 10m", o.timeout)
+	}
+	if len(o.profiles) > 0 {
+		o.profile = o.profiles[len(o.profiles)-1]
+	}
+	if len(o.profiles) > 1 && !command.TakesSeveralProfiles(cmd) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "policylatch: %s uses only the last --profile, %q\n", cmd.Name(), o.profile)
+	}
+	return nil
 }
 
 // many stands for any number of arguments.
