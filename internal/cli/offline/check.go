@@ -67,7 +67,7 @@ The exit status is 1 if there is an error, or a warning with --strict.`,
 				}
 				values[name] = value
 			}
-			return check(out, files, values, strict)
+			return interruptible(cmd.Context(), func() error { return check(out, files, values, strict) })
 		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")

@@ -32,7 +32,7 @@ names another. Targets, policies and exports that a template only refers to are
 assumed to exist, and resource types that are not simulated are passed over. The
 simulated provider allows every policy, target, boundary and removal, whereas a real
 one's AllowedRemovals is none by default. The function's own waits, such as
-SettleSeconds, take their real time.
+SettleSeconds, take no real time.
 
 --attach, --detach, --delete, --expect and --expect-gone act where they stand among
 the templates. A TARGET is role/NAME, user/NAME, group/NAME, permission-set/NAME or
@@ -60,7 +60,9 @@ The exit status is 1 if a deploy or a delete fails, or an expectation does not h
 			if err != nil {
 				return err
 			}
-			return simulate(cmd.Context(), out, h, steps, serial)
+			return interruptible(cmd.Context(), func() error {
+				return inVirtualTime(func() error { return simulate(out, h, steps, serial) })
+			})
 		},
 	}
 	set := cmd.Flags()

@@ -6,16 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
 )
-
-// instant is the least delay: the simulator takes zero to mean its default.
-const instant = time.Microsecond
 
 // simulation is an account in memory, and the report of what happens in it.
 type simulation struct {
@@ -36,7 +32,7 @@ type simulation struct {
 	assumed  assumptions
 }
 
-func simulate(ctx context.Context, out *output, h home, steps []*step, serial bool) error {
+func simulate(out *output, h home, steps []*step, serial bool) error {
 	s := newSimulation(out, h, serial)
 	defer s.Close()
 	for _, next := range steps {
@@ -47,13 +43,7 @@ func simulate(ctx context.Context, out *output, h home, steps []*step, serial bo
 	out.line(faint, "Simulated account %s in %s. Nothing is sent to AWS.", h.account, h.region)
 	var failure error
 	for i := 0; i < len(steps) && failure == nil; i++ {
-		done := make(chan error, 1)
-		go func() { done <- s.run(ctx, steps[i]) }()
-		select {
-		case failure = <-done:
-		case <-ctx.Done(): // A stack operation cannot be interrupted, and nothing of it outlives the process.
-			return context.Cause(ctx)
-		}
+		failure = s.run(steps[i])
 	}
 	if failure != nil {
 		s.report.Failure = failure.Error()
@@ -67,13 +57,8 @@ func newSimulation(out *output, h home, serial bool) *simulation {
 		report: simulationReport{Simulated: true, Account: h.account, Region: h.region},
 	}
 	s.World = world.New(world.Options{
-		Cloud: awssim.Options{Account: h.account, Partition: h.partition, Region: h.region, Behaviour: awssim.Behaviour{
-			Latency: instant, ProvisionTime: instant,
-			// A signed URL orders events by whole seconds. Without one, the function orders them by arrival.
-			URLStyle: awssim.Unsigned,
-		}},
+		Cloud: awssim.Options{Account: h.account, Partition: h.partition, Region: h.region},
 		Stacks: stacksim.Config{
-			Hurry: true, PhaseGap: time.Millisecond, StartSpread: instant, NativeTime: instant,
 			OnEvent: s.sawEvent, BeforeChange: s.assume,
 			MissingExport: s.assumeExport, MissingParameter: s.assumeParameter, MissingValue: s.assumeValue,
 		},
@@ -91,7 +76,7 @@ func (s *simulation) locked(do func()) {
 	do()
 }
 
-func (s *simulation) run(ctx context.Context, next *step) error {
+func (s *simulation) run(next *step) error {
 	report := &stepReport{Action: next.action, Stack: next.stack}
 	s.locked(func() { s.current, s.touched = report, map[string]attach.Target{} })
 	s.report.Steps = append(s.report.Steps, report)
@@ -105,7 +90,7 @@ func (s *simulation) run(ctx context.Context, next *step) error {
 		s.out.line(bold, "By hand")
 		err = s.changeByHand(next)
 	} else {
-		err = cmp.Or(s.operate(next, report), s.Settle(ctx))
+		err = cmp.Or(s.operate(next, report), s.Settle(context.Background()))
 	}
 	report.Targets = s.compare(before, s.snapshot())
 	slices.Sort(report.Notes)

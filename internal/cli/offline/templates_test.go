@@ -180,3 +180,12 @@ func TestAPropertyBesideProperties(t *testing.T) {
 		{"a macro's", "Transform: Count\n" + resources + ours("A", audit, "Count: 2"), strict, 0, nil},
 	})
 }
+
+// In real time these waits would take an hour, and the test would be ended long before.
+func TestTheFunctionsWaitsTakeNoRealTime(t *testing.T) {
+	template := resources
+	for i := range 12 {
+		template += ours(fmt.Sprint("A", i), fmt.Sprintf("RoleName: r%d, PolicyArn: SecurityAudit, SettleSeconds: 300", i))
+	}
+	try(t, []trial{{"one after another", template, "simulate --serial t0 --expect role/r11=SecurityAudit", 0, nil}})
+}
