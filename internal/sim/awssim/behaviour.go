@@ -42,7 +42,9 @@ type Behaviour struct {
 	LockStepRetries bool          // events throttled together come back together, to within a second
 	FreshRoleDenied time.Duration // a function gets AccessDenied for this long after Register
 
-	URLStyle URLStyle
+	// CloudFormation.
+	EventPropertiesLimit int // a stack event's ResourceProperties are cut after this many bytes
+	URLStyle             URLStyle
 }
 
 // SetBehaviour edits the switches of a running Cloud. edit must not call the Cloud.

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -53,6 +54,8 @@ type Cloud struct {
 	refused   []string
 	serial    int
 	access    *accessPolicy
+	handlers  map[string]func(Request) (object, error)
+	states    map[reflect.Type]any
 }
 
 // New makes an account that holds only AWS managed policies and an empty
@@ -61,13 +64,14 @@ func New(o Options) *Cloud {
 	c := &Cloud{
 		Account: cmp.Or(o.Account, "123456789012"), Partition: cmp.Or(o.Partition, "aws"),
 		Region: cmp.Or(o.Region, "us-east-1"), seed: o.Seed, start: time.Now(), behaviour: o.Behaviour,
+		handlers: map[string]func(Request) (object, error){}, states: map[reflect.Type]any{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.IAM = newIAM(c)
 	c.DynamoDB = ddbsim.New()
 	c.SSO = &SSO{c: c, Region: cmp.Or(o.SSORegion, c.Region), accounts: map[string]*MemberAccount{},
 		InstanceARN: "arn:" + c.Partition + ":sso:::instance/" + instanceID}
-	c.Stacks = &Stacks{c: c}
+	c.Stacks = &Stacks{c: c, events: map[string][]StackEvent{}}
 	c.Bucket = &Bucket{c: c, slots: map[string]*slot{}}
 	c.Lambda = &Lambda{c: c, functions: map[string]*function{}, changed: make(chan struct{})}
 	return c
@@ -121,7 +125,7 @@ type Call struct {
 	Time      time.Time // when it was sent
 	Caller    string    // the name given to Config, or "function/request id#attempt"
 	Function  string    // the calling function, if any
-	Service   string    // iam, sso, dynamodb, cloudformation, lambda or s3
+	Service   string    // as it signs: iam, sso, dynamodb, cloudformation, lambda, sqs, s3 and so on
 	Operation string
 	Resource  string
 	Outcome   string // "ok", an error code or a fault; empty in the Intercept hook
@@ -146,12 +150,15 @@ func (c *Cloud) Refused() []string {
 }
 
 // Error is an AWS error, as the Go API returns it.
-type Error struct{ Code, Message string }
+type Error struct {
+	Code, Message string
+	Reason        string // Identity Center gives one when its KMS key is the cause
+}
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
 
 func fail(code, format string, args ...any) error {
-	return &Error{code, fmt.Sprintf(format, args...)}
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
 // Draw returns a repeatable random number for a call and a purpose. Intercept

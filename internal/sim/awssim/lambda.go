@@ -29,11 +29,14 @@ func (f HandlerFunc) Invoke(ctx context.Context, payload []byte) ([]byte, error)
 // Function is a Lambda function.
 type Function struct {
 	Name        string
+	Role        string        // its execution role's ARN; only shown
 	Timeout     time.Duration // default 900 s
 	Environment map[string]string
 	Concurrency int           // 0 is unlimited
 	MaxEventAge time.Duration // default 6 h
 	OnFailure   string        // another function's name or ARN
+	// RecursiveLoop is "Allow" to switch loop detection off.
+	RecursiveLoop string
 	// New is called for each invocation, with a config that names it as the caller.
 	New func(aws.Config) Handler
 }
@@ -70,6 +73,9 @@ type Lambda struct {
 }
 
 const maxChain = 16
+
+// cutsOff reports whether loop detection drops an event that so many invocations led to.
+func (f *function) cutsOff(depth int) bool { return depth >= maxChain && f.RecursiveLoop != "Allow" }
 
 // ARN returns a function's ARN.
 func (l *Lambda) ARN(name string) string {
@@ -158,7 +164,7 @@ func (l *Lambda) deliver(e event, label string, delay time.Duration) {
 	for c.sleep(c.ctx, delay) {
 		jitter := c.upTo(Call{Time: time.Now(), Caller: label}, "retry", time.Second)
 		switch {
-		case e.depth >= maxChain:
+		case e.function.cutsOff(e.depth):
 			l.giveUp(e, "RecursiveInvocationException", attempts, err)
 			return
 		case time.Since(e.queued) > e.function.MaxEventAge:

@@ -45,11 +45,7 @@ func (s *SSO) overLimit() bool {
 	return false
 }
 
-func (s *SSO) serve(req *request, throttled bool) (object, error) {
-	s.settle()
-	if throttled || s.c.behaviour.SSORateLimit && s.overLimit() {
-		return nil, fail("ThrottlingException", "Rate exceeded")
-	}
+func (s *SSO) serve(req *request) (object, error) {
 	here := cmp.Or(req.region, s.c.Region) == s.Region
 	if req.Operation == "ListInstances" {
 		var instances []object

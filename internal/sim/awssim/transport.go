@@ -50,7 +50,7 @@ func (c *Cloud) Config(caller string) aws.Config {
 func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	life, kill := context.WithCancel(c.ctx)
 	defer kill()
-	key, _ := credentialScope(r)
+	key, _, _ := credentialScope(r)
 	reply, err := (&process{c: c, name: cmp.Or(key, "anonymous"), life: life, kill: kill}).exchange(r)
 	if err != nil {
 		panic(http.ErrAbortHandler)
@@ -210,7 +210,7 @@ func (p *process) apply(ctx context.Context, req *request, fault Fault) (*httpte
 	case fault.Code != "" || fault.Status != 0:
 		code := cmp.Or(fault.Code, map[string]string{"iam": "ServiceFailure", "sso": "InternalServerException", "dynamodb": "InternalServerError", "lambda": "ServiceException"}[req.Service], "InternalError")
 		c.log(req, code)
-		return req.errorReply(&Error{code, "Injected fault."}, fault.Status), nil
+		return req.errorReply(&Error{Code: code, Message: "Injected fault."}, fault.Status), nil
 	case fault.Reset:
 		c.log(req, "reset")
 		return nil, errReset
@@ -250,10 +250,10 @@ func (c *Cloud) log(req *request, outcome string) {
 	c.calls = append(c.calls, call)
 }
 
-func credentialScope(r *http.Request) (key, region string) {
+func credentialScope(r *http.Request) (key, region, service string) {
 	_, scope, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
-	if parts := strings.SplitN(scope, "/", 4); len(parts) == 4 {
-		return parts[0], parts[2]
+	if parts := strings.SplitN(scope, "/", 5); len(parts) == 5 {
+		return parts[0], parts[2], parts[3]
 	}
-	return "", ""
+	return "", "", ""
 }

@@ -27,16 +27,20 @@ type request struct {
 	uri    string
 	region string
 	body   []byte
-	form   url.Values // IAM and CloudFormation
-	fields object     // Identity Center and DynamoDB
+	form   url.Values // the query protocol: IAM, STS and CloudFormation
+	fields object     // a JSON body
+	query  url.Values // the URL's own parameters, in a REST API
 }
+
+// queryServices tells the services of the query protocol apart by their API version.
+var queryServices = map[string]string{"2010-05-08": "iam", "2010-05-15": "cloudformation", "2011-06-15": "sts"}
 
 func parseRequest(p *process, r *http.Request) (*request, error) {
 	req := &request{Call: Call{Caller: p.name}, from: p, header: r.Header.Clone(), uri: cmp.Or(r.RequestURI, r.URL.RequestURI())}
 	if p.function != nil {
 		req.Function = p.function.Name
 	}
-	_, req.region = credentialScope(r)
+	_, req.region, req.Service = credentialScope(r)
 	if r.Body != nil {
 		var err error
 		if req.body, err = io.ReadAll(r.Body); err != nil {
@@ -45,7 +49,7 @@ func parseRequest(p *process, r *http.Request) (*request, error) {
 	}
 	// A body that does not parse leaves its fields empty, which each service refuses.
 	target, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
-	_, function, isLambda := strings.Cut(r.URL.Path, "/2015-03-31/functions/")
+	route, resource, isREST := findRoute(r)
 	switch {
 	case target == "SWBExternalService":
 		_ = json.Unmarshal(req.body, &req.fields)
@@ -54,16 +58,20 @@ func parseRequest(p *process, r *http.Request) (*request, error) {
 	case strings.HasPrefix(target, "DynamoDB_"):
 		_ = json.Unmarshal(req.body, &req.fields)
 		req.Service, req.Operation, req.Resource = "dynamodb", operation, dynamoResource(req)
-	case isLambda:
-		name, verb, _ := strings.Cut(function, "/")
-		req.Service, req.Resource = "lambda", name
-		req.Operation = map[string]string{"POST invocations": "Invoke", "GET configuration": "GetFunctionConfiguration"}[r.Method+" "+verb]
+	case target != "":
+		_ = json.Unmarshal(req.body, &req.fields)
+		req.Operation, req.Resource = operation, text(req.fields, "QueueUrl")
+	case isREST:
+		_ = json.Unmarshal(req.body, &req.fields)
+		req.Service, req.Operation, req.Resource, req.query = route.service, route.operation, resource, r.URL.Query()
+	case req.Service == "lambda":
+		req.Operation = r.Method + " " + r.URL.Path
 	case r.Method == http.MethodPut:
 		req.Service, req.Operation, req.Resource = "s3", "PutObject", r.URL.Path
 	default:
 		req.form, _ = url.ParseQuery(string(req.body))
 		get := req.form.Get
-		req.Service, req.Operation = map[string]string{"2010-05-08": "iam", "2010-05-15": "cloudformation"}[get("Version")], get("Action")
+		req.Service, req.Operation = cmp.Or(queryServices[get("Version")], req.Service), get("Action")
 		req.Resource = strings.TrimSpace(get("StackName") + get("RoleName") + get("UserName") + get("GroupName") + " " + get("PolicyArn") + get("PermissionsBoundary"))
 	}
 	return req, nil
@@ -88,13 +96,16 @@ func (req *request) unknown() error {
 // serve applies a call and returns its reply and outcome.
 func (c *Cloud) serve(req *request) (*httptest.ResponseRecorder, string) {
 	result, err := c.dispatch(req)
-	if failure := new(Error); errors.As(err, &failure) {
+	if errors.Is(err, errForDynamoDB) {
+		return c.serveDynamoDB(req)
+	}
+	if err != nil {
+		failure := &Error{Code: "InternalFailure", Message: err.Error()}
+		errors.As(err, &failure)
 		return req.errorReply(failure, 0), failure.Code
 	}
 	reply := httptest.NewRecorder()
 	switch {
-	case req.Service == "dynamodb":
-		return c.serveDynamoDB(req)
 	case req.form != nil:
 		reply.Header().Set("Content-Type", "text/xml")
 		writeXML(reply.Body, req.Operation+"Response", object{req.Operation + "Result": result})
@@ -109,31 +120,60 @@ func (c *Cloud) serve(req *request) (*httptest.ResponseRecorder, string) {
 	return reply, "ok"
 }
 
+// errForDynamoDB hands a call on to ddbsim, which writes its own reply.
+var errForDynamoDB = errors.New("for DynamoDB")
+
 func (c *Cloud) dispatch(req *request) (object, error) {
 	c.mu.Lock()
-	defer c.unlock()
-	if req.Service == "s3" {
-		return nil, c.Bucket.put(req.Caller, req.uri, req.header.Get("Content-Type"), req.body)
+	err := c.admit(req)
+	outside := c.handlers[req.Service+":"+req.Operation]
+	if err == nil && outside != nil {
+		c.unlock()
+		return outside(Request{req.Call, req.region, req.form, req.fields})
 	}
-	if err := c.authorise(req); err != nil {
+	defer c.unlock()
+	if err != nil {
 		return nil, err
 	}
-	throttled := c.Chance(req.Call, "throttle", c.behaviour.Throttle)
-	switch {
-	case req.Service == "dynamodb":
-		return nil, nil
-	case req.Service == "lambda":
-		return c.Lambda.serve(req)
-	case req.Service == "sso":
-		return c.SSO.serve(req, throttled)
-	case throttled:
-		return nil, fail("Throttling", "Rate exceeded")
-	case req.Service == "iam":
+	if serve := operations[req.Service+":"+req.Operation]; serve != nil {
+		return serve(c, req)
+	}
+	switch req.Service {
+	case "s3":
+		return nil, c.Bucket.put(req.Caller, req.uri, req.header.Get("Content-Type"), req.body)
+	case "dynamodb":
+		return nil, errForDynamoDB
+	case "sso":
+		return c.SSO.serve(req)
+	case "iam":
 		return c.IAM.serve(req)
-	case req.Service == "cloudformation":
+	case "cloudformation":
 		return c.Stacks.serve(req)
 	}
 	return nil, req.unknown()
+}
+
+// admit refuses a call that is not authorised, or is throttled.
+func (c *Cloud) admit(req *request) error {
+	if req.Service == "s3" {
+		return nil // The URL's signature authorises it.
+	}
+	if err := c.authorise(req); err != nil {
+		return err
+	}
+	throttled := c.Chance(req.Call, "throttle", c.behaviour.Throttle)
+	switch req.Service {
+	case "sso":
+		c.SSO.settle()
+		if throttled || c.behaviour.SSORateLimit && c.SSO.overLimit() {
+			return fail("ThrottlingException", "Rate exceeded")
+		}
+	case "iam", "cloudformation":
+		if throttled {
+			return fail("Throttling", "Rate exceeded")
+		}
+	}
+	return nil
 }
 
 var statusOf = map[string]int{
@@ -184,47 +224,14 @@ func writeXML(out *bytes.Buffer, name string, value any) {
 		for _, member := range value {
 			writeXML(out, "member", member)
 		}
+	case []string:
+		for _, member := range value {
+			writeXML(out, "member", member)
+		}
 	case time.Time:
 		out.WriteString(value.UTC().Format("2006-01-02T15:04:05.999Z"))
 	default:
 		_ = xml.EscapeText(out, fmt.Append(nil, value))
 	}
 	out.WriteString("</" + name + ">")
-}
-
-func (s *Stacks) serve(req *request) (object, error) {
-	if req.Operation != "DescribeStacks" && req.Operation != "ListStackResources" {
-		return nil, req.unknown()
-	}
-	stack, ok := s.find(req.Resource)
-	if !ok {
-		return nil, fail("ValidationError", "Stack with id %s does not exist", req.Resource)
-	}
-	if req.Operation == "DescribeStacks" {
-		return object{"Stacks": []object{{"StackId": stack.ID, "StackName": stack.Name, "StackStatus": stack.Status, "RootId": stack.RootID,
-			"ParentId": stack.ParentID, "CreationTime": stack.CreationTime, "LastUpdatedTime": stack.LastUpdatedTime}}}, nil
-	}
-	resources, next := page(s.c, req.Call, stack.Resources, req.form.Get("NextToken"), "")
-	var summaries []object
-	for _, r := range resources {
-		summaries = append(summaries, object{"LogicalResourceId": r.LogicalID, "PhysicalResourceId": r.PhysicalID, "ResourceType": r.Type,
-			"ResourceStatus": r.Status, "LastUpdatedTimestamp": cmp.Or(stack.LastUpdatedTime, stack.CreationTime)})
-	}
-	return object{"StackResourceSummaries": summaries, "NextToken": next}, nil
-}
-
-func (l *Lambda) serve(req *request) (object, error) {
-	f, err := l.find(req.Resource)
-	switch {
-	case err != nil:
-		return nil, err
-	case req.Operation == "GetFunctionConfiguration":
-		return object{"FunctionName": f.Name, "FunctionArn": l.ARN(f.Name), "Timeout": int(f.Timeout.Seconds()), "State": "Active",
-			"Runtime": "provided.al2023", "Environment": object{"Variables": maps.Clone(f.Environment)}}, nil
-	case req.Operation != "Invoke" || req.header.Get("X-Amz-Invocation-Type") != "Event":
-		return nil, req.unknown()
-	case !json.Valid(req.body):
-		return nil, fail("InvalidRequestContentException", "Could not parse request body into json.")
-	}
-	return nil, l.enqueue(f.Name, req.body, req.from.depth)
 }

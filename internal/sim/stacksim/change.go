@@ -64,8 +64,14 @@ func (o *operation) discard(r Resource) {
 
 // report stores a resource with a new status and records the event.
 func (o *operation) report(r Resource, status string, cause error) error {
+	return o.reportAttempt(r, r, status, cause)
+}
+
+// reportAttempt is report for an event that carries the properties being tried, which r does not have yet.
+func (o *operation) reportAttempt(r, tried Resource, status string, cause error) error {
 	r.Status = status
 	o.store(r)
+	r.Properties = tried.Properties
 	if cause == nil {
 		o.record(r, status, "")
 		return nil
@@ -127,7 +133,7 @@ func (o *operation) update(ctx context.Context, old, want Resource) error {
 		return nil
 	}
 	want.PhysicalID, want.Attributes = old.PhysicalID, old.Attributes
-	_ = o.report(old, "UPDATE_IN_PROGRESS", nil)
+	_ = o.reportAttempt(old, want, "UPDATE_IN_PROGRESS", nil)
 	from := old
 	if o.phase == Rollback && old.attempted != nil {
 		from.Properties = old.attempted
@@ -146,7 +152,7 @@ func (o *operation) update(ctx context.Context, old, want Resource) error {
 		if o.phase == Rollback {
 			old.attempted = from.Properties // The next try must undo the same change.
 		}
-		return o.report(old, "UPDATE_FAILED", err)
+		return o.reportAttempt(old, want, "UPDATE_FAILED", err)
 	}
 	if replaced {
 		old.deletionPolicy = want.replacePolicy

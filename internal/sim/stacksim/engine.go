@@ -164,24 +164,3 @@ func (e *Engine) Stacks() []Stack {
 	}
 	return all
 }
-
-const rootSuffix = "-root"
-
-// publish copies a stack to the registry that DescribeStacks reads.
-func (e *Engine) publish(s *stack) {
-	entry := awssim.Stack{
-		ID: s.id, Name: s.name, Status: s.status, RootID: s.rootID, ParentID: s.rootID,
-		CreationTime: s.created, LastUpdatedTime: s.updated,
-	}
-	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
-		r := s.resources[id]
-		entry.Resources = append(entry.Resources, awssim.StackResource{LogicalID: id, PhysicalID: r.PhysicalID, Type: r.Type, Status: r.Status})
-	}
-	e.cloud.Stacks.Put(entry)
-	if s.rootID != "" {
-		e.cloud.Stacks.Put(awssim.Stack{
-			ID: s.rootID, Name: s.name + rootSuffix, Status: s.rootStatus, CreationTime: s.created, LastUpdatedTime: s.updated,
-			Resources: []awssim.StackResource{{LogicalID: "Nested", PhysicalID: s.id, Type: stackType, Status: s.status}},
-		})
-	}
-}

@@ -53,7 +53,7 @@ func (o *operation) record(r Resource, status, reason string) {
 		if o.result.Reason == "" && reason != "" && (strings.HasSuffix(status, "_FAILED") || r.Type == stackType) {
 			o.result.Reason = reason
 		}
-		o.publish(o.stack)
+		o.publish(o.stack, r, event)
 	})
 	if o.config.OnEvent != nil {
 		o.config.OnEvent(event)
@@ -68,7 +68,12 @@ func (o *operation) note(format string, args ...any) {
 func (o *operation) setStatus(status string, cause error) { o.setStatuses(status, status, cause) }
 
 func (o *operation) setStatuses(status, rootStatus string, cause error) {
-	o.locked(func() { o.stack.status, o.stack.rootStatus = status, rootStatus })
+	o.locked(func() {
+		o.stack.status, o.stack.rootStatus, o.stack.reason = status, rootStatus, o.statusReason(status, cause)
+		if status == "DELETE_IN_PROGRESS" || status == "ROLLBACK_IN_PROGRESS" {
+			o.stack.deleted = time.Now()
+		}
+	})
 	reason := ""
 	if cause != nil {
 		reason = cause.Error()
@@ -89,6 +94,7 @@ func (o *operation) deploy(d *definition) {
 		} else {
 			s.updated = time.Now()
 		}
+		s.disableRollback = o.options.DisableRollback
 		s.attempts = append([]*definition{d}, s.attempts...)
 	})
 	if retry {
@@ -196,6 +202,7 @@ func (o *operation) rollBackCreate(cause error) {
 	own := "ROLLBACK"
 	if o.stack.rootID != "" && o.options.FailAtEnd {
 		own = "DELETE" // The nested stack had succeeded, so its root simply deletes it.
+		o.setStatuses("CREATE_COMPLETE", "CREATE_IN_PROGRESS", nil)
 	}
 	o.setStatuses(own+"_IN_PROGRESS", "ROLLBACK_IN_PROGRESS", cause)
 	if err := o.sweep(RollbackCleanup, o.stack.definitions(), nil); err != nil {

@@ -23,11 +23,13 @@ type definition struct {
 
 // stack is guarded by the engine's lock. A stored Resource is replaced, never changed.
 type stack struct {
-	name, id, status   string
-	rootID, rootStatus string
-	created, updated   time.Time
-	busy               bool
-	operations         int
+	name, id, status          string
+	rootID, rootStatus        string
+	reason                    string // of the status, as the API words it
+	created, updated, deleted time.Time
+	disableRollback           bool
+	busy                      bool
+	operations                int
 
 	// stable is what a rollback returns to; nil until a create has succeeded.
 	stable          *definition
