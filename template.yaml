@@ -8,9 +8,9 @@ Metadata:
       - Label: {default: What may be granted}
         Parameters: [AllowedPolicies, AllowedTargets, AllowedBoundaries, AllowedRemovals]
       - Label: {default: IAM Identity Center}
-        Parameters: [IdentityCenterRegion, ProvisionManagementAccount]
+        Parameters: [IdentityCenterRegion, ProvisionManagementAccount, SkipAccounts]
       - Label: {default: Operations}
-        Parameters: [ExistingTable, RolePermissionsBoundary, LogRetentionDays, DriftSchedule, AlarmTopic]
+        Parameters: [TableRegion, ExistingTable, RolePermissionsBoundary, LogRetentionDays, DriftSchedule, AlarmTopic]
 
 Parameters:
   AllowedPolicies:
@@ -47,10 +47,22 @@ Parameters:
     Default: "false"
     Description: Add the IAM permissions needed to provision a permission set to the organization's management account.
     AllowedValues: ["true", "false"]
+  SkipAccounts:
+    Type: CommaDelimitedList
+    Default: none
+    Description: The ids of accounts, such as closed ones, that need not take a permission set's provisioning, or none.
+    AllowedPattern: 'none|\d{12}'
+    ConstraintDescription: must be none, or account ids of 12 digits
+  TableRegion:
+    Type: String
+    Default: none
+    Description: The region of the account's one table. An install there makes the table, and an install elsewhere uses it. With none, it is this region.
+    AllowedPattern: 'none|[a-z]+(-[a-z]+)+-\d+'
+    ConstraintDescription: must be none, or a region such as eu-west-1
   ExistingTable:
     Type: String
     Default: none
-    Description: The name of the table that an earlier install left, or the ARN of the table in the first region. With none, a table is made.
+    Description: The name or ARN of a table that is already in this account, such as the one that an earlier install left, or none.
     AllowedPattern: '(arn:[a-z-]+:dynamodb:[a-z0-9-]+:\d{12}:table/)?[\w.-]{3,255}'
     ConstraintDescription: must be none, or a DynamoDB table's name or ARN
   RolePermissionsBoundary:
@@ -77,15 +89,48 @@ Parameters:
     AllowedPattern: 'none|arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]+'
     ConstraintDescription: must be none, or an SNS topic's ARN
 
+# A parameter's AllowedPattern sees one item of a list at a time.
+Rules:
+  AllowedPoliciesStarStandsAlone:
+    RuleCondition: {Fn::Contains: [!Ref AllowedPolicies, "*"]}
+    Assertions:
+      - Assert: {Fn::EachMemberEquals: [!Ref AllowedPolicies, "*"]}
+        AssertDescription: AllowedPolicies has a bare * among other patterns. Give * alone, or remove it.
+  AllowedTargetsStarStandsAlone:
+    RuleCondition: {Fn::Contains: [!Ref AllowedTargets, "*"]}
+    Assertions:
+      - Assert: {Fn::EachMemberEquals: [!Ref AllowedTargets, "*"]}
+        AssertDescription: AllowedTargets has a bare * among other patterns. Give * alone, or remove it.
+  AllowedBoundariesStarStandsAlone:
+    RuleCondition: {Fn::Contains: [!Ref AllowedBoundaries, "*"]}
+    Assertions:
+      - Assert: {Fn::EachMemberEquals: [!Ref AllowedBoundaries, "*"]}
+        AssertDescription: AllowedBoundaries has a bare * among other patterns. Give * alone, or remove it.
+  AllowedRemovalsStarStandsAlone:
+    RuleCondition: {Fn::Contains: [!Ref AllowedRemovals, "*"]}
+    Assertions:
+      - Assert: {Fn::EachMemberEquals: [!Ref AllowedRemovals, "*"]}
+        AssertDescription: AllowedRemovals has a bare * among other patterns. Give * alone, or remove it.
+
 Conditions:
   PoliciesOn: !Not [!Equals [!Join [",", !Ref AllowedPolicies], none]]
   BoundariesOn: !Not [!Equals [!Join [",", !Ref AllowedBoundaries], none]]
   RemovalsOn: !Not [!Equals [!Join [",", !Ref AllowedRemovals], none]]
+  AnyPolicy: !Equals [!Select [0, !Ref AllowedPolicies], "*"]
+  AnyTarget: !Equals [!Select [0, !Ref AllowedTargets], "*"]
+  AnyBoundary: !Equals [!Select [0, !Ref AllowedBoundaries], "*"]
+  AnyRemoval: !Equals [!Select [0, !Ref AllowedRemovals], "*"]
   IdentityCenterOn: !Not [!Equals [!Ref IdentityCenterRegion, none]]
   PermissionSetBoundariesOn: !And [!Condition IdentityCenterOn, !Condition BoundariesOn]
   ManagementAccountOn: !And [!Condition IdentityCenterOn, !Equals [!Ref ProvisionManagementAccount, "true"]]
-  MakeTable: !Equals [!Ref ExistingTable, none]
+  TableGiven: !Not [!Equals [!Ref ExistingTable, none]]
   TableGivenByArn: !Equals [!Select [0, !Split [":", !Ref ExistingTable]], arn]
+  TableRegionIsHere: !Or [!Equals [!Ref TableRegion, none], !Equals [!Ref TableRegion, !Ref AWS::Region]]
+  MakeTable: !And [!Condition TableRegionIsHere, !Not [!Condition TableGiven]]
+  # An ARN's fifth field is its account. The padding gives a bare name this account as its fifth field.
+  TableInThisAccount: !Equals
+    - !Select [4, !Split [":", !Join ["", [!Ref ExistingTable, "::::", !Ref AWS::AccountId]]]]
+    - !Ref AWS::AccountId
   RoleHasBoundary: !Not [!Equals [!Ref RolePermissionsBoundary, none]]
   DriftOn: !Not [!Equals [!Ref DriftSchedule, none]]
   AlarmsNotify: !Not [!Equals [!Ref AlarmTopic, none]]
@@ -97,20 +142,36 @@ Globals:
     Handler: bootstrap
     MemorySize: 256
     Timeout: 900
+    # An event that waits comes back through the function itself or the queue, which Lambda would cut off as a loop.
+    RecursiveLoop: Allow
     LoggingConfig:
       LogGroup: !Ref LogGroup
     Environment:
       Variables:
-        POLICYLATCH_TABLE: !If [MakeTable, !Ref Table, !Ref ExistingTable]
-        POLICYLATCH_ALLOWED_POLICIES: !Join [",", !Ref AllowedPolicies]
-        POLICYLATCH_ALLOWED_TARGETS: !Join [",", !Ref AllowedTargets]
-        POLICYLATCH_ALLOWED_BOUNDARIES: !Join [",", !Ref AllowedBoundaries]
-        POLICYLATCH_ALLOWED_REMOVALS: !Join [",", !Ref AllowedRemovals]
+        POLICYLATCH_VERSION: 0.2.0
+        POLICYLATCH_FORMAT: "1"
+        POLICYLATCH_TABLE: !If
+          - TableGivenByArn
+          # A rule cannot look inside an ARN. Importing what nobody exports fails the deploy with these words.
+          - !If [TableInThisAccount, !Ref ExistingTable, !ImportValue "ExistingTable-is-in-another-account:Give-each-account-its-own-table"]
+          - !If
+            - TableRegionIsHere
+            - !If [TableGiven, !Ref ExistingTable, policylatch]
+            - !Sub
+              - arn:${AWS::Partition}:dynamodb:${TableRegion}:${AWS::AccountId}:table/${Name}
+              - Name: !If [TableGiven, !Ref ExistingTable, policylatch]
+        POLICYLATCH_QUEUE: !Ref Queue
+        POLICYLATCH_ALLOWED_POLICIES: !If [AnyPolicy, "*", !Join [",", !Ref AllowedPolicies]]
+        POLICYLATCH_ALLOWED_TARGETS: !If [AnyTarget, "*", !Join [",", !Ref AllowedTargets]]
+        POLICYLATCH_ALLOWED_BOUNDARIES: !If [AnyBoundary, "*", !Join [",", !Ref AllowedBoundaries]]
+        POLICYLATCH_ALLOWED_REMOVALS: !If [AnyRemoval, "*", !Join [",", !Ref AllowedRemovals]]
         POLICYLATCH_IDENTITY_CENTER_REGION: !Ref IdentityCenterRegion
+        POLICYLATCH_SKIP_ACCOUNTS: !Join [",", !Ref SkipAccounts]
 
 Resources:
   Function:
     Type: AWS::Serverless::Function
+    DependsOn: QueuePolicy
     Metadata:
       BuildMethod: makefile
     Properties:
@@ -118,14 +179,6 @@ Resources:
       Description: Attaches and detaches managed policies for CloudFormation
       CodeUri: .
       Role: !GetAtt Role.Arn
-      EventInvokeConfig:
-        # Under the hour that CloudFormation waits, so that a dropped event is still answered.
-        MaximumEventAgeInSeconds: 3300
-        MaximumRetryAttempts: 2
-        DestinationConfig:
-          OnFailure:
-            Type: Lambda
-            Destination: !GetAtt OnFailureFunction.Arn
 
   OnFailureFunction:
     Type: AWS::Serverless::Function
@@ -137,14 +190,101 @@ Resources:
       CodeUri: .
       Role: !GetAtt Role.Arn
 
-  # The name is fixed so that a second install fails instead of starting an empty ledger.
-  Table:
-    Type: AWS::DynamoDB::Table
+  FunctionEventInvokeConfig:
+    Type: AWS::Lambda::EventInvokeConfig
+    Properties:
+      FunctionName: !Ref Function
+      Qualifier: $LATEST
+      # Under the hour that CloudFormation waits, so that a dropped event is still answered.
+      MaximumEventAgeInSeconds: 3300
+      MaximumRetryAttempts: 2
+      DestinationConfig:
+        OnFailure:
+          Destination: !GetAtt OnFailureFunction.Arn
+
+  # An event that must wait is parked here as a delayed message, so that it holds no invocation.
+  Queue:
+    Type: AWS::SQS::Queue
+    DeletionPolicy: Delete
+    UpdateReplacePolicy: Delete
+    Properties:
+      QueueName: policylatch-parked
+      SqsManagedSseEnabled: true
+      # CloudFormation waits an hour at most, so an older event's ResponseURL is of no use.
+      MessageRetentionPeriod: 3600
+      # Lambda requires at least the function's timeout.
+      VisibilityTimeout: 960
+
+  # A message is an event, and holds its ResponseURL. Only the actions on messages
+  # are kept to the role, so that a deployer can still update and delete the queue.
+  QueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref Queue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: OnlyTheProviderTouchesMessages
+            Effect: Deny
+            Principal: "*"
+            Action:
+              - sqs:SendMessage
+              - sqs:ReceiveMessage
+              - sqs:DeleteMessage
+              - sqs:ChangeMessageVisibility
+              - sqs:PurgeQueue
+              - sqs:StartMessageMoveTask
+            Resource: !GetAtt Queue.Arn
+            Condition:
+              ArnNotEquals: {aws:PrincipalArn: !GetAtt Role.Arn}
+          - Sid: OnlyTLS
+            Effect: Deny
+            Principal: "*"
+            Action: sqs:*
+            Resource: !GetAtt Queue.Arn
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  QueueMapping:
+    Type: AWS::Lambda::EventSourceMapping
+    Properties:
+      EventSourceArn: !GetAtt Queue.Arn
+      FunctionName: !Ref Function
+      BatchSize: 10
+      FunctionResponseTypes: [ReportBatchItemFailures]
+
+  # Two tables in one account would each detach what the other claims. IAM's names are
+  # unique across regions, so a second install that would make a table fails on this one.
+  TableMarker:
+    Type: AWS::IAM::ManagedPolicy
     Condition: MakeTable
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
+      ManagedPolicyName: policylatch-one-table-per-account
+      Path: /policylatch/
+      Description: Marks that this account has a policylatch table, which the statement names. To install in another region, set TableRegion. Grants nothing.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action: dynamodb:DeleteTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/policylatch
+
+  # A rollback cannot delete a protected table. So the table is made last, when nothing else
+  # can fail, and the other resources spell out its name instead of referring to it.
+  Table:
+    Type: AWS::DynamoDB::Table
+    Condition: MakeTable
+    DependsOn: [TableMarker, FunctionEventInvokeConfig, QueueMapping, UnansweredAlarm, UnknownIdAlarm, ProvisioningOwedAlarm, NotRestoredAlarm]
+    Metadata:
+      # DependsOn cannot name a resource that may not exist.
+      AlsoDependsOn: !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
       TableName: policylatch
+      DeletionProtectionEnabled: true
       BillingMode: PAY_PER_REQUEST
       AttributeDefinitions:
         - {AttributeName: pk, AttributeType: S}
@@ -187,6 +327,22 @@ Resources:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/policylatch/*
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:group/policylatch/*
 
+              # This limits every change below to AllowedTargets. Naming the list here, once, keeps the policy
+              # under IAM's 10,240 characters for any lists that fit in Lambda's 4 KB of variables.
+              # A call on a permission set is also authorised against its instance and accounts.
+              - !If
+                - AnyTarget
+                - !Ref AWS::NoValue
+                - Sid: OnlyChangeAllowedTargets
+                  Effect: Deny
+                  Action: [iam:Attach*, iam:Detach*, iam:Put*, iam:Delete*, sso:Attach*, sso:Detach*, sso:Put*, sso:Delete*, sso:Provision*]
+                  NotResource: !Split
+                    - ","
+                    - !Sub
+                      - ${Targets},arn:${AWS::Partition}:sso:::instance/*,arn:${AWS::Partition}:sso:::account/*${Reserved}
+                      - Targets: !Join [",", !Ref AllowedTargets]
+                        Reserved: !If [ManagementAccountOn, !Sub ",arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-reserved/sso.amazonaws.com/*", ""]
+
               - Sid: WriteLogs
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
@@ -204,8 +360,15 @@ Resources:
                   - TableGivenByArn
                   - !Ref ExistingTable
                   - !Sub
-                    - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
-                    - Name: !If [MakeTable, !Ref Table, !Ref ExistingTable]
+                    - arn:${AWS::Partition}:dynamodb:${Region}:${AWS::AccountId}:table/${Name}
+                    - Region: !If [TableRegionIsHere, !Ref AWS::Region, !Ref TableRegion]
+                      Name: !If [TableGiven, !Ref ExistingTable, policylatch]
+
+              # The function sends. Lambda receives and deletes for it, with this role.
+              - Sid: ParkEvents
+                Effect: Allow
+                Action: [sqs:SendMessage, sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
+                Resource: !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:policylatch-parked
 
               - Sid: ContinueAndReportFailure
                 Effect: Allow
@@ -220,8 +383,17 @@ Resources:
                 Effect: Allow
                 Action:
                   - cloudformation:DescribeStacks
+                  - cloudformation:DescribeStackEvents
                   - cloudformation:ListStackResources
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:*:${AWS::AccountId}:stack/*
+
+              - !If
+                - DriftOn
+                - Sid: FindStacks
+                  Effect: Allow
+                  Action: cloudformation:ListStacks
+                  Resource: "*"
+                - !Ref AWS::NoValue
 
               # Not only the allowed targets: IAM authorises a missing principal without
               # its path, and a Delete must be told "no such entity", not "access denied".
@@ -251,6 +423,7 @@ Resources:
                 Action: iam:ListPolicies
                 Resource: "*"
 
+              # ArnLike compares ARNs field by field, so a bare * is written out as an ARN.
               - !If
                 - PoliciesOn
                 - Sid: ChangeAllowedPolicies
@@ -262,9 +435,13 @@ Resources:
                     - iam:DetachRolePolicy
                     - iam:DetachUserPolicy
                     - iam:DetachGroupPolicy
-                  Resource: !Ref AllowedTargets
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/*
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:group/*
                   Condition:
-                    ArnLike: {iam:PolicyARN: !Ref AllowedPolicies}
+                    ArnLike:
+                      iam:PolicyARN: !If [AnyPolicy, "arn:*:iam::*:policy/*", !Ref AllowedPolicies]
                 - !Ref AWS::NoValue
 
               # Attach too, because a rollback puts back what its deploy removed.
@@ -279,9 +456,13 @@ Resources:
                     - iam:DetachRolePolicy
                     - iam:DetachUserPolicy
                     - iam:DetachGroupPolicy
-                  Resource: !Ref AllowedTargets
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/*
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:group/*
                   Condition:
-                    ArnLike: {iam:PolicyARN: !Ref AllowedRemovals}
+                    ArnLike:
+                      iam:PolicyARN: !If [AnyRemoval, "arn:*:iam::*:policy/*", !Ref AllowedRemovals]
                 - !Ref AWS::NoValue
 
               - !If
@@ -293,9 +474,12 @@ Resources:
                     - iam:PutUserPermissionsBoundary
                     - iam:DeleteRolePermissionsBoundary
                     - iam:DeleteUserPermissionsBoundary
-                  Resource: !Ref AllowedTargets
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/*
                   Condition:
-                    ArnLike: {iam:PermissionsBoundary: !Ref AllowedBoundaries}
+                    ArnLike:
+                      iam:PermissionsBoundary: !If [AnyBoundary, "arn:*:iam::*:policy/*", !Ref AllowedBoundaries]
                 - !Ref AWS::NoValue
 
               - !If
@@ -317,13 +501,13 @@ Resources:
                     - sso:ListCustomerManagedPolicyReferencesInPermissionSet
                     - sso:GetPermissionsBoundaryForPermissionSet
                     - sso:DescribePermissionSetProvisioningStatus
+                    - sso:ListAccountsForProvisionedPermissionSet
                   Resource:
                     - !Sub arn:${AWS::Partition}:sso:::instance/*
                     - !Sub arn:${AWS::Partition}:sso:::permissionSet/*
                 - !Ref AWS::NoValue
 
               # Identity Center has no condition key for the policy, so only the function limits it.
-              # A call needs its instance and accounts too; the permission set must be an allowed target.
               - !If
                 - IdentityCenterOn
                 - Sid: ChangePermissionSets
@@ -336,11 +520,24 @@ Resources:
                     - sso:ProvisionPermissionSet
                     - !If [PermissionSetBoundariesOn, sso:PutPermissionsBoundaryToPermissionSet, !Ref AWS::NoValue]
                     - !If [PermissionSetBoundariesOn, sso:DeletePermissionsBoundaryFromPermissionSet, !Ref AWS::NoValue]
-                  Resource: !Split
-                    - ","
-                    - !Sub
-                      - arn:${AWS::Partition}:sso:::instance/*,arn:${AWS::Partition}:sso:::account/*,${Targets}
-                      - Targets: !Join [",", !Ref AllowedTargets]
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:sso:::instance/*
+                    - !Sub arn:${AWS::Partition}:sso:::permissionSet/*
+                    - !Sub arn:${AWS::Partition}:sso:::account/*
+                - !Ref AWS::NoValue
+
+              # For an instance with a customer managed key. The conditions are those of AWS's
+              # AWSSSOReadOnly: only Identity Center can use this, and only for an instance's data.
+              - !If
+                - IdentityCenterOn
+                - Sid: DecryptThroughIdentityCenter
+                  Effect: Allow
+                  Action: kms:Decrypt
+                  Resource: "*"
+                  Condition:
+                    StringLike:
+                      kms:ViaService: sso.*.amazonaws.com
+                      kms:EncryptionContext:aws:sso:instance-arn: "*"
                 - !Ref AWS::NoValue
 
               # In the management account, Identity Center changes its roles with the caller's permissions.
@@ -363,6 +560,19 @@ Resources:
                   Resource:
                     - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/aws-reserved/sso.amazonaws.com/*
                     - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:saml-provider/AWSSSO_*_DO_NOT_DELETE
+                - !Ref AWS::NoValue
+
+              # After a certificate rollover, Identity Center updates its SAML provider as the caller too
+              # (aws-samples/iam-identity-center-team, issue 596). Whoever can make that call directly
+              # can sign in as anyone, so the role may make it only through an AWS service.
+              - !If
+                - ManagementAccountOn
+                - Sid: RollOverCertificate
+                  Effect: Allow
+                  Action: iam:UpdateSAMLProvider
+                  Resource: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:saml-provider/AWSSSO_*_DO_NOT_DELETE
+                  Condition:
+                    Bool: {aws:ViaAWSService: "true"}
                 - !Ref AWS::NoValue
 
               - !If
@@ -436,6 +646,20 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
 
+  NotRestoredAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A rollback or a Delete could not put a policy or a boundary back. The stack's events and policylatch history name it.
+      Namespace: policylatch
+      MetricName: NotRestored
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
   DriftAlarm:
     Type: AWS::CloudWatch::Alarm
     Condition: DriftOn
@@ -459,10 +683,11 @@ Outputs:
     Export:
       Name: policylatch-service-token
   TableArn:
-    Description: The ExistingTable of an install in another region
+    Description: The table that holds the account's claims
     Value: !If
       - TableGivenByArn
       - !Ref ExistingTable
       - !Sub
-        - arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${Name}
-        - Name: !If [MakeTable, !Ref Table, !Ref ExistingTable]
+        - arn:${AWS::Partition}:dynamodb:${Region}:${AWS::AccountId}:table/${Name}
+        - Region: !If [TableRegionIsHere, !Ref AWS::Region, !Ref TableRegion]
+          Name: !If [TableGiven, !Ref ExistingTable, policylatch]

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"io"
 	"os"
 	"regexp"
@@ -15,7 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
-	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	installs "github.com/policylatch/policylatch/internal/spec/install"
 )
 
 // The first steps of docs/install.md, on the simulator: the provider has the
@@ -27,29 +26,18 @@ func TestSamconfigAllowsTheSmokeStack(t *testing.T) {
 	for _, override := range regexp.MustCompile(`(?m)^ +"(\w+)=(.*)",$`).FindAllStringSubmatch(string(config), -1) {
 		parameters[override[1]] = override[2]
 	}
-	template := loadTemplate(t)
-	e := cfntemplate.Evaluator{Template: template, Parameters: parameters, AccountID: "123456789012", Region: "us-east-1", Partition: "aws"}
-	must(t, e.CheckParameters())
-	asJSON := func(node *cfntemplate.Node) []byte {
-		value, err := e.Value(node)
-		must(t, err)
-		text, err := json.Marshal(value)
-		must(t, err)
-		return text
-	}
-	var environment map[string]string
-	must(t, json.Unmarshal(asJSON(template.Root.Get("Globals").Get("Function").Get("Environment").Get("Variables")), &environment))
-	policy := asJSON(template.Resource("Role").Properties.Get("Policies").Items[0].Get("PolicyDocument"))
+	provider, err := installs.Evaluate(installs.Site{}, parameters)
+	must(t, err)
 
 	synctest.Test(t, func(t *testing.T) {
 		w := world.New(world.Options{
-			Environment: environment,
+			Environment: provider.Environment,
 			NewHandler: func(config aws.Config, getenv func(string) string, logs io.Writer) awssim.Handler {
 				return handler.New(config, getenv, logs)
 			},
 		})
 		defer w.Close()
-		must(t, w.Cloud.Enforce(policy))
+		must(t, w.Cloud.Enforce(provider.RolePolicy))
 
 		result, err := w.DeployFile("smoke", "../../examples/smoke.yaml", nil, stacksim.Options{})
 		must(t, err)

@@ -1,0 +1,115 @@
+// Package install works out what template.yaml deploys for given parameters:
+// the functions' environment, the role's policy and the queue's policy. The Go
+// constructs and the tests take them from here, so that each is written once.
+package install
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/policylatch/policylatch"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+)
+
+// Site is where the provider is installed. The zero value is the simulator's
+// default: account 123456789012 in us-east-1.
+type Site struct{ Partition, Account, Region string }
+
+// Provider is what one install gives the functions.
+type Provider struct {
+	// Environment is the variables of both functions.
+	Environment map[string]string
+	// RolePolicy is the JSON of the role's inline policy.
+	RolePolicy json.RawMessage
+	// QueuePolicy is the JSON of the parking queue's resource policy.
+	QueuePolicy json.RawMessage
+}
+
+// Template is template.yaml, parsed.
+var Template = sync.OnceValue(func() *cfntemplate.Template {
+	template, err := cfntemplate.Parse("template.yaml", []byte(policylatch.Template))
+	if err != nil {
+		panic(err) // The file is part of this program, so no input can cause this.
+	}
+	return template
+})
+
+// Evaluate installs the template at a site. It refuses the values that a
+// parameter's constraints do not allow, and a table of another account.
+func Evaluate(site Site, parameters map[string]string) (Provider, error) {
+	e := site.Evaluator(parameters)
+	if err := e.CheckParameters(); err != nil {
+		return Provider{}, err
+	}
+	return Read(e)
+}
+
+// Read takes the provider from an evaluator of the template, without checking its parameters.
+func Read(e *cfntemplate.Evaluator) (Provider, error) {
+	var provider Provider
+	for _, part := range []struct {
+		node *cfntemplate.Node
+		into any
+	}{
+		{e.Template.Root.Get("Globals").Get("Function").Get("Environment").Get("Variables"), &provider.Environment},
+		{e.Template.Resource("Role").Properties.Get("Policies").Items[0].Get("PolicyDocument"), &provider.RolePolicy},
+		{e.Template.Resource("QueuePolicy").Properties.Get("PolicyDocument"), &provider.QueuePolicy},
+	} {
+		value, err := e.Value(part.node)
+		if err != nil {
+			return Provider{}, err
+		}
+		if !cfntemplate.Known(value) {
+			return Provider{}, fmt.Errorf("%s:%d: a value is not known before the deploy: %v", e.Template.File, part.node.Line, value)
+		}
+		text, err := json.Marshal(value)
+		if err != nil {
+			return Provider{}, err
+		}
+		if err := json.Unmarshal(text, part.into); err != nil {
+			return Provider{}, err
+		}
+	}
+	return provider, nil
+}
+
+// Evaluator evaluates the template in an account that has no exports.
+func (s Site) Evaluator(parameters map[string]string) *cfntemplate.Evaluator {
+	s = s.withDefaults()
+	made := map[[2]string]any{
+		{"Queue", ""}:    s.QueueURL(),
+		{"Queue", "Arn"}: s.QueueARN(),
+		{"Role", "Arn"}:  s.RoleARN(),
+	}
+	return &cfntemplate.Evaluator{
+		Template: Template(), Parameters: parameters, Partition: s.Partition, AccountID: s.Account, Region: s.Region,
+		Resource: func(logicalID, attribute string) (any, error) { return made[[2]string{logicalID, attribute}], nil },
+		Import:   func(name string) (any, error) { return nil, fmt.Errorf("no export named %s found", name) },
+	}
+}
+
+// QueueURL is the URL of the parking queue.
+func (s Site) QueueURL() string {
+	s = s.withDefaults()
+	return "https://sqs." + s.Region + ".amazonaws.com/" + s.Account + "/" + queueName()
+}
+
+// QueueARN is the ARN of the parking queue.
+func (s Site) QueueARN() string {
+	s = s.withDefaults()
+	return "arn:" + s.Partition + ":sqs:" + s.Region + ":" + s.Account + ":" + queueName()
+}
+
+// RoleARN stands for the ARN of the functions' role, whose real name CloudFormation generates.
+func (s Site) RoleARN() string {
+	s = s.withDefaults()
+	return "arn:" + s.Partition + ":iam::" + s.Account + ":role/policylatch/policylatch-Role"
+}
+
+func (s Site) withDefaults() Site {
+	return Site{Partition: cmp.Or(s.Partition, "aws"), Account: cmp.Or(s.Account, "123456789012"), Region: cmp.Or(s.Region, "us-east-1")}
+}
+
+func queueName() string { return Template().Resource("Queue").Properties.Get("QueueName").String() }
