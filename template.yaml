@@ -205,6 +205,11 @@ Resources:
   # An event that must wait is parked here as a delayed message, so that it holds no invocation.
   Queue:
     Type: AWS::SQS::Queue
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+          - id: AwsSolutions-SQS3
+            reason: A parked event is of no use after an hour, and a dead-letter queue would keep its ResponseURL longer.
     DeletionPolicy: Delete
     UpdateReplacePolicy: Delete
     Properties:

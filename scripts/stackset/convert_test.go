@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"io"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -78,12 +79,10 @@ func TestOneSetOfParametersServesEveryAccountAndRegion(t *testing.T) {
 }
 
 func TestTheTablesRegionMustBeGiven(t *testing.T) {
-	for _, region := range []map[string]string{{}, {"TableRegion": "none"}} {
-		region["AllowedPolicies"], region["CodeBucketPrefix"], region["CodeKey"] = "none", "code", "key"
-		e := cfntemplate.Evaluator{Template: generate(t, writeYAML), Parameters: region}
-		if err := e.CheckParameters(); err == nil || !strings.Contains(err.Error(), "TableRegion") {
-			t.Errorf("%v: got %v", region, err)
-		}
+	parameter := generate(t, writeYAML).Root.Get("Parameters").Get("TableRegion")
+	pattern := regexp.MustCompile("^(" + parameter.Get("AllowedPattern").String() + ")$")
+	if parameter.Get("Default") != nil || pattern.MatchString("none") || !pattern.MatchString("us-gov-west-1") {
+		t.Errorf("TableRegion has the default %q and the pattern %s", parameter.Get("Default"), pattern)
 	}
 }
 

@@ -36,8 +36,8 @@ var Template = sync.OnceValue(func() *cfntemplate.Template {
 	return template
 })
 
-// Evaluate installs the template at a site. It refuses the values that a
-// parameter's constraints do not allow, and a table of another account.
+// Evaluate installs the template at a site. It refuses a parameter that is
+// missing or undeclared, and a table of another account.
 func Evaluate(site Site, parameters map[string]string) (Provider, error) {
 	e := site.Evaluator(parameters)
 	if err := e.CheckParameters(); err != nil {
