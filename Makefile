@@ -1,8 +1,15 @@
 SEEDS ?= 10000
 FIRST ?= 1
 
+# The command's platforms in dist/. From an empty cache, each but linux-arm64 (the function's) compiles the AWS SDK again.
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
+
+VERSION := $(shell sed -n 's/^const Version = "\(.*\)"$$/\1/p' internal/version/version.go)
 TOOLS := .tools
-BUILD_LAMBDA := CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go build -tags lambda.norpc -trimpath -buildvcs=false -ldflags "-s -w"
+# The same source and Go version give the same bytes.
+BUILD_RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w"
+BUILD_LAMBDA := GOOS=linux GOARCH=arm64 $(BUILD_RELEASE) -tags lambda.norpc
+CHECKSUMS := cd dist && rm -f SHA256SUMS && $$(command -v sha256sum || echo shasum -a 256) * >../build/SHA256SUMS && mv ../build/SHA256SUMS .
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 # The constructs start no goroutines, and the CDK is slow to compile a second time for the race detector.
 CDK_PACKAGES := ./cdk/... ./examples/cdk/...
@@ -41,12 +48,13 @@ test-cdk:
 # elsewhere do not match. So each place has its own cache, and is entered by its real path.
 lint: $(TOOLS)/lint/.done $(TOOLS)/aws/.done ## Lint the Go code, templates, workflows and scripts
 	cd "$(CURDIR)" && GOLANGCI_LINT_CACHE="$(CURDIR)/$(TOOLS)/lint/cache$(CURDIR)" $(WITH_TOOLS) golangci-lint run
+	go run ./scripts/typecheck ./cmd/policylatch darwin windows
 	$(WITH_TOOLS) scripts/cfn-lint $(TEMPLATES)
 	$(WITH_TOOLS) actionlint
 	$(WITH_TOOLS) shellcheck .ci/run $$(grep -lsE '^#!.*sh$$' scripts/*)
 
 e2e: $(TOOLS)/aws/.done $(TOOLS)/awscli/.done $(TOOLS)/npm/.done $(TOOLS)/bin/aws-lambda-rie ## Test against AWS's Lambda emulator, moto and dynalite
-	$(WITH_TOOLS) go test -tags e2e -count=1 -v ./test/e2e
+	PLATFORMS= $(WITH_TOOLS) go test -vet=off -tags e2e -count=1 -v ./test/e2e
 
 e2e-cdk: $(TOOLS)/aws/.done $(TOOLS)/npm/.done ## Run the CDK tests with the real cdk command and cfn-lint, skipping none
 	POLICYLATCH_TEST_CDK=required $(WITH_TOOLS) go test -count=1 $(CDK_PACKAGES)
@@ -63,12 +71,20 @@ mutants: ## Check that the tests catch planted bugs
 bench: $(TOOLS)/tofu/.done ## Measure against OpenTofu on the simulator
 	go run ./test/bench -tofu $(TOOLS)/tofu
 
-dist: ## Make the release's zip, template and checksums in dist/
-	rm -rf dist && mkdir dist
+dist: ## Build the function, the templates and the command for PLATFORMS into dist/
+	mkdir -p dist && rm -f dist/policylatch*
 	$(BUILD_LAMBDA) -o build/bootstrap ./cmd/bootstrap
 	go run ./scripts/zip build/bootstrap dist/policylatch.zip
-	sed -e 's|CodeUri: \.$$|CodeUri: policylatch.zip|' -e '/^    Metadata:$$/d' -e '/BuildMethod: makefile/d' template.yaml >dist/template.yaml
-	cd dist && $$(command -v sha256sum || echo shasum -a 256) policylatch.zip template.yaml >SHA256SUMS
+	sed -e 's|CodeUri: \.$$|CodeUri: policylatch.zip|' -e '/^    Metadata:$$/{N;/BuildMethod: makefile/d;}' template.yaml >dist/template.yaml
+	go run ./scripts/stackset >dist/stackset.yaml
+	set -e; for platform in $(PLATFORMS); do \
+	  export GOOS=$${platform%-*} GOARCH=$${platform#*-}; \
+	  command=build/$$platform/policylatch$$(go env GOEXE); \
+	  $(BUILD_RELEASE) -o $$command ./cmd/policylatch; \
+	  unset GOOS GOARCH; \
+	  go run ./scripts/zip $$command dist/policylatch-$$platform.zip; \
+	done
+	$(CHECKSUMS)
 
 tools: $(TOOLS)/aws/.done $(TOOLS)/awscli/.done $(TOOLS)/lint/.done $(TOOLS)/npm/.done $(TOOLS)/bin/aws-lambda-rie ## Install what lint and e2e use into .tools/ (needs micromamba)
 

@@ -18,7 +18,7 @@ func main() {}
 type request struct {
 	// ResourceType is "" for a Provider.
 	ResourceType string
-	AccountID    string
+	Stack        synthesis.Stack
 	// Values has null in place of each token.
 	Values map[string]any
 }
@@ -35,9 +35,9 @@ func Check() {
 	values, _ := asDeployed(r.Values).(map[string]any)
 	faults := []string{}
 	if r.ResourceType == "" {
-		faults = append(faults, synthesis.CheckProvider(values)...)
+		faults = append(faults, synthesis.CheckProvider(values, r.Stack)...)
 	} else {
-		faults = append(faults, synthesis.CheckResource(r.ResourceType, values, r.AccountID)...)
+		faults = append(faults, synthesis.CheckResource(r.ResourceType, values, r.Stack)...)
 	}
 	if err := json.NewEncoder(os.Stdout).Encode(faults); err != nil {
 		panic(err)
