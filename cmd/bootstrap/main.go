@@ -10,13 +10,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/policylatch/policylatch/handler"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/version"
 )
 
 func main() {
-	cfg, err := config.LoadDefaultConfig(context.Background())
+	// The app id puts the release in the user agent of each call that CloudTrail records.
+	cfg, err := config.LoadDefaultConfig(context.Background(), config.WithAppID("policylatch-"+version.Version))
 	if err != nil {
 		slog.New(slog.NewJSONHandler(os.Stdout, nil)).Error("cannot configure the AWS SDK", "error", err.Error())
 		os.Exit(1)
 	}
-	lambda.Start(handler.New(cfg, os.Getenv, os.Stdout))
+	lambda.Start(handler.New(cfg, attach.Getenv(os.LookupEnv), os.Stdout))
 }

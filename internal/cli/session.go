@@ -68,14 +68,15 @@ func (o *options) connect(ctx context.Context, s *session) (err error) {
 	if s.aws, err = o.loadAWS(ctx, s.console, table); err != nil {
 		return err
 	}
+	environment := attach.Getenv(os.LookupEnv)
 	getenv := func(name string) string {
 		switch name {
 		case tableVariable:
 			return table
 		case removalsVariable:
-			return cmp.Or(os.Getenv(name), "none")
+			return cmp.Or(environment(name), "none")
 		}
-		return os.Getenv(name)
+		return environment(name)
 	}
 	if s.tableOnly = table != ""; !s.tableOnly {
 		if getenv, err = s.functionSettings(ctx); err != nil {
@@ -127,7 +128,10 @@ func (s *session) functionSettings(ctx context.Context) (func(string) string, er
 	case out.Environment == nil || out.Environment.Variables[tableVariable] == "":
 		return nil, fmt.Errorf("function %s has no %s; give --table", functionName, tableVariable)
 	}
-	return func(name string) string { return out.Environment.Variables[name] }, nil
+	return attach.Getenv(func(name string) (string, bool) {
+		value, set := out.Environment.Variables[name]
+		return value, set
+	}), nil
 }
 
 // keepToFunctionLimits holds a command that grants to the function's allow-lists

@@ -3,6 +3,7 @@ package attach
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -10,12 +11,29 @@ import (
 // ProviderPath holds the function's own roles. Nothing under it is ever a target.
 const ProviderPath = "/policylatch/"
 
-// Limits are the allow-lists. The zero value allows nothing.
+// allowListPrefix begins the name of each allow-list's variable.
+const allowListPrefix = "POLICYLATCH_ALLOWED_"
+
+var accountID = regexp.MustCompile(`^[0-9]{12}$`)
+
+// Limits are what an install may do, and what it may leave undone. The zero
+// value allows nothing and skips nothing.
 type Limits struct {
 	Policies   AllowList
 	Targets    AllowList
 	Boundaries AllowList
 	Removals   AllowList
+	// SkipAccounts need not take a provisioning. They are sorted, without repeats.
+	SkipAccounts []string
+}
+
+// Granting is the list that says which policies a resource with this purpose may
+// name, and the provider's parameter that sets it.
+func (l Limits) Granting(purpose Purpose) (list AllowList, parameter string) {
+	if purpose == Boundary {
+		return l.Boundaries, "AllowedBoundaries"
+	}
+	return l.Policies, "AllowedPolicies"
 }
 
 // AllowList is the ARNs that one setting permits.
@@ -47,7 +65,20 @@ func account(arn string) string {
 	return ""
 }
 
-// ReadLimits reads the POLICYLATCH_ALLOWED_* variables.
+// Getenv makes ReadLimits's getenv from a function such as os.LookupEnv. An
+// allow-list that is unset leaves the decision to the function's role, so one
+// that is set but empty must not look the same: it is given as a space.
+func Getenv(lookup func(string) (string, bool)) func(string) string {
+	return func(name string) string {
+		value, set := lookup(name)
+		if set && value == "" && strings.HasPrefix(name, allowListPrefix) {
+			return " "
+		}
+		return value
+	}
+}
+
+// ReadLimits reads the POLICYLATCH_ALLOWED_* variables and POLICYLATCH_SKIP_ACCOUNTS.
 func ReadLimits(getenv func(string) string) (Limits, error) {
 	var limits Limits
 	for _, setting := range []struct {
@@ -65,12 +96,35 @@ func ReadLimits(getenv func(string) string) (Limits, error) {
 		}
 		*setting.list = list
 	}
+	skipped, err := parseAccounts(getenv("POLICYLATCH_SKIP_ACCOUNTS"))
+	if err != nil {
+		return Limits{}, fmt.Errorf("POLICYLATCH_SKIP_ACCOUNTS: %w", err)
+	}
+	limits.SkipAccounts = skipped
 	return limits, nil
+}
+
+func parseAccounts(value string) ([]string, error) {
+	var accounts []string
+	for item := range strings.SplitSeq(value, ",") {
+		switch item = strings.TrimSpace(item); {
+		case item == "" || strings.EqualFold(item, "none"):
+		case accountID.MatchString(item):
+			accounts = append(accounts, item)
+		default:
+			return nil, fmt.Errorf(`%q is not an account id; give ids of 12 digits, with any leading zeros, separated by commas, or "none"`, item)
+		}
+	}
+	slices.Sort(accounts)
+	return slices.Compact(accounts), nil
 }
 
 func parseAllowList(value string) (AllowList, error) {
 	if value == "" {
 		return AllowList{Unlimited: true}, nil
+	}
+	if strings.TrimSpace(value) == "" {
+		return AllowList{}, errors.New(`it is set but empty; give ARN patterns, "none" to allow nothing, or "*" to allow everything`)
 	}
 	var list AllowList
 	for item := range strings.SplitSeq(value, ",") {

@@ -86,7 +86,7 @@ func FuzzPatterns(f *testing.F) {
 
 func TestEachVariableSetsItsOwnList(t *testing.T) {
 	for value, allows := range map[string][2]bool{
-		"": {true, true}, "*": {true, true}, "none": {}, "None": {}, " ": {},
+		"": {true, true}, "*": {true, true}, "none": {}, "None": {},
 		"arn:*:iam::aws:policy/*":                       {false, true},
 		" arn:*:policy/team/* ,, arn:*:policy/Billing,": {true, true},
 	} {
