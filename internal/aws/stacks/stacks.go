@@ -1,9 +1,8 @@
-// Package stacks asks CloudFormation what no event says: whether a deploy is
-// going forward, rolling back, or deleting the stack.
+// Package stacks asks CloudFormation what no custom resource's event says:
+// whether a deploy is going forward, rolling back, or deleting the stack.
 package stacks
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -23,34 +22,55 @@ const signingSlack = 5 * time.Second
 
 // Client is the calls that are needed.
 type Client interface {
+	cloudformation.DescribeStacksAPIClient
+	cloudformation.DescribeStackEventsAPIClient
 	cloudformation.ListStackResourcesAPIClient
-	DescribeStacks(context.Context, *cloudformation.DescribeStacksInput, ...func(*cloudformation.Options)) (*cloudformation.DescribeStacksOutput, error)
 }
 
-// Describe reads the stack's status, and its root's. A rollback that began after
-// the event was sent is not the event's.
+// Describe says what the stack was doing when it sent an event. A nested stack
+// is part of its root's deploy. The rollback of a deploy that began after the
+// event was sent is not the event's.
 func Describe(ctx context.Context, client Client, stackID string, sent time.Time) (owner.Deploy, error) {
-	stack, err := describe(ctx, client, stackID)
+	stack, root, err := describeWithRoot(ctx, client, stackID)
+	if err != nil {
+		return owner.Deploy{}, err
+	}
+	op, err := deployOf(ctx, client, stack, root)
 	if err != nil {
 		return owner.Deploy{}, err
 	}
 	deploy := owner.Deploy{
 		CleaningUp: stack.StackStatus == types.StackStatusUpdateCompleteCleanupInProgress,
 		Deleting:   stack.StackStatus == types.StackStatusDeleteInProgress || stack.StackStatus == types.StackStatusRollbackInProgress,
-		Updated:    aws.ToTime(stack.LastUpdatedTime).Truncate(time.Second),
 	}
-	deploy.MovedOn = stack.StackStatus == types.StackStatusDeleteInProgress ||
-		strings.HasSuffix(string(stack.StackStatus), "_IN_PROGRESS") && deploy.Updated.After(sent)
-	if root := aws.ToString(stack.RootId); root != "" && root != stackID && !rollingBack(stack) {
-		if stack, err = describe(ctx, client, root); err != nil {
-			return owner.Deploy{}, err
-		}
+	if stack.LastUpdatedTime != nil {
+		deploy.Updated = op.began.Truncate(time.Second)
 	}
-	began := aws.ToTime(cmp.Or(stack.LastUpdatedTime, stack.CreationTime))
-	if rollingBack(stack) && began.Before(sent.Add(signingSlack)) {
-		deploy.RollingBack, deploy.Began = true, began
+	deploy.MovedOn = stack.StackStatus == types.StackStatusDeleteInProgress || inProgress(stack) && deploy.Updated.After(sent)
+	if op.undoing && op.began.Before(sent.Add(signingSlack)) {
+		deploy.RollingBack, deploy.Began = true, op.began
 	}
 	return deploy, nil
+}
+
+// deployOf is the operation that the stack takes part in: its root's, if that
+// is doing anything. It is being undone if either stack's is.
+func deployOf(ctx context.Context, client Client, stack types.Stack, root *types.Stack) (operation, error) {
+	if root == nil || !inProgress(*root) && !rollingBack(*root) && !deleting(*root) {
+		return lastOperation(ctx, client, stack)
+	}
+	op, err := lastOperation(ctx, client, *root)
+	switch {
+	case err != nil || op.undoing:
+	case rollingBack(stack):
+		op.undoing = true
+	case deleting(stack):
+		// With rollback disabled, a nested stack can outlive the deploy that failed to create it.
+		if own, err := lastOperation(ctx, client, stack); err != nil || own.undoing {
+			return own, err
+		}
+	}
+	return op, err
 }
 
 // HeldID is the physical id that the stack has for a resource, or "".
@@ -70,12 +90,33 @@ func HeldID(ctx context.Context, client Client, resource attach.Owner) (string, 
 	return "", nil
 }
 
+func inProgress(stack types.Stack) bool {
+	return strings.HasSuffix(string(stack.StackStatus), "_IN_PROGRESS")
+}
+
 // rollingBack includes a rollback that has failed, as it does when its event runs too late.
 func rollingBack(stack types.Stack) bool {
 	status := string(stack.StackStatus)
 	return strings.Contains(status, "ROLLBACK") && !strings.HasSuffix(status, "_COMPLETE")
 }
 
+// deleting includes a deletion that has failed, for the same reason.
+func deleting(stack types.Stack) bool {
+	return stack.StackStatus == types.StackStatusDeleteInProgress || stack.StackStatus == types.StackStatusDeleteFailed
+}
+
+// describeWithRoot gives a nil root for a stack that is not nested.
+func describeWithRoot(ctx context.Context, client Client, stackID string) (types.Stack, *types.Stack, error) {
+	stack, err := describe(ctx, client, stackID)
+	rootID := aws.ToString(stack.RootId)
+	if err != nil || rootID == "" || rootID == stackID {
+		return stack, nil, err
+	}
+	root, err := describe(ctx, client, rootID)
+	return stack, &root, err
+}
+
+// describe gives the zero value for a stack that does not exist.
 func describe(ctx context.Context, client Client, stackID string) (types.Stack, error) {
 	out, err := client.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &stackID})
 	if err != nil || len(out.Stacks) == 0 {
@@ -90,7 +131,14 @@ func explain(call string, err error) error {
 	case err == nil, code == "ValidationError":
 		return nil
 	case code != "":
-		return fmt.Errorf("the function needs cloudformation:%s to tell what this event means: %s", call, retry.Message(err))
+		return &refusedError{call: call, message: retry.Message(err)}
 	}
 	return fmt.Errorf("asking CloudFormation about the stack: %w", err)
+}
+
+// refusedError is a call that CloudFormation would not answer.
+type refusedError struct{ call, message string }
+
+func (e *refusedError) Error() string {
+	return fmt.Sprintf("the function needs cloudformation:%s to tell what this event means: %s", e.call, e.message)
 }

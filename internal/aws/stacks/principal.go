@@ -1,0 +1,117 @@
+package stacks
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+)
+
+const nestedStackType = "AWS::CloudFormation::Stack"
+
+var principalTypes = map[attach.Kind]string{attach.Role: "AWS::IAM::Role", attach.User: "AWS::IAM::User", attach.Group: "AWS::IAM::Group"}
+
+// PrincipalChanged is the latest moment at which a deploy of the stack or of its
+// root may have changed the principal's tags. It is zero if the events rule out
+// any change within the given time, and now if they leave doubt or cannot be read.
+// Only an interruption is an error.
+//
+// Only an update in place counts. A creation sets the tags along with the
+// principal, and a replacement leaves the old principal as it was.
+func PrincipalChanged(ctx context.Context, client Client, stackID string, target attach.Target, within time.Duration) (time.Time, error) {
+	now := time.Now()
+	search := tagSearch{client: client, target: target, now: now, since: now.Add(-within)}
+	changed, err := search.run(ctx, stackID)
+	if _, refused := errors.AsType[*refusedError](err); refused {
+		return now, nil
+	}
+	return changed, err
+}
+
+// tagSearch looks through the events from since to now.
+type tagSearch struct {
+	client     Client
+	target     attach.Target
+	since, now time.Time
+}
+
+func (s tagSearch) run(ctx context.Context, stackID string) (time.Time, error) {
+	stack, root, err := describeWithRoot(ctx, s.client, stackID)
+	if err != nil || stack.StackId == nil {
+		return s.now, err
+	}
+	own, err := s.read(ctx, stack)
+	if err != nil || own.hasPrincipal {
+		return own.principal, err
+	}
+	// The principal may belong to any other stack of the family.
+	switch {
+	case root == nil:
+		return own.nested, nil
+	case root.StackId == nil || strings.HasPrefix(string(root.StackStatus), "UPDATE_") && inProgress(*root):
+		return s.now, nil
+	}
+	outer, err := s.read(ctx, *root)
+	return later(own.nested, later(outer.principal, outer.nested)), err
+}
+
+// updates is when a stack last updated things. A zero time is no update.
+type updates struct {
+	// hasPrincipal says that the events show the principal as the stack's own resource.
+	hasPrincipal bool
+	principal    time.Time
+	nested       time.Time
+}
+
+func (s tagSearch) read(ctx context.Context, stack types.Stack) (updates, error) {
+	var found updates
+	// A nested stack is read even if it was never updated, to see whether the principal is its own.
+	if stack.LastUpdatedTime == nil && stack.RootId == nil {
+		return found, nil
+	}
+	// ended holds the logical ids whose update has been seen to end. Events come
+	// newest first, so an update that begins without having ended is still going on.
+	ended := map[string]bool{}
+	err := eachEvent(ctx, s.client, stack, func(event types.StackEvent) bool {
+		if event.Timestamp.Before(s.since) {
+			return false
+		}
+		resourceType, logicalID := aws.ToString(event.ResourceType), aws.ToString(event.LogicalResourceId)
+		isPrincipal := resourceType == principalTypes[s.target.Kind] && strings.EqualFold(aws.ToString(event.PhysicalResourceId), s.target.Name)
+		found.hasPrincipal = found.hasPrincipal || isPrincipal
+		if aboutStack(event) || !strings.HasPrefix(string(event.ResourceStatus), "UPDATE_") {
+			return true
+		}
+		at := *event.Timestamp
+		switch {
+		case !strings.HasSuffix(string(event.ResourceStatus), "_IN_PROGRESS"):
+			ended[logicalID] = true
+		case ended[logicalID]:
+			// Its end has been counted, under the new physical id if it was a replacement.
+			return true
+		default:
+			at = s.now
+		}
+		if isPrincipal {
+			found.principal = at
+			return false
+		}
+		if resourceType == nestedStackType {
+			found.nested = later(found.nested, at)
+		}
+		return true
+	})
+	return found, err
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
