@@ -19,7 +19,7 @@ func classify(target attach.Target, change targets.Change, err error) error {
 			return targets.ErrAlreadyMade
 		}
 		return refusal.New(err, targets.NotFound, "Policy %s, or %s, does not exist, so %s. Correct the ARN, with its path, "+
-			"or make this resource depend on the policy. %s", change.Policy, target, what, citation)
+			"or make this resource depend on the policy.%s %s", change.Policy, target, what, refusal.MayBeDeprecated(change.Policy), citation)
 	case "LimitExceeded":
 		return refusal.New(err, targets.Full, `%s is at its quota of managed policies, so %s. Detach one, or raise the IAM quota `+
 			`"Managed policies per %s". %s`, who, what, target.Kind, citation)

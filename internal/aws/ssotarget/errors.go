@@ -1,7 +1,12 @@
 package ssotarget
 
 import (
+	"context"
+	"fmt"
 	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -9,47 +14,96 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-const (
-	notFound = "ResourceNotFoundException"
-	conflict = "ConflictException"
-)
+const conflict = "ConflictException"
 
 // classify sorts what package retry has not already repeated: the change is
 // made, may be made later, or cannot be.
-func classify(target attach.Target, change targets.Change, err error) error {
+func (a Adapter) classify(ctx context.Context, target attach.Target, change targets.Change, err error) error {
 	who, what, citation := target.Title(), change.Undone(), retry.Citation(err)
-	switch retry.Code(err) {
-	case notFound:
-		if change.Removes() {
-			return nil
-		}
-		return refusal.New(err, targets.NotFound, "Policy %s, or %s, does not exist, so %s. Correct the ARN, with its path. %s",
-			change.Policy, target, what, citation)
-	case conflict:
+	switch code := retry.Code(err); {
+	case NotFound(err) && change.Removes():
+		return targets.ErrAlreadyMade
+	case NotFound(err):
+		return refusal.New(err, targets.NotFound, "Policy %s, or %s, does not exist, so %s. Correct the ARN, with its path.%s %s",
+			change.Policy, target, what, refusal.MayBeDeprecated(change.Policy), citation)
+	case code == conflict:
 		// It also means "already attached". Only a list tells the two apart.
 		return refusal.New(err, targets.Busy, "Another change to Identity Center is in progress, so %s. %s", what, citation)
-	case "ServiceQuotaExceededException":
+	case code == "ServiceQuotaExceededException":
 		return refusal.New(err, targets.Full, "%s is at its quota of managed policies, so %s. Detach one, or merge two. %s", who, what, citation)
 	}
-	return refusal.Unchanged(target, change, err)
+	return a.refuse(ctx, target, who+": "+what+".", err)
 }
 
-func classifyProvisioning(err error) error {
-	if err == nil {
-		return nil
+func (a Adapter) classifyProvisioning(ctx context.Context, target attach.Target, err error) error {
+	switch {
+	case NotFound(err):
+		return refusal.New(err, targets.NotFound, "%s", retry.Message(err))
+	case retry.Code(err) == conflict:
+		return refusal.New(err, targets.Busy, "%s", retry.Message(err))
 	}
-	cause := targets.Permanent
-	switch retry.Code(err) {
-	case notFound:
-		cause = targets.NotFound
-	case conflict:
-		cause = targets.Busy
-	}
-	return refusal.New(err, cause, "%s", retry.Message(err))
+	return a.refuse(ctx, target, "", err)
 }
 
-// overQuota recognises IAM's refusal inside a provisioning's failure, which is only text.
-func overQuota(failure string) bool {
-	text := strings.ToLower(failure)
-	return strings.Contains(text, "limitexceeded") || strings.Contains(text, "quota")
+// refuse words an error that cannot heal. what says what did not happen.
+func (a Adapter) refuse(ctx context.Context, target attach.Target, what string, err error) error {
+	if retry.Code(err) == "" {
+		return err
+	}
+	if advice := KeyAdvice(target.InstanceARN(), err); advice != "" {
+		return refusal.Explain(err, what, advice+" "+refusal.TryAgain)
+	}
+	advice, interrupted := a.instanceAdvice(ctx, target)
+	if interrupted != nil {
+		return interrupted
+	}
+	// Users report this wording; AWS documents only the restriction.
+	if advice == "" && retry.Denied(err) && strings.Contains(retry.Message(err), "explicit deny in a resource-based policy") {
+		advice = "The caller is probably a delegated administrator, which cannot change a set that is provisioned in the management account. " +
+			"Remove the set's assignments there, or manage this set from that account. " + refusal.TryAgain + " " + refusal.GiveUp
+	}
+	return refusal.Explain(err, what, advice)
+}
+
+// missing is the view of a set that is not found. AWS does not document what a
+// region other than the instance's own answers, so "not found" is believed only there.
+func (a Adapter) missing(ctx context.Context, target attach.Target, notFound error) (targets.View, error) {
+	advice, err := a.instanceAdvice(ctx, target)
+	if advice != "" {
+		err = refusal.Explain(notFound, target.Title()+" could not be read.", advice)
+	}
+	return targets.View{Missing: err == nil}, err
+}
+
+// instanceAdvice says why the client's region cannot serve the target's instance.
+// It is "" if it can, or if AWS refuses to say. An error is an interruption.
+func (a Adapter) instanceAdvice(ctx context.Context, target attach.Target) (string, error) {
+	region := a.Client.Options().Region
+	for pages := ssoadmin.NewListInstancesPaginator(a.Client, &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if retry.Code(err) != "" {
+			return "", nil
+		}
+		if err != nil {
+			return "", err
+		}
+		for _, instance := range page.Instances {
+			if aws.ToString(instance.InstanceArn) == target.InstanceARN() {
+				return ReplicaAdvice(region, aws.ToString(instance.PrimaryRegion)), nil
+			}
+		}
+	}
+	return fmt.Sprintf("This account has no Identity Center instance %s in %s: it was deleted, or is elsewhere. "+
+		"If it is elsewhere, correct the ARN or the provider's IdentityCenterRegion. %s %s",
+		target.InstanceARN(), region, refusal.TryAgain, refusal.GiveUp), nil
+}
+
+// ReplicaAdvice is the cause and the fix if region has only a replica of an
+// instance whose primary region is the given one, or else "".
+func ReplicaAdvice(region, primary string) string {
+	if primary == "" || primary == region {
+		return ""
+	}
+	return fmt.Sprintf("%s has only a replica of the Identity Center instance, and permission sets work only in its primary region. "+
+		"Set the provider's IdentityCenterRegion to %s. %s", region, primary, refusal.TryAgain)
 }

@@ -9,8 +9,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
-	"github.com/policylatch/policylatch/internal/aws/refusal"
-	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/parallel"
@@ -50,10 +48,10 @@ func (a Adapter) Look(ctx context.Context, target attach.Target, scope targets.S
 		reads = append(reads, func() (err error) { view.Boundary, err = a.boundary(ctx, s); return err })
 	}
 	switch err := parallel.All(reads...); {
-	case retry.Code(err) == notFound:
-		return targets.View{Missing: true}, nil
+	case NotFound(err):
+		return a.missing(ctx, target, err)
 	case err != nil:
-		return targets.View{}, refusal.Unreadable(target, err)
+		return targets.View{}, a.refuse(ctx, target, target.Title()+" could not be read.", err)
 	}
 	view.Policies, view.Paged = append(view.Policies, references.Policies...), view.Paged || references.Paged
 	return view, nil
@@ -91,7 +89,7 @@ func (a Adapter) boundary(ctx context.Context, s set) (attach.Policy, error) {
 	out, err := a.Client.GetPermissionsBoundaryForPermissionSet(ctx,
 		&ssoadmin.GetPermissionsBoundaryForPermissionSetInput{InstanceArn: s.instance, PermissionSetArn: s.arn})
 	switch {
-	case retry.Code(err) == notFound:
+	case NotFound(err):
 		return "", nil
 	case err != nil || out.PermissionsBoundary == nil:
 		return "", err
@@ -150,41 +148,5 @@ func (a Adapter) Apply(ctx context.Context, target attach.Target, change targets
 			PermissionsBoundary: &types.PermissionsBoundary{ManagedPolicyArn: arn, CustomerManagedPolicyReference: reference},
 		})
 	}
-	return classify(target, change, err)
-}
-
-// Provision sends the set to every account that has it.
-func (a Adapter) Provision(ctx context.Context, target attach.Target) (targets.Provisioning, error) {
-	s := setOf(target)
-	out, err := a.Client.ProvisionPermissionSet(ctx, &ssoadmin.ProvisionPermissionSetInput{
-		InstanceArn: s.instance, PermissionSetArn: s.arn, TargetType: types.ProvisionTargetTypeAllProvisionedAccounts,
-	})
-	if err != nil {
-		return targets.Provisioning{}, classifyProvisioning(err)
-	}
-	return provisioning(out.PermissionSetProvisioningStatus), nil
-}
-
-// Provisioning reads a provisioning's status.
-func (a Adapter) Provisioning(ctx context.Context, target attach.Target, id string) (targets.Provisioning, error) {
-	out, err := a.Client.DescribePermissionSetProvisioningStatus(ctx, &ssoadmin.DescribePermissionSetProvisioningStatusInput{
-		InstanceArn: setOf(target).instance, ProvisionPermissionSetRequestId: &id,
-	})
-	if err != nil {
-		return targets.Provisioning{}, classifyProvisioning(err)
-	}
-	return provisioning(out.PermissionSetProvisioningStatus), nil
-}
-
-func provisioning(status *types.PermissionSetProvisioningStatus) targets.Provisioning {
-	state := targets.Provisioning{ID: aws.ToString(status.RequestId)}
-	switch status.Status {
-	case types.StatusValuesSucceeded:
-		state.Done = true
-	case types.StatusValuesFailed:
-		state.Done = true
-		state.Failure = strings.TrimSpace(aws.ToString(status.FailureReason) + " (provisioning " + state.ID + ")")
-		state.OverQuota = overQuota(state.Failure)
-	}
-	return state
+	return a.classify(ctx, target, change, err)
 }

@@ -1,6 +1,7 @@
 package lookup
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/aws/ssotarget"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
@@ -65,13 +67,20 @@ func (s *setSearch) find(ctx context.Context, limit time.Duration) (attach.Targe
 	}
 	switch {
 	case err != nil:
-		return attach.Target{}, explain(ctx, err, s.property, s.name,
-			"Check that the provider has Identity Center switched on, in the instance's region")
+		return attach.Target{}, explain(ctx, err, s.property, s.name, s.fix(err))
 	case arn == "":
 		return attach.Target{}, s.refuse("Check the name; if the stack creates the set, use Fn::GetAtt for its PermissionSetArn",
 			"instance "+s.index.Instance+" has no such permission set")
 	}
 	return attach.Target{Kind: attach.PermissionSet, Name: arn}, nil
+}
+
+// fix is the likeliest remedy for a call that failed.
+func (s *setSearch) fix(err error) string {
+	if advice := ssotarget.KeyAdvice(cmp.Or(s.instance, s.index.Instance), err); advice != "" {
+		return strings.TrimSuffix(advice, ".")
+	}
+	return "Check that the instance still exists, and that the provider has Identity Center switched on, in the instance's primary region"
 }
 
 func (s *setSearch) refuse(fix, but string) error {
@@ -121,7 +130,7 @@ func (s *setSearch) describe(ctx context.Context, id string) (string, error) {
 	out, err := s.sso.DescribePermissionSet(ctx, &ssoadmin.DescribePermissionSetInput{
 		InstanceArn: aws.String(s.index.Instance), PermissionSetArn: aws.String(s.index.arn(id)),
 	})
-	if retry.Code(err) == "ResourceNotFoundException" {
+	if ssotarget.NotFound(err) {
 		return "", nil
 	}
 	if err != nil || out.PermissionSet == nil {

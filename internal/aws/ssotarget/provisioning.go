@@ -1,0 +1,74 @@
+package ssotarget
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/targets"
+)
+
+// accountsInPage is the most that Identity Center allows.
+const accountsInPage = 100
+
+// Provision sends the set to every account that has it.
+func (a Adapter) Provision(ctx context.Context, target attach.Target) (targets.Provisioning, error) {
+	return a.provision(ctx, target, types.ProvisionTargetTypeAllProvisionedAccounts, nil)
+}
+
+// ProvisionAccount sends the set to one account.
+func (a Adapter) ProvisionAccount(ctx context.Context, target attach.Target, account string) (targets.Provisioning, error) {
+	return a.provision(ctx, target, types.ProvisionTargetTypeAwsAccount, &account)
+}
+
+func (a Adapter) provision(ctx context.Context, target attach.Target, kind types.ProvisionTargetType, account *string) (targets.Provisioning, error) {
+	s := setOf(target)
+	out, err := a.Client.ProvisionPermissionSet(ctx, &ssoadmin.ProvisionPermissionSetInput{
+		InstanceArn: s.instance, PermissionSetArn: s.arn, TargetType: kind, TargetId: account,
+	})
+	if err != nil {
+		return targets.Provisioning{}, a.classifyProvisioning(ctx, target, err)
+	}
+	return stateOf(out.PermissionSetProvisioningStatus), nil
+}
+
+// Provisioning reads a provisioning's status.
+func (a Adapter) Provisioning(ctx context.Context, target attach.Target, id string) (targets.Provisioning, error) {
+	out, err := a.Client.DescribePermissionSetProvisioningStatus(ctx, &ssoadmin.DescribePermissionSetProvisioningStatusInput{
+		InstanceArn: setOf(target).instance, ProvisionPermissionSetRequestId: &id,
+	})
+	if err != nil {
+		return targets.Provisioning{}, a.classifyProvisioning(ctx, target, err)
+	}
+	return stateOf(out.PermissionSetProvisioningStatus), nil
+}
+
+// OutdatedAccounts lists the accounts that lack the set's latest version.
+func (a Adapter) OutdatedAccounts(ctx context.Context, target attach.Target) ([]string, error) {
+	s := setOf(target)
+	pages := ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(a.Client, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
+		InstanceArn: s.instance, PermissionSetArn: s.arn, MaxResults: aws.Int32(accountsInPage),
+		ProvisioningStatus: types.ProvisioningStatusLatestPermissionSetNotProvisioned,
+	})
+	var accounts []string
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, a.classifyProvisioning(ctx, target, err)
+		}
+		accounts = append(accounts, page.AccountIds...)
+	}
+	slices.Sort(accounts)
+	return slices.Compact(accounts), nil
+}
+
+func stateOf(status *types.PermissionSetProvisioningStatus) targets.Provisioning {
+	if status.Status == types.StatusValuesFailed {
+		return failed(status)
+	}
+	return targets.Provisioning{ID: aws.ToString(status.RequestId), Done: status.Status == types.StatusValuesSucceeded}
+}
