@@ -23,20 +23,37 @@ func (c *Cloud) authorise(req *request) error {
 		return nil
 	}
 	for _, n := range c.needs(req) {
-		if fresh || !c.access.allows(n) {
+		if fresh || !c.permits(req.from, n) {
 			code := "AccessDeniedException"
 			if req.form != nil {
 				code = "AccessDenied"
 			}
-			return fail(code, "User: arn:%s:sts::%s:assumed-role/function/%s is not authorized to perform: %s on resource: %s",
-				c.Partition, c.Account, f.Name, n.action, n.resource)
+			return fail(code, "User: %s is not authorized to perform: %s on resource: %s", c.identity(req.from), n.action, n.resource)
 		}
 	}
 	return nil
 }
 
+// permits reports whether a caller has a permission. Only functions are subject to the enforced policy.
+func (c *Cloud) permits(caller *process, n need) bool {
+	return caller == nil || caller.function == nil || c.access == nil || c.access.allows(n, c.behaviour.BareStarMatchesNoARN)
+}
+
+// identity is a caller's ARN, as a denial names it.
+func (c *Cloud) identity(caller *process) string {
+	session := "person/" + caller.name
+	if caller.function != nil {
+		session = "function/" + caller.function.Name
+	}
+	return "arn:" + c.Partition + ":sts::" + c.Account + ":assumed-role/" + session
+}
+
+func (c *Cloud) globalKeys(region string) map[string]string {
+	return map[string]string{"aws:requestedregion": region, "aws:principalaccount": c.Account, "aws:resourceaccount": c.Account, "aws:securetransport": "true"}
+}
+
 func (c *Cloud) needs(req *request) (needs []need) {
-	keys := map[string]string{"aws:requestedregion": req.region, "aws:principalaccount": c.Account, "aws:resourceaccount": c.Account, "aws:securetransport": "true"}
+	keys := c.globalKeys(req.region)
 	add := func(action, resource string) {
 		needs = append(needs, need{action: req.Service + ":" + action, resource: resource, keys: keys})
 	}
@@ -53,7 +70,13 @@ func (c *Cloud) needs(req *request) (needs []need) {
 				keys["dynamodb:enclosingoperation"] = req.Operation
 			}
 		}
+	case "sqs":
+		add(req.Operation, c.SQS.arn(req.Resource))
 	case "cloudformation":
+		if req.Resource == "" {
+			add(req.Operation, regional+"stack/*/*")
+			break
+		}
 		stack, _ := c.Stacks.find(req.Resource)
 		if strings.HasPrefix(req.Resource, "arn:") {
 			stack.ID = req.Resource

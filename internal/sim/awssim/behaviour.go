@@ -23,6 +23,9 @@ type Behaviour struct {
 	ConcurrentModification float64       // of writes that overlap another to the same principal
 	LostWrites             float64       // of such writes: they succeed and change nothing
 	MissingHasNoPath       bool          // a missing principal is authorised as if it had no path
+	IAMRateLimit           bool          // token buckets, at IAMWriteRate and IAMReadRate
+	DeprecatedReattaches   bool          // attaching a deprecated policy succeeds where it is already attached
+	BareStarMatchesNoARN   bool          // under ArnLike, a pattern with fewer than six fields matches nothing
 
 	// Identity Center.
 	SSORateLimit       bool          // 20 calls a second
@@ -34,6 +37,28 @@ type Behaviour struct {
 	ProvisionJitter    time.Duration // up to this much longer
 	NoAccountNotFound  bool          // provisioning a set in no account is not found
 	TeardownNotFound   bool          // a provisioning's status is not found once an assignment of its set is removed
+
+	// Provisioning.
+	ProvisionOneTime       time.Duration // of one account; default 5 s, or ProvisionTime if that is less
+	StopAtFailedAccount    bool          // accounts with higher ids than one that fails get nothing
+	AssignmentDeletionTime time.Duration // a provisioning that overlaps an assignment's deletion, which takes this long, fails
+	StuckProvisionings     float64       // they stay IN_PROGRESS for ever, and change no account
+	StuckKeepsConflicting  bool          // and go on causing the conflicts that are switched on
+
+	// The instance.
+	CustomerKey bool   // a function needs kms:Decrypt
+	KeyFault    string // every call on the instance fails with this Reason, such as KeyNotFound
+	// ManagementAccount, if it is another account, makes this one a delegated administrator.
+	// If it is this account, a provisioning here uses the calling function's IAM permissions.
+	ManagementAccount     string
+	CertificateRolledOver bool   // and these must include iam:UpdateSAMLProvider
+	ReplicaRegion         string // the instance is listed there too, but permission sets do not work
+	ReplicaError          string // the code that they fail with; default ValidationException
+
+	// SQS. A repeat comes up to DuplicateDelay later.
+	LostMessages, RepeatedMessages float64
+	MessageDelay                   time.Duration // a message comes up to this much later than it should
+	ThrottledBatchesWait           bool          // a throttled batch is not tried again before its visibility timeout ends
 
 	// Lambda.
 	Duplicates      float64       // of events, delivered twice

@@ -44,10 +44,14 @@ type slot struct {
 	answered chan struct{}
 }
 
+// domain is the partition's DNS suffix.
+func (c *Cloud) domain() string {
+	return cmp.Or(map[string]string{"aws-cn": "amazonaws.com.cn", "aws-iso": "c2s.ic.gov", "aws-iso-b": "sc2s.sgov.gov",
+		"aws-iso-e": "cloud.adc-e.uk", "aws-iso-f": "csp.hci.ic.gov", "aws-eusc": "amazonaws.eu"}[c.Partition], "amazonaws.com")
+}
+
 func (b *Bucket) host() string {
-	suffix := cmp.Or(map[string]string{"aws-cn": "amazonaws.com.cn", "aws-iso": "c2s.ic.gov", "aws-iso-b": "sc2s.sgov.gov",
-		"aws-iso-e": "cloud.adc-e.uk", "aws-iso-f": "csp.hci.ic.gov", "aws-eusc": "amazonaws.eu"}[b.c.Partition], "amazonaws.com")
-	return "cloudformation-custom-resource-response-" + strings.ReplaceAll(b.c.Region, "-", "") + ".s3." + b.c.Region + "." + suffix
+	return "cloudformation-custom-resource-response-" + strings.ReplaceAll(b.c.Region, "-", "") + ".s3." + b.c.Region + "." + b.c.domain()
 }
 
 // SetBaseURL makes later URLs point at a loopback server of this Cloud.

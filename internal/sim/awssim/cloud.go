@@ -36,6 +36,7 @@ type Cloud struct {
 	Stacks *Stacks
 	Bucket *Bucket
 	Lambda *Lambda
+	SQS    *SQS
 
 	DynamoDB *ddbsim.Service
 
@@ -69,9 +70,10 @@ func New(o Options) *Cloud {
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.IAM = newIAM(c)
 	c.DynamoDB = ddbsim.New()
-	c.SSO = &SSO{c: c, Region: cmp.Or(o.SSORegion, c.Region), accounts: map[string]*MemberAccount{},
+	c.SSO = &SSO{c: c, Region: cmp.Or(o.SSORegion, c.Region), accounts: map[string]*MemberAccount{}, requests: map[string]*provisioning{},
 		InstanceARN: "arn:" + c.Partition + ":sso:::instance/" + instanceID}
 	c.Stacks = &Stacks{c: c, events: map[string][]StackEvent{}}
+	c.SQS = &SQS{c: c, queues: map[string]*queue{}}
 	c.Bucket = &Bucket{c: c, slots: map[string]*slot{}}
 	c.Lambda = &Lambda{c: c, functions: map[string]*function{}, changed: make(chan struct{})}
 	return c

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 )
 
 // AddAWSPolicy adds an AWS managed policy that the catalogue lacks. The path has both its slashes.
@@ -23,7 +22,7 @@ func (s *SSO) AddPermissionSet(name, arn string) {
 	s.lock()
 	defer s.c.unlock()
 	if _, err := s.find(arn); err != nil {
-		s.sets = append(s.sets, &permissionSet{name: name, arn: arn, created: time.Now(), accounts: map[string]Grants{}})
+		s.sets = append(s.sets, newPermissionSet(name, arn))
 	}
 }
 

@@ -40,6 +40,7 @@ type Principal struct {
 type Policy struct {
 	Name, Path   string
 	Unattachable bool
+	Deprecated   bool // see IAM.Deprecate
 
 	// The simulator sets the rest.
 	ARN, ID    string
@@ -53,6 +54,7 @@ type IAM struct {
 	principals map[string]history[*Principal]
 	policies   map[string]*Policy // by ARN in lower case
 	lastWrite  map[string]time.Time
+	fullAt     map[string]time.Time // by token bucket
 }
 
 var (
@@ -62,7 +64,8 @@ var (
 )
 
 func newIAM(c *Cloud) *IAM {
-	s := &IAM{c: c, principals: map[string]history[*Principal]{}, policies: map[string]*Policy{}, lastWrite: map[string]time.Time{}}
+	s := &IAM{c: c, principals: map[string]history[*Principal]{}, policies: map[string]*Policy{},
+		lastWrite: map[string]time.Time{}, fullAt: map[string]time.Time{}}
 	for i, full := range awsManagedPolicies {
 		dir, name := path.Split("/" + full)
 		arn := "arn:" + c.Partition + ":iam::aws:policy/" + full
@@ -180,6 +183,43 @@ func (s *IAM) Delete(caller string, kind Kind, name string) error {
 	}
 	s.c.report(Change{Kind: kind, Target: p.Name, Caller: caller}, nil, nil, p.Boundary, "")
 	s.store(kind, name, nil)
+	return nil
+}
+
+// Rename gives a user or a group another name or path, in place: it keeps its id and its policies.
+// An empty newPath keeps the path.
+func (s *IAM) Rename(kind Kind, name, newName, newPath string) error {
+	s.c.mu.Lock()
+	defer s.c.unlock()
+	old := s.current(kind, name)
+	switch other := s.current(kind, newName); {
+	case kind == Role:
+		return fail("InvalidInput", "A role cannot be renamed.")
+	case old == nil:
+		return noPrincipal(kind, name)
+	case other != nil && other != old:
+		return fail("EntityAlreadyExists", "%s with name %s already exists.", kind, newName)
+	}
+	p := old.clone()
+	p.Name, p.Path = newName, cmp.Or(newPath, p.Path)
+	if err := checkName(kind, p.Name, p.Path); err != nil {
+		return err
+	}
+	p.ARN = s.arn(string(kind), p.Path, p.Name)
+	s.store(kind, name, nil)
+	s.store(kind, newName, p)
+	return nil
+}
+
+// Deprecate retires an AWS managed policy. It stays where it is attached, but cannot be attached again.
+func (s *IAM) Deprecate(arn string) error {
+	s.c.mu.Lock()
+	defer s.c.unlock()
+	policy := s.policy(arn)
+	if policy == nil || !policy.awsManaged() {
+		return noPolicy(arn)
+	}
+	policy.Deprecated = true
 	return nil
 }
 

@@ -74,7 +74,7 @@ func (s *IAM) attachable(arn string) (string, error) {
 	switch {
 	case !policyARN.MatchString(arn):
 		return "", fail("InvalidInput", "ARN %s is not valid.", arn)
-	case policy == nil:
+	case policy == nil || policy.Deprecated:
 		return "", noPolicy(arn)
 	case policy.Unattachable:
 		return "", fail("PolicyNotAttachable", "Cannot attach AWS reserved policy to an IAM entity.")
@@ -84,6 +84,9 @@ func (s *IAM) attachable(arn string) (string, error) {
 
 func (s *IAM) attach(arn string) func(*Principal) error {
 	return func(p *Principal) error {
+		if policy := s.policy(arn); policy != nil && policy.Deprecated && s.c.behaviour.DeprecatedReattaches && slices.Contains(p.Policies, policy.ARN) {
+			return nil
+		}
 		arn, err := s.attachable(arn)
 		if err != nil || slices.Contains(p.Policies, arn) {
 			return err

@@ -119,14 +119,14 @@ func (s *IAM) servePolicies(req *request) (object, error) {
 	}
 	describe := func(p *Policy) object {
 		return object{"PolicyName": p.Name, "PolicyId": p.ID, "Arn": p.ARN, "Path": p.Path, "DefaultVersionId": "v1",
-			"IsAttachable": !p.Unattachable, "CreateDate": p.CreateDate.Truncate(time.Second), "AttachmentCount": len(users(p.ARN, "PermissionsPolicy"))}
+			"IsAttachable": !p.Unattachable && !p.Deprecated, "CreateDate": p.CreateDate.Truncate(time.Second), "AttachmentCount": len(users(p.ARN, "PermissionsPolicy"))}
 	}
 	switch req.Operation {
 	case "ListPolicies":
 		all := slices.DeleteFunc(slices.Sorted(maps.Keys(s.policies)), func(key string) bool {
 			p := s.policies[key]
 			return get("Scope") == "AWS" && !p.awsManaged() || get("Scope") == "Local" && p.awsManaged() || s.hidden(req, p.CreateDate) ||
-				!strings.HasPrefix(p.Path, get("PathPrefix")) || get("OnlyAttached") == "true" && len(users(p.ARN, get("PolicyUsageFilter"))) == 0
+				!strings.HasPrefix(p.Path, get("PathPrefix")) || (get("OnlyAttached") == "true" || p.Deprecated) && len(users(p.ARN, get("PolicyUsageFilter"))) == 0
 		})
 		keys, out := iamPage(s, req, all)
 		var policies []object

@@ -47,6 +47,7 @@ type Invocation struct {
 	Start, End                  time.Time
 	Payload                     []byte
 	Err                         error // nil if it returned well
+	FromQueue                   bool  // it was a batch of SQS messages
 }
 
 type function struct {
@@ -56,11 +57,12 @@ type function struct {
 }
 
 type event struct {
-	function *function
-	id       string
-	payload  []byte
-	depth    int // how many invocations led to this one
-	queued   time.Time
+	function  *function
+	id        string
+	payload   []byte
+	depth     int // how many invocations led to this one
+	queued    time.Time
+	fromQueue bool
 }
 
 // Lambda runs functions asynchronously.
@@ -112,7 +114,15 @@ func (l *Lambda) Invocations() []Invocation {
 	return slices.Clone(l.finished)
 }
 
-// WaitIdle returns once no event is waiting, running or due for a retry.
+// Billed returns the time that all finished invocations ran for, each rounded up to a millisecond.
+func (l *Lambda) Billed() (total time.Duration) {
+	for _, run := range l.Invocations() {
+		total += (run.End.Sub(run.Start) + time.Millisecond - 1).Truncate(time.Millisecond)
+	}
+	return total
+}
+
+// WaitIdle returns once no event is waiting, running or due for a retry, and every queue is empty.
 func (l *Lambda) WaitIdle(ctx context.Context) error {
 	l.c.mu.Lock()
 	pending, idle := l.pending, l.changed
@@ -134,7 +144,7 @@ func (l *Lambda) enqueue(name string, payload []byte, depth int) error {
 		return err
 	}
 	c, b := l.c, &l.c.behaviour
-	e := event{f, c.nextUUID(), payload, depth, time.Now()}
+	e := event{function: f, id: c.nextUUID(), payload: payload, depth: depth, queued: time.Now()}
 	call := Call{Time: e.queued, Resource: e.id}
 	delays := []time.Duration{time.Millisecond + c.upTo(call, "delay", b.DeliveryDelay+time.Millisecond)}
 	if c.Chance(call, "duplicate", b.Duplicates) {
@@ -149,15 +159,20 @@ func (l *Lambda) enqueue(name string, payload []byte, depth int) error {
 	return nil
 }
 
+// done ends one pending event or message. The mutex is held.
+func (l *Lambda) done() {
+	if l.pending--; l.pending == 0 {
+		close(l.changed)
+		l.changed = make(chan struct{})
+	}
+}
+
 func (l *Lambda) deliver(e event, label string, delay time.Duration) {
 	c := l.c
 	defer func() {
 		c.mu.Lock()
 		defer c.unlock()
-		if l.pending--; l.pending == 0 {
-			close(l.changed)
-			l.changed = make(chan struct{})
-		}
+		l.done()
 	}()
 	attempts, backoff := 0, time.Second
 	var err error
@@ -175,7 +190,7 @@ func (l *Lambda) deliver(e event, label string, delay time.Duration) {
 			continue
 		}
 		attempts++
-		if err = l.run(e, fmt.Sprintf("%s#%d", label, attempts)); err == nil {
+		if _, err = l.run(e, fmt.Sprintf("%s#%d", label, attempts)); err == nil {
 			return
 		}
 		if attempts == 3 {
@@ -206,21 +221,26 @@ func (l *Lambda) reserve(f *function) bool {
 	return true
 }
 
-func (l *Lambda) run(e event, caller string) (err error) {
+func (l *Lambda) run(e event, caller string) (reply []byte, err error) {
 	c, f, start := l.c, e.function, time.Now()
 	// Lambda stops a process at its deadline, before its own timers for that instant can act.
 	life, kill := context.WithTimeout(c.ctx, f.Timeout)
 	defer kill()
 	p := &process{c: c, name: caller, function: f, depth: e.depth + 1, life: life, kill: kill}
 	ctx := lambdacontext.NewContext(life, &lambdacontext.LambdaContext{AwsRequestID: e.id, InvokedFunctionArn: l.ARN(f.Name)})
-	done := make(chan error, 1)
+	type result struct {
+		reply []byte
+		err   error
+	}
+	done := make(chan result, 1)
 	c.running.Go(func() {
-		_, err := f.New(p.config()).Invoke(ctx, slices.Clone(e.payload))
+		reply, err := f.New(p.config()).Invoke(ctx, slices.Clone(e.payload))
 		p.thaw()
-		done <- err
+		done <- result{reply, err}
 	})
 	select {
-	case err = <-done:
+	case r := <-done:
+		reply, err = r.reply, r.err
 	case <-life.Done():
 	}
 	if time.Since(start) >= f.Timeout {
@@ -231,8 +251,14 @@ func (l *Lambda) run(e event, caller string) (err error) {
 	c.mu.Lock()
 	defer c.unlock()
 	f.active--
-	l.finished = append(l.finished, Invocation{f.Name, e.id, caller, start, time.Now(), e.payload, err})
-	return err
+	l.finished = append(l.finished, Invocation{f.Name, e.id, caller, start, time.Now(), e.payload, err, e.fromQueue})
+	return reply, err
+}
+
+// drop records an event that is given up without a run. The mutex is held.
+func (l *Lambda) drop(e event, condition string) {
+	now := time.Now()
+	l.finished = append(l.finished, Invocation{e.function.Name, e.id, "", now, now, e.payload, fail(condition, "The event was dropped."), e.fromQueue})
 }
 
 // giveUp sends an event to its function's on-failure destination.
@@ -241,7 +267,7 @@ func (l *Lambda) giveUp(e event, condition string, attempts int, cause error) {
 	defer l.c.unlock()
 	now := time.Now()
 	if attempts < 3 {
-		l.finished = append(l.finished, Invocation{e.function.Name, e.id, "", now, now, e.payload, fail(condition, "The event was dropped.")})
+		l.drop(e, condition)
 	}
 	record := object{
 		"version": "1.0", "timestamp": now.UTC().Format("2006-01-02T15:04:05.000Z"), "requestPayload": json.RawMessage(e.payload),

@@ -43,7 +43,7 @@ func (c *Cloud) Enforce(document []byte) error {
 			return fmt.Errorf("policy statement %q needs an Effect, one of Action and NotAction, and one of Resource and NotResource", s.Sid)
 		}
 		for name := range s.Condition {
-			if name != "Null" && parseOperator(name).match == nil {
+			if name != "Null" && parseOperator(name, false).match == nil {
 				return fmt.Errorf("policy statement %q: awssim does not simulate the operator %s", s.Sid, name)
 			}
 		}
@@ -93,12 +93,12 @@ func (p *accessPolicy) about(action string) []statement {
 	return statements
 }
 
-func (p *accessPolicy) allows(n need) bool {
+func (p *accessPolicy) allows(n need, strictARNs bool) bool {
 	isResource := func(pattern string) bool { return glob(pattern, n.resource) }
 	allowed := false
 	var used []string
 	for _, s := range p.about(n.action) {
-		if n.missing && s.Effect == "Deny" || !n.missing && (!selects(s.Resource, s.NotResource, isResource) || !s.holds(n.keys)) {
+		if n.missing && s.Effect == "Deny" || !n.missing && (!selects(s.Resource, s.NotResource, isResource) || !s.holds(n.keys, strictARNs)) {
 			continue
 		}
 		if s.Effect == "Deny" {
@@ -126,7 +126,7 @@ type operator struct {
 	ifAbsent bool // the result when the request lacks the key
 }
 
-func parseOperator(name string) operator {
+func parseOperator(name string, strictARNs bool) operator {
 	name, forAll := strings.CutPrefix(name, "ForAllValues:")
 	name, forAny := strings.CutPrefix(name, "ForAnyValue:")
 	name, ifExists := strings.CutSuffix(name, "IfExists")
@@ -137,15 +137,17 @@ func parseOperator(name string) operator {
 		op.match = func(a, b string) bool { return a == b }
 	case "StringEqualsIgnoreCase", "Bool":
 		op.match = strings.EqualFold
-	case "StringLike", "ArnLike", "ArnEquals":
+	case "StringLike":
 		op.match = glob
+	case "ArnLike", "ArnEquals":
+		op.match = func(pattern, arn string) bool { return arnLike(pattern, arn, strictARNs) }
 	}
 	return op
 }
 
-func (s statement) holds(keys map[string]string) bool {
+func (s statement) holds(keys map[string]string, strictARNs bool) bool {
 	for name, tests := range s.Condition {
-		op := parseOperator(name)
+		op := parseOperator(name, strictARNs)
 		for key, patterns := range tests {
 			value, ok := keys[strings.ToLower(key)]
 			switch {
@@ -162,6 +164,17 @@ func (s statement) holds(keys map[string]string) bool {
 		}
 	}
 	return true
+}
+
+// arnLike compares the six fields one by one. What AWS makes of a pattern with
+// fewer is unconfirmed: it matches nothing if strict is set, and else as plain text.
+func arnLike(pattern, arn string, strict bool) bool {
+	const fields = 6
+	patterns := strings.SplitN(pattern, ":", fields)
+	if len(patterns) < fields {
+		return !strict && glob(pattern, arn)
+	}
+	return slices.EqualFunc(patterns, strings.SplitN(arn, ":", fields), glob)
 }
 
 // glob matches IAM's wildcards, * and ?.

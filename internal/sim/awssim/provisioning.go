@@ -10,62 +10,132 @@ import (
 
 type provisioning struct {
 	id, status, reason string
+	caller             *process // nil for another tool's
 	set                *permissionSet
 	snapshot           Grants
+	version            int
 	accounts           []string
+	only               string // the account, if the request named one
+	stuck              bool
 	start, end         time.Time
 }
+
+// deletion is the deletion of an assignment.
+type deletion struct {
+	account string
+	at      time.Time
+}
+
+// listing is what ListAccountsForProvisionedPermissionSet shows at one time.
+type listing struct{ latest, outdated []string }
 
 const inProgress = "IN_PROGRESS"
 
 // Provision starts to provision a set to its accounts, as another tool would.
 func (s *SSO) Provision(id string) error {
 	return s.with(id, func(set *permissionSet) error {
-		s.provision(Call{Time: time.Now(), Resource: set.arn}, set, slices.Sorted(maps.Keys(set.accounts)))
+		s.provision(Call{Time: time.Now(), Resource: set.arn}, nil, set, "")
 		return nil
 	})
 }
 
-func (s *SSO) provision(call Call, set *permissionSet, accounts []string) *provisioning {
+// provision starts on one account, or on all that have the set if only is empty.
+// One account gets the set even if it did not have it.
+func (s *SSO) provision(call Call, caller *process, set *permissionSet, only string) *provisioning {
 	b, now := &s.c.behaviour, time.Now()
-	p := &provisioning{id: s.c.nextUUID(), status: inProgress, set: set, snapshot: set.grants.now(), accounts: accounts, start: now, end: now}
-	if len(accounts) > 0 {
-		p.end = now.Add(cmp.Or(b.ProvisionTime, 2*time.Second) + s.c.upTo(call, "provision", b.ProvisionJitter))
+	p := &provisioning{id: s.c.nextUUID(), status: inProgress, caller: caller, set: set, snapshot: set.grants.now(), version: len(set.grants),
+		accounts: slices.Sorted(maps.Keys(set.accounts)), only: only, stuck: s.c.Chance(call, "stuck", b.StuckProvisionings), start: now, end: now}
+	all := cmp.Or(b.ProvisionTime, 2*time.Second)
+	switch {
+	case only != "":
+		p.accounts, p.end = []string{only}, now.Add(cmp.Or(b.ProvisionOneTime, min(all, 5*time.Second)))
+		set.accountProvisionings++
+	case len(p.accounts) > 0:
+		p.end = now.Add(all + s.c.upTo(call, "provision", b.ProvisionJitter))
 	}
 	set.provisionings++
-	s.requests = append(s.requests, p)
-	slices.SortStableFunc(s.requests, func(a, b *provisioning) int { return a.end.Compare(b.end) })
+	s.requests[p.id] = p
+	s.running = append(s.running, p)
+	slices.SortStableFunc(s.running, func(a, b *provisioning) int { return a.end.Compare(b.end) })
 	s.settle()
 	return p
 }
 
-// settle finishes the provisionings whose time has come. An account that fails
-// keeps what it had, and the others still get the snapshot.
+// settle finishes the provisionings whose time has come.
 func (s *SSO) settle() {
 	now := time.Now()
-	for _, p := range s.requests {
-		if p.status != inProgress || p.end.After(now) {
+	s.running = slices.DeleteFunc(s.running, func(p *provisioning) bool {
+		if p.stuck || p.end.After(now) {
+			return false
+		}
+		s.finish(p)
+		return true
+	})
+}
+
+// finish gives each account the snapshot, in the order of their ids. One that fails keeps what it had.
+func (s *SSO) finish(p *provisioning) {
+	raced := s.racedDeletions(p)
+	accounts := slices.Concat(p.accounts, slices.Collect(maps.Keys(raced)))
+	slices.Sort(accounts)
+	for _, account := range slices.Compact(accounts) {
+		reason := raced[account]
+		if _, assigned := p.set.accounts[account]; reason == "" && !assigned && p.only == "" {
 			continue
 		}
-		p.status = "SUCCEEDED"
-		for _, account := range p.accounts {
-			if _, assigned := p.set.accounts[account]; !assigned {
-				continue
-			}
-			if reason := s.obstacle(account, p.snapshot); reason != "" {
-				p.status, p.reason = "FAILED", cmp.Or(p.reason, reason)
-			} else {
-				p.set.accounts[account] = p.snapshot
-			}
+		if reason == "" && account == s.c.Account && account == s.c.behaviour.ManagementAccount {
+			reason = s.deniedInManagementAccount(p)
+		}
+		if reason = cmp.Or(reason, s.obstacle(account, p.snapshot)); reason == "" {
+			p.set.accounts[account], p.set.versions[account] = p.snapshot, p.version
+			continue
+		}
+		if p.reason = cmp.Or(p.reason, reason); s.c.behaviour.StopAtFailedAccount {
+			break
 		}
 	}
+	p.status = "SUCCEEDED"
+	if p.reason != "" {
+		p.status = "FAILED"
+	}
+	p.set.list(p.end)
+}
+
+// racedDeletions gives the failure for each account whose assignment was being deleted during p.
+func (s *SSO) racedDeletions(p *provisioning) map[string]string {
+	takes, reasons := s.c.behaviour.AssignmentDeletionTime, map[string]string{}
+	for _, d := range p.set.deletions {
+		if takes == 0 || d.at.After(p.end) || !d.at.Add(takes).After(p.start) || cmp.Or(p.only, d.account) != d.account {
+			continue
+		}
+		reasons[d.account] = "Received a 404 status error: Assignment not found."
+		if s.c.Chance(Call{Time: p.start, Resource: p.set.arn}, "wording", 0.5) {
+			reasons[d.account] = fmt.Sprintf("Received a 404 status error: Permission set provision not found in AWS account %s.", d.account)
+		}
+	}
+	return reasons
+}
+
+// list records which accounts have the set's latest version, as of a time.
+// Any change makes a new version, even one that undoes the last.
+func (set *permissionSet) list(since time.Time) {
+	var l listing
+	for _, account := range slices.Sorted(maps.Keys(set.accounts)) {
+		if set.versions[account] == len(set.grants) {
+			l.latest = append(l.latest, account)
+		} else {
+			l.outdated = append(l.outdated, account)
+		}
+	}
+	set.listings = append(set.listings, version[listing]{since, l})
 }
 
 // obstacle says why an account cannot take g, if it cannot.
 func (s *SSO) obstacle(id string, g Grants) string {
-	account := s.accounts[id]
+	account := cmp.Or(s.accounts[id], &MemberAccount{})
 	if account.Closed {
-		return fmt.Sprintf("AWS account %s is closed or suspended.", id)
+		return fmt.Sprintf("AWS SSO is unable to complete your request at this time. Obtaining permissions to manage your AWS account '%s' takes longer than usual. "+
+			"Please try again in a few minutes. If this problem continues, contact AWS Support.", id)
 	}
 	for _, policy := range append([]string{g.Boundary}, g.Policies...) {
 		if !isReference(policy) || slices.ContainsFunc(account.Policies, samePolicy(policy)) {
@@ -77,7 +147,7 @@ func (s *SSO) obstacle(id string, g Grants) string {
 		}
 	}
 	if quota := cmp.Or(account.RoleQuota, 25); len(g.Policies) > quota {
-		return fmt.Sprintf("Received a 409 status error in account %s: Cannot exceed quota for PoliciesPerRole: %d", id, quota)
+		return fmt.Sprintf("Received a 409 status error: Cannot exceed quota for PoliciesPerRole: %d", quota)
 	}
 	return ""
 }
@@ -88,5 +158,5 @@ func (s *SSO) conflicts(set *permissionSet, sent time.Time) bool {
 	inScope := func(other *permissionSet) bool { return b.InstanceConflicts || b.SSOConflicts && other == set }
 	return s.busy.After(now) || set.busy.After(now) ||
 		slices.ContainsFunc(s.sets, func(other *permissionSet) bool { return inScope(other) && other.lastWrite.After(sent) }) ||
-		slices.ContainsFunc(s.requests, func(p *provisioning) bool { return p.status == inProgress && inScope(p.set) })
+		slices.ContainsFunc(s.running, func(p *provisioning) bool { return inScope(p.set) && (p.end.After(now) || b.StuckKeepsConflicting) })
 }

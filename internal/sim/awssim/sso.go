@@ -27,8 +27,9 @@ type PermissionSet struct {
 	Name, ARN   string
 	CreatedDate time.Time
 	Grants
-	Accounts      map[string]Grants // what each assigned account really has
-	Provisionings int               // how many were started
+	Accounts             map[string]Grants // what each assigned account really has
+	Provisionings        int               // how many were started
+	AccountProvisionings int               // how many of those named one account
 }
 
 // MemberAccount is an account that permission sets can be assigned in.
@@ -40,11 +41,18 @@ type MemberAccount struct {
 }
 
 type permissionSet struct {
-	name, arn                        string
-	created, lastWrite, busy, tornAt time.Time
-	grants                           history[Grants]
-	accounts                         map[string]Grants
-	provisionings                    int
+	name, arn                           string
+	created, lastWrite, busy, tornAt    time.Time
+	grants                              history[Grants]
+	accounts                            map[string]Grants
+	versions                            map[string]int // by account: how many changes to grants it has had
+	listings                            history[listing]
+	deletions                           []deletion
+	provisionings, accountProvisionings int
+}
+
+func newPermissionSet(name, arn string) *permissionSet {
+	return &permissionSet{name: name, arn: arn, created: time.Now(), accounts: map[string]Grants{}, versions: map[string]int{}}
 }
 
 // SSO is the Identity Center instance. Its methods act on the true state
@@ -55,7 +63,9 @@ type SSO struct {
 	c        *Cloud
 	sets     []*permissionSet
 	accounts map[string]*MemberAccount
-	requests []*provisioning
+	requests map[string]*provisioning // by id
+	running  []*provisioning          // by when they end
+	deleted  bool
 	busy     time.Time
 	recent   []time.Time // the calls of the last second
 }
@@ -92,7 +102,7 @@ func (s *SSO) CreatePermissionSet(name string) (string, error) {
 		return "", fail("ConflictException", "PermissionSet with name %s already exists.", name)
 	}
 	arn := fmt.Sprintf("arn:%s:sso:::permissionSet/%s/ps-%016x", s.c.Partition, path.Base(s.InstanceARN), s.c.nextID())
-	s.sets = append(s.sets, &permissionSet{name: name, arn: arn, created: time.Now(), accounts: map[string]Grants{}})
+	s.sets = append(s.sets, newPermissionSet(name, arn))
 	return arn, nil
 }
 
@@ -111,7 +121,7 @@ func (s *SSO) DeletePermissionSet(caller, id string) error {
 // Get returns a set's true state.
 func (s *SSO) Get(id string) (out PermissionSet, ok bool) {
 	err := s.with(id, func(set *permissionSet) error {
-		out = PermissionSet{set.name, set.arn, set.created, set.grants.now().clone(), maps.Clone(set.accounts), set.provisionings}
+		out = PermissionSet{set.name, set.arn, set.created, set.grants.now().clone(), maps.Clone(set.accounts), set.provisionings, set.accountProvisionings}
 		for account, grants := range out.Accounts {
 			out.Accounts[account] = grants.clone()
 		}
@@ -147,15 +157,26 @@ func (s *SSO) Assign(id, account string) error {
 		if reason := s.obstacle(account, set.grants.now()); reason != "" {
 			return fail("ProvisioningFailed", "%s", reason)
 		}
-		set.accounts[account] = set.grants.now()
+		set.accounts[account], set.versions[account] = set.grants.now(), len(set.grants)
+		set.list(time.Now())
 		return nil
 	})
 }
 
-// Unassign removes a set from an account.
+// DeleteAssignment deletes one of several assignments of a set in an account, which keeps the set.
+func (s *SSO) DeleteAssignment(id, account string) error {
+	return s.with(id, func(set *permissionSet) error {
+		set.deletions = append(set.deletions, deletion{account, time.Now()})
+		return nil
+	})
+}
+
+// Unassign removes a set from an account, as deleting its last assignment there does.
 func (s *SSO) Unassign(id, account string) error {
 	return s.with(id, func(set *permissionSet) error {
 		delete(set.accounts, account)
+		set.deletions = append(set.deletions, deletion{account, time.Now()})
+		set.list(time.Now())
 		set.tornAt = time.Now()
 		return nil
 	})
@@ -195,6 +216,7 @@ func (s *SSO) edit(caller string, set *permissionSet, edit func(*Grants) error) 
 		return err
 	}
 	set.grants.set(g)
+	set.list(time.Now())
 	s.c.report(Change{Kind: PermissionSetKind, Target: set.arn, Caller: caller}, old.Policies, g.Policies, old.Boundary, g.Boundary)
 	return nil
 }
@@ -212,7 +234,7 @@ func (s *SSO) resolve(policy string) (string, error) {
 	if !strings.Contains(policy, ":iam::aws:policy/") {
 		return "", fail("ValidationException", "%s is not the ARN of an AWS managed policy.", policy)
 	}
-	if p := s.c.IAM.policy(policy); p != nil && !p.Unattachable {
+	if p := s.c.IAM.policy(policy); p != nil && !p.Unattachable && !p.Deprecated {
 		return p.ARN, nil
 	}
 	return "", fail("ResourceNotFoundException", "Policy %s does not exist or is not attachable.", policy)

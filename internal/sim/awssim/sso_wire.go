@@ -2,7 +2,6 @@ package awssim
 
 import (
 	"cmp"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -46,16 +45,11 @@ func (s *SSO) overLimit() bool {
 }
 
 func (s *SSO) serve(req *request) (object, error) {
-	here := cmp.Or(req.region, s.c.Region) == s.Region
 	if req.Operation == "ListInstances" {
-		var instances []object
-		if here {
-			instances = []object{{"InstanceArn": s.InstanceARN, "IdentityStoreId": "d-9067a1b2c3", "OwnerAccountId": s.c.Account, "Status": "ACTIVE"}}
-		}
-		return ssoPage(s, req, "Instances", instances), nil
+		return s.listInstances(req), nil
 	}
-	if instance := text(req.fields, "InstanceArn"); !here || instance != s.InstanceARN {
-		return nil, fail("ResourceNotFoundException", "Could not find the instance %s in %s.", instance, req.region)
+	if err := s.reachInstance(req); err != nil {
+		return nil, err
 	}
 	switch req.Operation {
 	case "ListPermissionSets":
@@ -68,11 +62,11 @@ func (s *SSO) serve(req *request) (object, error) {
 		}
 		return ssoPage(s, req, "PermissionSets", arns), nil
 	case "DescribePermissionSetProvisioningStatus":
-		i := slices.IndexFunc(s.requests, func(p *provisioning) bool { return p.id == req.Resource })
-		if i < 0 || s.c.behaviour.TeardownNotFound && !s.requests[i].set.tornAt.Before(s.requests[i].start) {
+		p := s.requests[req.Resource]
+		if p == nil || s.c.behaviour.TeardownNotFound && !p.set.tornAt.Before(p.start) {
 			return nil, fail("ResourceNotFoundException", "Could not find the provisioning request %s.", req.Resource)
 		}
-		return s.requests[i].describe(), nil
+		return p.describe(), nil
 	}
 	arn := cmp.Or(text(req.fields, "PermissionSetArn"), text(req.fields, "ResourceArn"))
 	if !strings.HasPrefix(arn, "arn:") {
@@ -102,6 +96,9 @@ func (s *SSO) serve(req *request) (object, error) {
 }
 
 func (s *SSO) write(req *request, set *permissionSet, edit func(*Grants) error) error {
+	if err := s.mayChange(req, set); err != nil {
+		return err
+	}
 	if s.conflicts(set, req.Time) {
 		return errConflict
 	}
@@ -113,26 +110,34 @@ func (s *SSO) write(req *request, set *permissionSet, edit func(*Grants) error) 
 }
 
 func (s *SSO) serveProvision(req *request, set *permissionSet) (object, error) {
-	accounts := slices.Sorted(maps.Keys(set.accounts))
+	var only string
 	switch text(req.fields, "TargetType") {
 	case "ALL_PROVISIONED_ACCOUNTS":
 	case "AWS_ACCOUNT":
-		accounts = slices.DeleteFunc(accounts, func(id string) bool { return id != text(req.fields, "TargetId") })
+		if only = text(req.fields, "TargetId"); len(only) != len(s.c.Account) {
+			return nil, fail("ValidationException", "TargetId must be an account's id.")
+		}
 	default:
 		return nil, fail("ValidationException", "TargetType must be AWS_ACCOUNT or ALL_PROVISIONED_ACCOUNTS.")
+	}
+	if err := s.mayChange(req, set); err != nil {
+		return nil, err
 	}
 	if s.conflicts(set, req.Time) {
 		return nil, errConflict
 	}
 	b := &s.c.behaviour
-	if len(accounts) == 0 && (b.NoAccountNotFound || b.TeardownNotFound && !set.tornAt.IsZero()) {
+	if only == "" && len(set.accounts) == 0 && (b.NoAccountNotFound || b.TeardownNotFound && !set.tornAt.IsZero()) {
 		return nil, fail("ResourceNotFoundException", "Permission set provision not found in any AWS account.")
 	}
-	return s.provision(req.Call, set, accounts).describe(), nil
+	return s.provision(req.Call, req.from, set, only).describe(), nil
 }
 
 func (p *provisioning) describe() object {
 	out := object{"RequestId": p.id, "Status": p.status, "PermissionSetArn": p.set.arn, "CreatedDate": epoch(p.start)}
+	if p.only != "" {
+		out["AccountId"] = p.only
+	}
 	if p.reason != "" {
 		out["FailureReason"] = p.reason
 	}
@@ -157,7 +162,7 @@ func (s *SSO) read(req *request, set *permissionSet) (object, error) {
 	case "ListCustomerManagedPolicyReferencesInPermissionSet":
 		return ssoPage(s, req, "CustomerManagedPolicyReferences", references), nil
 	case "ListAccountsForProvisionedPermissionSet":
-		return ssoPage(s, req, "AccountIds", slices.Sorted(maps.Keys(set.accounts))), nil
+		return s.listAccounts(req, set)
 	case "ListTagsForResource":
 		return ssoPage(s, req, "Tags", []object{}), nil
 	case "GetPermissionsBoundaryForPermissionSet":
@@ -170,4 +175,17 @@ func (s *SSO) read(req *request, set *permissionSet) (object, error) {
 		return object{"PermissionsBoundary": object{"ManagedPolicyArn": grants.Boundary}}, nil
 	}
 	return nil, req.unknown()
+}
+
+func (s *SSO) listAccounts(req *request, set *permissionSet) (object, error) {
+	seen := set.listings.at(s.c.readTime(req.Call))
+	switch text(req.fields, "ProvisioningStatus") {
+	case "":
+		return ssoPage(s, req, "AccountIds", slices.Sorted(slices.Values(slices.Concat(seen.latest, seen.outdated)))), nil
+	case "LATEST_PERMISSION_SET_PROVISIONED":
+		return ssoPage(s, req, "AccountIds", seen.latest), nil
+	case "LATEST_PERMISSION_SET_NOT_PROVISIONED":
+		return ssoPage(s, req, "AccountIds", seen.outdated), nil
+	}
+	return nil, fail("ValidationException", "ProvisioningStatus is not one of the values of its enumeration.")
 }

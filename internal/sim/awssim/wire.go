@@ -169,7 +169,7 @@ func (c *Cloud) admit(req *request) error {
 			return fail("ThrottlingException", "Rate exceeded")
 		}
 	case "iam", "cloudformation":
-		if throttled {
+		if throttled || req.Service == "iam" && c.behaviour.IAMRateLimit && c.IAM.overLimit(req.Operation) {
 			return fail("Throttling", "Rate exceeded")
 		}
 	}
@@ -181,7 +181,7 @@ var statusOf = map[string]int{
 	"AccessDenied": 403, "SignatureDoesNotMatch": 403, "TooManyRequestsException": 429, "SlowDown": 503,
 	"ServiceUnavailable": 503, "ServiceFailure": 500, "InternalServerException": 500, "InternalServerError": 500,
 	"ServiceException": 500, "InternalError": 500, "InternalFailure": 500,
-	"lambda:ResourceNotFoundException": 404, "lambda:AccessDeniedException": 403,
+	"lambda:ResourceNotFoundException": 404, "lambda:AccessDeniedException": 403, "sqs:AccessDeniedException": 403,
 }
 
 func (req *request) errorReply(e *Error, status int) *httptest.ResponseRecorder {
@@ -189,7 +189,16 @@ func (req *request) errorReply(e *Error, status int) *httptest.ResponseRecorder 
 	status = cmp.Or(status, statusOf[req.Service+":"+e.Code], statusOf[e.Code], http.StatusBadRequest)
 	if req.form == nil && req.Service != "s3" {
 		reply.Header().Set("X-Amzn-Errortype", e.Code)
-		req.writeJSON(reply, status, object{"__type": e.Code, "message": e.Message, "Message": e.Message})
+		body := object{"__type": e.Code, "message": e.Message, "Message": e.Message}
+		if e.Reason != "" {
+			body["Reason"] = e.Reason
+		}
+		if req.Service == "sqs" {
+			// SQS also gives the code that it had in the query protocol, which SDKs prefer.
+			old := map[string]string{"QueueDoesNotExist": "AWS.SimpleQueueService.NonExistentQueue", "AccessDeniedException": "AccessDenied"}[e.Code]
+			reply.Header().Set("X-Amzn-Query-Error", cmp.Or(old, e.Code)+";Sender")
+		}
+		req.writeJSON(reply, status, body)
 		return reply
 	}
 	reply.Header().Set("Content-Type", "text/xml")

@@ -25,6 +25,9 @@ func (o *operation) desired(d *definition, id string) (Resource, error) {
 		deletionPolicy: text(deletion), replacePolicy: text(replace),
 	}
 	r.Custom = source.IsCustom()
+	if token := text(properties["ServiceToken"]); strings.HasPrefix(token, "arn:") {
+		r.token = token
+	}
 	if token := properties["ServiceToken"]; r.Custom && token != nil && o.config.Route != nil {
 		function := o.config.Route(r.Type, fmt.Sprint(token))
 		if r.Custom = function != ""; r.Custom {
@@ -127,7 +130,12 @@ func (o *operation) create(ctx context.Context, r Resource) error {
 }
 
 func (o *operation) update(ctx context.Context, old, want Resource) error {
-	if old.attempted == nil && reflect.DeepEqual(old.Properties, want.Properties) {
+	if o.options.RevertDrift && o.phase == Forward {
+		if err := o.revertDrift(old); err != nil {
+			return o.report(old, "UPDATE_FAILED", err)
+		}
+	}
+	if old.attempted == nil && !tokenChanged(old, want) && reflect.DeepEqual(old.Properties, want.Properties) {
 		old.deletionPolicy, old.replacePolicy = want.deletionPolicy, want.replacePolicy
 		o.store(old)
 		return nil

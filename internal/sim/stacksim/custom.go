@@ -19,17 +19,18 @@ func (o *operation) request(ctx context.Context, action Action, old, r Resource)
 		return r, errors.New("ServiceTimeout must be a whole number from 1 to 3600")
 	case token == "":
 		return r, errors.New("ServiceToken is missing")
-	case action == Update && o.phase == Forward && token != old.Properties["ServiceToken"]:
-		return r, errors.New("modifying the ServiceToken is not allowed")
+	case action == Update && o.phase == Forward && (token != old.Properties["ServiceToken"] || tokenChanged(old, r)):
+		return r, errors.New("Modifying service token is not allowed.") //nolint:staticcheck,revive // CloudFormation's words.
 	}
+	atTopLevel := o.config.TimeoutAtTopLevel != (o.config.TimeoutMovesAfterCreate && action != Create)
 	event := Event{
 		RequestType: action, ServiceToken: token, StackID: r.StackID, RequestID: o.requestID(action, r),
-		LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, ResourceType: r.Type, ResourceProperties: o.sendable(r.Properties),
+		LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, ResourceType: r.Type, ResourceProperties: sendable(r.Properties, atTopLevel),
 	}
 	if action == Update {
-		event.OldResourceProperties = o.sendable(old.Properties)
+		event.OldResourceProperties = sendable(old.Properties, atTopLevel)
 	}
-	if o.config.TimeoutAtTopLevel {
+	if atTopLevel {
 		event.ServiceTimeout = text(r.Properties["ServiceTimeout"])
 	}
 	x := o.sign(event, o.phase)
@@ -69,9 +70,13 @@ func (o *operation) request(ctx context.Context, action Action, old, r Resource)
 	return r, nil
 }
 
-func (o *operation) sendable(properties map[string]any) map[string]any {
+func tokenChanged(old, r Resource) bool {
+	return r.Custom && old.token != "" && r.token != "" && old.token != r.token
+}
+
+func sendable(properties map[string]any, timeoutAtTopLevel bool) map[string]any {
 	properties = maps.Clone(properties)
-	if o.config.TimeoutAtTopLevel {
+	if timeoutAtTopLevel {
 		delete(properties, "ServiceTimeout")
 	}
 	return properties

@@ -3,6 +3,7 @@ package stacksim
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
@@ -61,6 +62,7 @@ func (o *operation) performNative(action Action, old Resource, r *Resource) erro
 	if n.configure == nil {
 		return nil
 	}
+	r.Attributes = maps.Clone(r.Attributes) // configure may change them, and the old resource shares them.
 	return n.configure(o, old.Properties, *r)
 }
 

@@ -3,8 +3,11 @@ package stacksim
 import (
 	"cmp"
 	"maps"
+	"slices"
+	"strings"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 func principal(kind awssim.Kind, nameLimit int, fixed ...string) *native {
@@ -22,7 +25,12 @@ func principal(kind awssim.Kind, nameLimit int, fixed ...string) *native {
 		},
 		configure: func(o *operation, old map[string]any, r Resource) error { return configurePrincipal(o, kind, old, r) },
 		remove: func(o *operation, r Resource) error {
-			// Only what the template lists is detached, so anything else gives DeleteConflict.
+			if kind == awssim.Role && o.config.RoleDeleteDetachesAll || kind != awssim.Role && o.config.UserDeleteDetachesAll {
+				if err := o.detachAllBut(kind, r.PhysicalID, nil); err != nil {
+					return err
+				}
+			}
+			// Otherwise only what the template lists is detached, so anything else gives DeleteConflict.
 			detach := func(arn string) error { return o.cloud.IAM.Detach(Caller, kind, r.PhysicalID, arn) }
 			if err := applyDifference(r.Properties["ManagedPolicyArns"], nil, detach, nil); err != nil {
 				return err
@@ -32,12 +40,38 @@ func principal(kind awssim.Kind, nameLimit int, fixed ...string) *native {
 	}
 }
 
+func (o *operation) detachAllBut(kind awssim.Kind, name string, listed []string) error {
+	for _, arn := range o.cloud.IAM.Attached(kind, name) {
+		if slices.Contains(listed, arn) {
+			continue
+		}
+		if err := ignoreMissing(o.cloud.IAM.Detach(Caller, kind, name, arn)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// revertDrift takes from a principal what its ManagedPolicyArns do not list. Without that property it shows no drift.
+func (o *operation) revertDrift(r Resource) error {
+	kind, isIAM := strings.CutPrefix(r.Type, "AWS::IAM::")
+	if listed := r.Properties["ManagedPolicyArns"]; isIAM && listed != nil {
+		return o.detachAllBut(awssim.Kind(kind), r.PhysicalID, cfntemplate.Strings(listed))
+	}
+	return nil
+}
+
 func configurePrincipal(o *operation, kind awssim.Kind, old map[string]any, r Resource) error {
 	iam, name := o.cloud.IAM, r.PhysicalID
 	if old != nil && text(old["Path"]) != text(r.Properties["Path"]) {
-		o.locked(func() { o.note("%s keeps its old path: a change of path is not simulated", r.LogicalID) })
+		if err := iam.Rename(kind, name, name, cmp.Or(text(r.Properties["Path"]), "/")); err != nil {
+			return err
+		}
 	}
-	p, _ := iam.Get(kind, name)
+	p, exists := iam.Get(kind, name)
+	if exists {
+		r.Attributes["Arn"] = p.ARN
+	}
 	tags := map[string]string{}
 	maps.Copy(tags, p.Tags)
 	for _, tag := range items(old["Tags"]) {

@@ -50,13 +50,13 @@ func configureSet(o *operation, old map[string]any, r Resource) error {
 	if !ok {
 		return errors.New("the permission set no longer exists")
 	}
-	wanted := setPolicies(r.Properties)
+	wanted, strip := setPolicies(r.Properties), old != nil && o.config.SetUpdateStripsAll
 	for _, held := range set.Policies {
 		list := "ManagedPolicies"
 		if strings.HasPrefix(held, "/") {
 			list = "CustomerManagedPolicyReferences"
 		}
-		if (old[list] != nil || r.Properties[list] != nil) && !slices.Contains(wanted, held) {
+		if (strip || old[list] != nil || r.Properties[list] != nil) && !slices.Contains(wanted, held) {
 			if err := ignoreMissing(sso.Detach(Caller, arn, held)); err != nil {
 				return err
 			}
@@ -69,7 +69,7 @@ func configureSet(o *operation, old map[string]any, r Resource) error {
 			}
 		}
 	}
-	if boundary := setBoundary(r.Properties); boundary != setBoundary(old) && boundary != set.Boundary {
+	if boundary := setBoundary(r.Properties); (strip || boundary != setBoundary(old)) && boundary != set.Boundary {
 		if err := sso.SetBoundary(Caller, arn, boundary); err != nil {
 			return err
 		}
@@ -117,7 +117,7 @@ func removeAssignment(o *operation, r Resource) error {
 		last = o.assignments[key] == 0
 	})
 	if !last {
-		return nil
+		return ignoreMissing(o.cloud.SSO.DeleteAssignment(key[0], key[1]))
 	}
 	return ignoreMissing(o.cloud.SSO.Unassign(key[0], key[1]))
 }

@@ -112,6 +112,9 @@ func (o *operation) deploy(d *definition) {
 		o.settle(d)
 		o.setStatus(verb+"_COMPLETE", nil)
 	case o.options.DisableRollback:
+		if o.config.UpdateBackWithoutRollback {
+			o.updateFailedBack()
+		}
 		o.setStatus(verb+"_FAILED", err)
 	default:
 		o.rollBack(err)
@@ -181,6 +184,9 @@ func (o *operation) settle(d *definition) {
 
 func (o *operation) rollBack(cause error) {
 	s := o.stack
+	if o.config.RollbackMovesUpdateTime {
+		o.locked(func() { s.updated = time.Now() })
+	}
 	if s.stable == nil {
 		o.rollBackCreate(cause)
 		return
@@ -198,19 +204,46 @@ func (o *operation) rollBack(cause error) {
 	o.setStatus("UPDATE_ROLLBACK_COMPLETE", nil)
 }
 
+// updateFailedBack undoes only the custom resources whose Update failed. The stack's status does not tell of it.
+func (o *operation) updateFailedBack() {
+	o.phase = Rollback
+	o.pause()
+	failed := graph{}
+	o.locked(func() {
+		for id, r := range o.stack.resources {
+			if r.Custom && r.attempted != nil {
+				failed[id] = nil
+			}
+		}
+	})
+	// The stack fails whatever comes of these.
+	_ = failed.walk(context.Background(), carryOn, func(ctx context.Context, id string) error {
+		o.stagger(ctx, id)
+		now, _ := o.current(id)
+		want := now
+		want.attempted = nil
+		return o.update(ctx, now, want)
+	})
+}
+
 func (o *operation) rollBackCreate(cause error) {
-	own := "ROLLBACK"
+	root := "ROLLBACK"
+	if o.options.OnFailureDelete {
+		root = "DELETE"
+	}
+	own := root
+	o.locked(func() { o.result.undone = true })
 	if o.stack.rootID != "" && o.options.FailAtEnd {
 		own = "DELETE" // The nested stack had succeeded, so its root simply deletes it.
 		o.setStatuses("CREATE_COMPLETE", "CREATE_IN_PROGRESS", nil)
 	}
-	o.setStatuses(own+"_IN_PROGRESS", "ROLLBACK_IN_PROGRESS", cause)
+	o.setStatuses(own+"_IN_PROGRESS", root+"_IN_PROGRESS", cause)
 	if err := o.sweep(RollbackCleanup, o.stack.definitions(), nil); err != nil {
-		o.setStatuses(own+"_FAILED", "ROLLBACK_FAILED", err)
+		o.setStatuses(own+"_FAILED", root+"_FAILED", err)
 		return
 	}
 	o.locked(func() { o.stack.attempts = nil })
-	o.setStatuses(own+"_COMPLETE", "ROLLBACK_COMPLETE", nil)
+	o.setStatuses(own+"_COMPLETE", root+"_COMPLETE", nil)
 }
 
 func (o *operation) tearDown() {

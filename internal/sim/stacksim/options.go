@@ -25,6 +25,18 @@ type Config struct {
 	ReuseRequestIDs bool
 	// TimeoutAtTopLevel moves ServiceTimeout from the properties to the event's top level.
 	TimeoutAtTopLevel bool
+	// TimeoutMovesAfterCreate puts it in the other place in every event but a Create.
+	TimeoutMovesAfterCreate bool
+	// RollbackMovesUpdateTime sets a stack's LastUpdatedTime when a rollback begins.
+	RollbackMovesUpdateTime bool
+	// UpdateBackWithoutRollback sends a custom resource whose Update failed an Update back, though rollback is disabled.
+	UpdateBackWithoutRollback bool
+	// RoleDeleteDetachesAll lets a native role be deleted although others attached policies
+	// to it. UserDeleteDetachesAll does the same for users and groups.
+	RoleDeleteDetachesAll, UserDeleteDetachesAll bool
+	// SetUpdateStripsAll makes any update of a native permission set remove the policies
+	// and the boundary that it does not list, even if it lists none.
+	SetUpdateStripsAll bool
 	// RefuseReplacementWithoutRollback fails a custom resource's replacement when rollback
 	// is disabled. A native resource's always fails then.
 	RefuseReplacementWithoutRollback bool
@@ -69,6 +81,11 @@ const (
 type Options struct {
 	// DisableRollback leaves a failed stack as it is, for another Deploy, a Rollback or a Delete.
 	DisableRollback bool
+	// OnFailureDelete deletes a stack whose creation fails, as a stack set does: no status speaks of a rollback.
+	OnFailureDelete bool
+	// RevertDrift deploys as a drift-aware change set: a native principal that has
+	// ManagedPolicyArns loses the policies that it does not list.
+	RevertDrift bool
 	// CancelAfter cancels the deploy this long after its resources begin, abandoning those in flight.
 	CancelAfter time.Duration
 	// Cancel does the same when it is closed.

@@ -21,6 +21,8 @@ type Resource struct {
 	Custom, PassedOver bool
 
 	deletionPolicy, replacePolicy string
+	// token is the ServiceToken as the template gives it, before any Route, if it is a known ARN.
+	token string
 	// attempted holds the properties of an Update that failed.
 	attempted map[string]any
 	// unborn marks a failed Create, which Delete may have to clear up after.
@@ -60,11 +62,14 @@ type Result struct {
 	Exchanges      []*Exchange
 	// Notes name what was passed over or assumed.
 	Notes []string
+
+	// undone marks a creation that failed, which may still end as DELETE_COMPLETE.
+	undone bool
 }
 
 // OK reports whether the operation did what was asked, with no rollback.
 func (r Result) OK() bool {
-	return strings.HasSuffix(r.Status, "_COMPLETE") && !strings.Contains(r.Status, "ROLLBACK")
+	return !r.undone && strings.HasSuffix(r.Status, "_COMPLETE") && !strings.Contains(r.Status, "ROLLBACK")
 }
 
 // String lists the operation's stack events.

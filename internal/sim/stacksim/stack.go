@@ -11,7 +11,10 @@ import (
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
-const stackType = "AWS::CloudFormation::Stack"
+const (
+	stackType    = "AWS::CloudFormation::Stack"
+	maxResources = 500
+)
 
 // definition is a template with its parameters.
 type definition struct {
@@ -187,6 +190,9 @@ func (e *Engine) define(s *stack, template *cfntemplate.Template, parameters map
 	d.graph, err = evaluator.Dependencies()
 	if err := cmp.Or(evaluator.CheckParameters(), err); err != nil {
 		return nil, err
+	}
+	if n := len(d.graph); n > maxResources {
+		return nil, fmt.Errorf("template format error: Number of resources, %d, is greater than maximum allowed, %d", n, maxResources)
 	}
 	for _, r := range template.Resources {
 		_, active := d.graph[r.LogicalID]

@@ -25,6 +25,7 @@ const (
 	Function          = "policylatch"
 	OnFailureFunction = "policylatch-on-failure"
 	Table             = "policylatch"
+	Queue             = "policylatch-parked"
 	TokenExport       = "policylatch-service-token" //nolint:gosec // The name of an export, not a secret.
 	TokenParameter    = "ServiceToken"
 )
@@ -41,6 +42,9 @@ type Options struct {
 	Timeout     time.Duration
 	Concurrency int
 	MaxEventAge time.Duration
+	// Queue installs the queue for parked events, and switches Lambda's loop
+	// detection off, as the template does. DetectLoops leaves it on.
+	Queue, DetectLoops bool
 	// Logs, if set, gets a copy of what the functions log.
 	Logs io.Writer
 	// NewHandler, if set, stands in for handler.New. It is called for each invocation.
@@ -53,6 +57,8 @@ type World struct {
 	Engine *stacksim.Engine
 	// ServiceToken is the function's ARN.
 	ServiceToken string
+	// QueueURL is empty unless Options.Queue is set.
+	QueueURL string
 
 	options Options
 	logs    logBuffer
@@ -76,7 +82,12 @@ func New(options Options) *World {
 	}
 	w := &World{Cloud: awssim.New(options.Cloud), options: options, logs: logBuffer{copyTo: options.Logs}}
 	w.ServiceToken = w.Cloud.Lambda.ARN(Function)
-	w.environment = overlay(map[string]string{"POLICYLATCH_TABLE": Table, "AWS_REGION": w.Cloud.Region}, options.Environment)
+	w.environment = map[string]string{"POLICYLATCH_TABLE": Table, "AWS_REGION": w.Cloud.Region}
+	if options.Queue {
+		w.QueueURL = w.Cloud.SQS.CreateQueue(awssim.Queue{Name: Queue, Function: Function, VisibilityTimeout: 960 * time.Second})
+		w.environment["POLICYLATCH_QUEUE"] = w.QueueURL
+	}
+	w.environment = overlay(w.environment, options.Environment)
 	w.Cloud.DynamoDB.CreateTable(Table)
 	w.register(awssim.Function{Name: OnFailureFunction})
 	w.register(awssim.Function{
@@ -105,6 +116,9 @@ func overlay(base, more map[string]string) map[string]string {
 
 func (w *World) register(f awssim.Function) {
 	f.Environment = w.environment
+	if w.options.Queue && !w.options.DetectLoops {
+		f.RecursiveLoop = "Allow"
+	}
 	f.New = func(config aws.Config) awssim.Handler {
 		w.mu.Lock()
 		environment := w.environment
@@ -157,7 +171,7 @@ func (w *World) Delete(stack string) (stacksim.Result, error) {
 	return w.Engine.Delete(stack, stacksim.Options{})
 }
 
-// Settle waits until no event is waiting, running or due for a retry.
+// Settle waits until no event is waiting, parked, running or due for a retry.
 func (w *World) Settle(ctx context.Context) error { return w.Cloud.Lambda.WaitIdle(ctx) }
 
 // Logs returns all that the functions have logged.
