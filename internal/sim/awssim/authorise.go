@@ -15,7 +15,7 @@ type need struct {
 
 func (c *Cloud) authorise(req *request) error {
 	f := req.from.function
-	if f == nil {
+	if f == nil || req.Operation == "GetCallerIdentity" { // It needs no permission.
 		return nil
 	}
 	fresh := time.Since(f.registered) < c.behaviour.FreshRoleDenied

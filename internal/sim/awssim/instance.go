@@ -3,6 +3,7 @@ package awssim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -119,6 +120,9 @@ func (s *SSO) deniedInManagementAccount(p *provisioning) string {
 	differences("iam:AttachRolePolicy", p.snapshot.Policies, held)
 	differences("iam:DetachRolePolicy", held, p.snapshot.Policies)
 	for _, n := range needs {
+		keys := s.c.globalKeys(s.c.Region)
+		maps.Copy(keys, n.keys)
+		n.keys, keys["aws:viaawsservice"] = keys, "true"
 		if !s.c.permits(p.caller, n) {
 			return fmt.Sprintf("Received a 403 status error: Access denied by IAM. Please check your policy, or wait for role propagation to complete. "+
 				"IAM Error: User: %s is not authorized to perform: %s on resource: %s (Service: AmazonIdentityManagement; Status Code: 403; Error Code: AccessDenied; Request ID: %s; Proxy: null)",

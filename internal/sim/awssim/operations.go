@@ -1,6 +1,7 @@
 package awssim
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -76,6 +77,9 @@ type Request struct {
 	Form   url.Values     // of the query protocol: IAM, STS and CloudFormation
 	Fields map[string]any // of a JSON body
 }
+
+// ErrPass is what a handler returns to leave a call to the operation that is built in.
+var ErrPass = errors.New("awssim: passed on")
 
 // Handle makes serve answer an operation on this Cloud, in place of any that is
 // built in. It runs without the Cloud's mutex, so it may call the Cloud, and calls

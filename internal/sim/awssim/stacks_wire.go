@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 func (s *Stacks) serve(req *request) (object, error) {
@@ -17,7 +18,7 @@ func (s *Stacks) serve(req *request) (object, error) {
 		return nil, req.unknown()
 	}
 	if req.Operation == "DescribeStacks" && req.Resource == "" {
-		live := slices.DeleteFunc(s.newestFirst(), func(stack Stack) bool { return stack.Status == deleted })
+		live := slices.DeleteFunc(s.newestFirst(req), func(stack Stack) bool { return stack.Status == deleted })
 		return stackPage(s.c, req, "Stacks", live, Stack.describe), nil
 	}
 	stack, ok := s.find(req.Resource)
@@ -31,9 +32,13 @@ func (s *Stacks) serve(req *request) (object, error) {
 	case req.Operation == "DescribeStackEvents":
 		return s.describeEvents(req, stack), nil
 	}
+	lastEvent := map[string]time.Time{}
+	for _, event := range s.events[stack.ID] {
+		lastEvent[event.LogicalID] = event.Time
+	}
 	return stackPage(s.c, req, "StackResourceSummaries", stack.Resources, func(r StackResource) object {
 		return object{"LogicalResourceId": r.LogicalID, "PhysicalResourceId": r.PhysicalID, "ResourceType": r.Type,
-			"ResourceStatus": r.Status, "LastUpdatedTimestamp": cmp.Or(stack.LastUpdatedTime, stack.CreationTime)}
+			"ResourceStatus": r.Status, "LastUpdatedTimestamp": cmp.Or(lastEvent[r.LogicalID], stack.LastUpdatedTime, stack.CreationTime)}
 	}), nil
 }
 
@@ -46,8 +51,10 @@ func stackPage[T any](c *Cloud, req *request, key string, items []T, describe fu
 	return object{key: described, "NextToken": next}
 }
 
-func (s *Stacks) newestFirst() []Stack {
-	all := slices.Clone(s.all)
+// newestFirst returns the stacks of the request's region.
+func (s *Stacks) newestFirst(req *request) []Stack {
+	here := ":cloudformation:" + cmp.Or(req.region, s.c.Region) + ":"
+	all := slices.DeleteFunc(slices.Clone(s.all), func(stack Stack) bool { return !strings.Contains(stack.ID, here) })
 	slices.SortFunc(all, func(a, b Stack) int { return cmp.Or(b.CreationTime.Compare(a.CreationTime), cmp.Compare(a.ID, b.ID)) })
 	return all
 }
@@ -60,7 +67,7 @@ func (s *Stacks) list(req *request) object {
 			statuses = append(statuses, values...)
 		}
 	}
-	all := slices.DeleteFunc(s.newestFirst(), func(stack Stack) bool { return statuses != nil && !slices.Contains(statuses, stack.Status) })
+	all := slices.DeleteFunc(s.newestFirst(req), func(stack Stack) bool { return statuses != nil && !slices.Contains(statuses, stack.Status) })
 	return stackPage(s.c, req, "StackSummaries", all, Stack.summary)
 }
 

@@ -129,7 +129,10 @@ func (c *Cloud) dispatch(req *request) (object, error) {
 	outside := c.handlers[req.Service+":"+req.Operation]
 	if err == nil && outside != nil {
 		c.unlock()
-		return outside(Request{req.Call, req.region, req.form, req.fields})
+		if result, err := outside(Request{req.Call, req.region, req.form, req.fields}); !errors.Is(err, ErrPass) {
+			return result, err
+		}
+		c.mu.Lock()
 	}
 	defer c.unlock()
 	if err != nil {

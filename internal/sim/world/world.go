@@ -30,6 +30,8 @@ const (
 	TokenParameter    = "ServiceToken"
 )
 
+const queueVariable = "POLICYLATCH_QUEUE"
+
 // Options describe a world. The zero value is a well-behaved AWS and a provider with no limits.
 type Options struct {
 	// Seed serves for Cloud and Stacks where they have none.
@@ -43,7 +45,8 @@ type Options struct {
 	Concurrency int
 	MaxEventAge time.Duration
 	// Queue installs the queue for parked events, and switches Lambda's loop
-	// detection off, as the template does. DetectLoops leaves it on.
+	// detection off, as the template does. DetectLoops leaves it on. An Environment
+	// that names a queue implies Queue.
 	Queue, DetectLoops bool
 	// Logs, if set, gets a copy of what the functions log.
 	Logs io.Writer
@@ -75,6 +78,7 @@ func New(options Options) *World {
 	if options.Cloud.Seed == 0 {
 		options.Cloud.Seed = options.Seed
 	}
+	options.Queue = options.Queue || options.Environment[queueVariable] != ""
 	if options.NewHandler == nil {
 		options.NewHandler = func(config aws.Config, getenv func(string) string, logs io.Writer) awssim.Handler {
 			return handler.New(config, getenv, logs)
@@ -84,8 +88,8 @@ func New(options Options) *World {
 	w.ServiceToken = w.Cloud.Lambda.ARN(Function)
 	w.environment = map[string]string{"POLICYLATCH_TABLE": Table, "AWS_REGION": w.Cloud.Region}
 	if options.Queue {
-		w.QueueURL = w.Cloud.SQS.CreateQueue(awssim.Queue{Name: Queue, Function: Function, VisibilityTimeout: 960 * time.Second})
-		w.environment["POLICYLATCH_QUEUE"] = w.QueueURL
+		w.QueueURL = w.Cloud.SQS.CreateQueue(awssim.Queue{Name: Queue, Function: Function, VisibilityTimeout: 960 * time.Second, Retention: time.Hour})
+		w.environment[queueVariable] = w.QueueURL
 	}
 	w.environment = overlay(w.environment, options.Environment)
 	w.Cloud.DynamoDB.CreateTable(Table)
