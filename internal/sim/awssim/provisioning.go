@@ -147,7 +147,7 @@ func (s *SSO) obstacle(id string, g Grants) string {
 		}
 	}
 	if quota := cmp.Or(account.RoleQuota, 25); len(g.Policies) > quota {
-		return fmt.Sprintf("Received a 409 status error: Cannot exceed quota for PoliciesPerRole: %d", quota)
+		return fmt.Sprintf("Received a 409 status error in account %s: Cannot exceed quota for PoliciesPerRole: %d", id, quota)
 	}
 	return ""
 }

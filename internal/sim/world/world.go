@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/policylatch/policylatch/handler"
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
@@ -127,7 +128,11 @@ func (w *World) register(f awssim.Function) {
 		w.mu.Lock()
 		environment := w.environment
 		w.mu.Unlock()
-		return w.options.NewHandler(config, func(name string) string { return environment[name] }, &w.logs)
+		getenv := attach.Getenv(func(name string) (string, bool) {
+			value, set := environment[name]
+			return value, set
+		})
+		return w.options.NewHandler(config, getenv, &w.logs)
 	}
 	w.Cloud.Lambda.Register(f)
 }
