@@ -28,8 +28,9 @@ var badCredentials = []string{"ExpiredToken", "ExpiredTokenException", "InvalidC
 // callFailure is the whole story of a command that could not use a service.
 type callFailure struct {
 	line string
-	// cause is nil for a denial, which package retry would otherwise go on repeating.
-	cause error
+	// cause is nil for a denial, which a caller could otherwise take for "not found".
+	cause  error
+	denied bool
 }
 
 func (f *callFailure) Error() string { return f.line }
@@ -46,23 +47,19 @@ func newPatience() *patience { return &patience{failingSince: map[string]time.Ti
 
 type inRoundKey struct{}
 
-// inRound lets a target's denial through, since a round must hear of one to take
-// its work back. Any other callFailure ends the context, or the round would try again.
+// inRound lets a target's denial through, since a round must hear of one to take its work back.
 func inRound(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, stop := context.WithCancelCause(ctx)
-	return context.WithValue(ctx, inRoundKey{}, stop), stop
+	return context.WithValue(ctx, inRoundKey{}, true), func(error) {}
 }
 
+// install watches each request, inside the SDK's retry loop.
 func (p *patience) install(stack *middleware.Stack) error {
-	return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("policylatch.Patience",
-		func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+	return stack.Finalize.Add(middleware.FinalizeMiddlewareFunc("policylatch.Patience",
+		func(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
 			began := time.Now()
-			out, metadata, err := next.HandleInitialize(ctx, in)
+			out, metadata, err := next.HandleFinalize(ctx, in)
 			if failure := p.judge(ctx, began, err); failure != nil {
 				err = &retry.Interrupted{Cause: failure}
-				if stop, ok := ctx.Value(inRoundKey{}).(context.CancelCauseFunc); ok {
-					stop(failure)
-				}
 			}
 			return out, metadata, err
 		}), middleware.After)
@@ -70,10 +67,10 @@ func (p *patience) install(stack *middleware.Stack) error {
 
 func (p *patience) judge(ctx context.Context, began time.Time, err error) *callFailure {
 	service := awsmiddleware.GetServiceID(ctx)
-	failing := p.failingFor(service, began, retry.Passing(err))
+	failing := p.failingFor(service, began, retry.Retryable(err))
 	switch {
 	case retry.Denied(err) && (ctx.Value(inRoundKey{}) == nil || service == dynamodb.ServiceID):
-		return &callFailure{line: fmt.Sprintf("%s denied %s; allow it in your IAM policy. AWS says: %s",
+		return &callFailure{denied: true, line: fmt.Sprintf("%s denied %s; allow it in your IAM policy. AWS says: %s",
 			service, awsmiddleware.GetOperationName(ctx), retry.Message(err))}
 	case slices.Contains(badCredentials, retry.Code(err)):
 		return &callFailure{cause: err, line: "AWS refused the credentials; sign in again, or give --profile. AWS says: " + retry.Message(err)}

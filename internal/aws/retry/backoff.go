@@ -3,22 +3,26 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
 	"time"
 )
 
-// Backoff is a wait that doubles from First up to Longest.
+// Backoff is a wait that grows from First up to Longest.
 type Backoff struct {
 	First, Longest time.Duration
+	// Factor multiplies it after each failure. The default is 2.
+	Factor float64
 }
 
 // Delay is the wait after the given failure, counted from 0: between half of
-// the doubled value and all of it.
+// the grown value and all of it.
 func (b Backoff) Delay(ctx context.Context, failures int) time.Duration {
-	ceiling := min(b.First<<min(failures, 20), b.Longest)
+	ceiling := time.Duration(min(float64(b.First)*math.Pow(cmp.Or(b.Factor, 2), float64(min(failures, 20))), float64(b.Longest)))
 	return ceiling/2 + Jitter(ctx, ceiling/2)
 }
 

@@ -5,20 +5,68 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
+	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// passingCodes heal by themselves in every service that we call. IAM's
-// LimitExceeded is a quota, not a rate, and is not among them.
-var passingCodes = []string{
-	"Throttling", "ThrottlingException", "TooManyRequestsException", "RequestLimitExceeded",
-	"ProvisionedThroughputExceededException", "RequestTimeout", "RequestTimeoutException",
-	"ConcurrentModification", "TransactionConflictException", "TransactionInProgressException",
+// retryables is the SDK's classifier, after our exceptions to it. IAM's
+// LimitExceeded is a quota and not a rate, and neither of them retries it.
+var retryables = awsretry.IsErrorRetryables(append([]awsretry.IsErrorRetryable{
+	awsretry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+		reply, replied := errors.AsType[*smithyhttp.ResponseError](err)
+		switch code := Code(err); {
+		case WasInterrupted(err), code == "ExpiredToken", code == "InvalidToken":
+			// A function's credentials are fixed, so they cannot get better.
+			return aws.FalseTernary
+		case unanswered(err), code == "ConcurrentModification", code == "TransactionConflictException":
+			return aws.TrueTernary
+		case replied && reply.Response != nil && reply.Response.Response != nil && reply.HTTPStatusCode() >= http.StatusInternalServerError:
+			return aws.TrueTernary
+		}
+		return aws.UnknownTernary
+	}),
+}, awsretry.DefaultRetryables...))
+
+// Interrupted is a call that was given up for a reason of ours, not of AWS's.
+type Interrupted struct {
+	Cause error
+	// Last is the last failure that was worth another try, if there was one.
+	Last error
 }
+
+func (e *Interrupted) Error() string {
+	if e.Last == nil {
+		return e.Cause.Error()
+	}
+	return fmt.Sprintf("%v (last failure: %v)", e.Cause, e.Last)
+}
+
+func (e *Interrupted) Unwrap() error { return e.Cause }
+
+// RetryableError keeps the SDK from repeating the call, whatever its Cause is.
+func (*Interrupted) RetryableError() bool { return false }
+
+// WasInterrupted reports whether err is no verdict of AWS's on the call.
+func WasInterrupted(err error) bool {
+	_, ok := errors.AsType[*Interrupted](err)
+	return ok
+}
+
+// Throttled is the Cause of a call that WithWaitLimit ended. The throttled
+// request did nothing.
+type Throttled struct {
+	// After is how long to wait before trying again. It has its jitter already.
+	After time.Duration
+	// Count is how far the backoff has got, for WithPriorThrottles.
+	Count int
+}
+
+func (*Throttled) Error() string { return "AWS is throttling the account's calls" }
 
 // Code is AWS's code for the error, or "" if AWS gave none.
 func Code(err error) string {
@@ -34,17 +82,13 @@ func Denied(err error) bool {
 	return code == "AccessDenied" || code == "AccessDeniedException"
 }
 
-// Passing reports whether the same call may well succeed later.
-func Passing(err error) bool {
-	if err == nil || WasInterrupted(err) {
-		return false
-	}
-	if reply, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && reply.Response != nil && reply.Response.Response != nil {
-		if status := reply.HTTPStatusCode(); status >= http.StatusInternalServerError || status == http.StatusTooManyRequests {
-			return true
-		}
-	}
-	return slices.Contains(passingCodes, Code(err)) || unanswered(err)
+// Retryable reports whether the same call may well succeed later.
+func Retryable(err error) bool {
+	return err != nil && retryables.IsErrorRetryable(err).Bool()
+}
+
+func throttling(err error) bool {
+	return awsretry.IsErrorThrottles(awsretry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
 
 // unanswered reports whether a request may have left without a whole reply coming back.

@@ -3,62 +3,114 @@ package retry
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go/middleware"
+
+	"github.com/policylatch/policylatch/internal/aws/pace"
 )
 
-const (
-	// AttemptTimeout bounds one request.
-	AttemptTimeout = 4 * time.Second
-	// deniedPatience covers the seconds in which a new role's permissions spread.
-	deniedPatience = 12 * time.Second
-)
+// AttemptTimeout bounds one request.
+const AttemptTimeout = 4 * time.Second
 
-var sdkBackoff = Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second}
-
-// Configure returns a copy of cfg whose clients repeat a call after a passing
-// failure until its context ends. It takes the place of the SDK's retryer,
-// which gives up under sustained throttling once its token bucket is empty.
+// Configure returns a copy of cfg whose clients repeat a call that is Retryable
+// until its context ends, and one that is Denied for some seconds. A call's error
+// is then either AWS's verdict or an *Interrupted.
+//
+// The clients share what they learn of throttling, so call it once for a process.
 func Configure(cfg aws.Config) aws.Config {
 	cfg = cfg.Copy()
-	cfg.Retryer = func() aws.Retryer { return aws.NopRetryer{} }
-	cfg.RetryMaxAttempts = 0
+	cfg.Retryer, cfg.RetryMaxAttempts = newRetryer, 0
+	p := newPolicy()
 	cfg.APIOptions = append(slices.Clone(cfg.APIOptions), func(stack *middleware.Stack) error {
-		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("policylatch.Retry", repeat), middleware.Before)
+		// The SDK builds a stack for each call.
+		c, loop, turn := &call{policy: p}, new(awsretry.Attempt).ID(), pace.Middleware()
+		return errors.Join(
+			stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("policylatch.Call", c.whole), loop, middleware.Before),
+			stack.Finalize.Insert(turn, loop, middleware.After),
+			stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("policylatch.Try", c.try), turn.ID(), middleware.After),
+		)
 	})
 	return cfg
 }
 
-func repeat(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (
-	out middleware.InitializeOutput, metadata middleware.Metadata, err error,
-) {
-	var firstDenied time.Time
-	for failures := 0; ; failures++ {
-		err = attempt(ctx, func(ctx context.Context) (err error) {
-			out, metadata, err = next.HandleInitialize(ctx, in)
-			return err
+// newRetryer is the SDK's, with no limit on tries, and without the token bucket
+// that would make it give up under sustained throttling. A retryer is not given
+// the call's context, so the policy's decision reaches it inside the error.
+func newRetryer() aws.Retryer {
+	return awsretry.AddWithMaxAttempts(awsretry.NewStandard(func(o *awsretry.StandardOptions) {
+		o.RateLimiter = ratelimit.None
+		o.Retryables = []awsretry.IsErrorRetryable{awsretry.RetryableError{}}
+		o.Backoff = awsretry.BackoffDelayerFunc(func(_ int, err error) (time.Duration, error) {
+			if again, ok := errors.AsType[*tryAgain](err); ok {
+				return again.after, nil
+			}
+			return quickBackoff.First, nil // The SDK has corrected its clock.
 		})
-		if Denied(err) && firstDenied.IsZero() {
-			firstDenied = time.Now()
-		}
-		if !Passing(err) && (!Denied(err) || time.Since(firstDenied) >= deniedPatience) {
-			return out, metadata, err
-		}
-		if observe, ok := ctx.Value(observerKey{}).(func(error)); ok {
-			observe(err)
-		}
-		if cause := sdkBackoff.Wait(ctx, failures); cause != nil {
-			return out, metadata, &Interrupted{Cause: cause, Last: err}
-		}
-	}
+	}), 0)
 }
 
-// attempt makes one request, inside the fence if the context has one.
-func attempt(ctx context.Context, call func(context.Context) error) error {
+// tryAgain tells the SDK's retryer to repeat a request. It never leaves the call.
+type tryAgain struct {
+	error
+	after time.Duration
+}
+
+func (*tryAgain) RetryableError() bool { return true }
+func (e *tryAgain) Unwrap() error      { return e.error }
+
+// call is one SDK call, over all its tries.
+type call struct {
+	policy    *policy
+	operation operation
+	// last is the latest failure that was to be tried again.
+	last error
+	// failures counts those, and throttledFor sums the waits that WithWaitLimit bounds.
+	failures     int
+	throttledFor time.Duration
+	deniedSince  time.Time
+	// over says that the latest try's result is the call's.
+	over bool
+}
+
+// whole runs around the SDK's loop, which drops AWS's last failure and the
+// context's cause when the context ends.
+func (c *call) whole(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+	middleware.FinalizeOutput, middleware.Metadata, error,
+) {
+	c.operation = operation{service: awsmiddleware.GetServiceID(ctx), name: awsmiddleware.GetOperationName(ctx)}
+	out, metadata, err := next.HandleFinalize(ctx, in)
+	if err != nil && !c.over && ctx.Err() != nil {
+		c.policy.interrupted(c)
+		err = &Interrupted{Cause: context.Cause(ctx), Last: c.last}
+	}
+	return out, metadata, err
+}
+
+// try runs inside the SDK's loop, around each request.
+func (c *call) try(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (
+	out middleware.FinalizeOutput, metadata middleware.Metadata, err error,
+) {
+	err = withinFence(ctx, func(ctx context.Context) (err error) {
+		out, metadata, err = next.HandleFinalize(ctx, in)
+		return err
+	})
+	err = c.policy.judge(ctx, c, err)
+	again, repeated := errors.AsType[*tryAgain](err)
+	if c.over = !repeated; repeated {
+		c.last = again.error
+		c.failures++
+	}
+	return out, metadata, err
+}
+
+// withinFence makes one request, which ends by AttemptTimeout and by the context's fence.
+func withinFence(ctx context.Context, request func(context.Context) error) error {
 	deadline := time.Now().Add(AttemptTimeout)
 	fence, fenced := ctx.Value(fenceKey{}).(Fence)
 	if fenced {
@@ -72,68 +124,9 @@ func attempt(ctx context.Context, call func(context.Context) error) error {
 	}
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	err := call(bounded)
+	err := request(bounded)
 	if fenced && fence.Unanswered != nil && unanswered(err) {
 		fence.Unanswered(deadline)
 	}
 	return err
-}
-
-// Interrupted is a call that was given up for a reason of ours, not of AWS's.
-type Interrupted struct {
-	Cause error
-	// Last is the last passing failure, if there was one.
-	Last error
-}
-
-func (e *Interrupted) Error() string {
-	if e.Last == nil {
-		return e.Cause.Error()
-	}
-	return fmt.Sprintf("%v (last failure: %v)", e.Cause, e.Last)
-}
-
-func (e *Interrupted) Unwrap() error { return e.Cause }
-
-// LastDenial is the denial that a call was waiting out when it was interrupted, or nil.
-func LastDenial(err error) error {
-	if interrupted, ok := errors.AsType[*Interrupted](err); ok && Denied(interrupted.Last) {
-		return interrupted.Last
-	}
-	return nil
-}
-
-// WasInterrupted reports whether err is no verdict of AWS's on the call.
-func WasInterrupted(err error) bool {
-	_, ok := errors.AsType[*Interrupted](err)
-	return ok
-}
-
-// Fence ties requests to a permission that runs out, such as a lease.
-type Fence struct {
-	// Until is asked before each request for the latest deadline that it may
-	// have. An error stops the call.
-	Until func(context.Context) (time.Time, error)
-	// Unanswered, if set, is told the deadline of a request that got no reply,
-	// and so may still land.
-	Unanswered func(deadline time.Time)
-}
-
-type (
-	fenceKey    struct{}
-	observerKey struct{}
-)
-
-// WithFence applies the fence to each request made under the returned context.
-func WithFence(ctx context.Context, fence Fence) context.Context {
-	return context.WithValue(ctx, fenceKey{}, fence)
-}
-
-// WithObserver has observe told of each failure that is about to be retried.
-func WithObserver(ctx context.Context, observe func(error)) context.Context {
-	if outer, ok := ctx.Value(observerKey{}).(func(error)); ok {
-		inner := observe
-		observe = func(err error) { outer(err); inner(err) }
-	}
-	return context.WithValue(ctx, observerKey{}, observe)
 }

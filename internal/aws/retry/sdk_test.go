@@ -59,13 +59,21 @@ func (s *script) Do(r *http.Request) (*http.Response, error) {
 	return s.replies[min(len(s.bodies), len(s.replies))-1](r)
 }
 
+func clientOf(s *script) *dynamodb.Client {
+	return dynamodb.NewFromConfig(retry.Configure(aws.Config{
+		Region: "us-east-1", BaseEndpoint: aws.String("http://127.0.0.1"), Credentials: aws.AnonymousCredentials{}, HTTPClient: s,
+	}))
+}
+
+func transact(ctx context.Context, client *dynamodb.Client) error {
+	_, err := client.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: []types.TransactWriteItem{}})
+	return err
+}
+
 // call makes one SDK call, and returns the bodies of its requests.
 func call(ctx context.Context, replies ...reply) ([]string, error) {
 	s := &script{replies: replies}
-	client := dynamodb.NewFromConfig(retry.Configure(aws.Config{
-		Region: "us-east-1", BaseEndpoint: aws.String("http://127.0.0.1"), Credentials: aws.AnonymousCredentials{}, HTTPClient: s,
-	}))
-	_, err := client.TransactWriteItems(ctx, &dynamodb.TransactWriteItemsInput{TransactItems: []types.TransactWriteItem{}})
+	err := transact(ctx, clientOf(s))
 	return s.bodies, err
 }
 
@@ -82,6 +90,7 @@ func TestWhichFailuresAreRetriedAndWhichMayStillLand(t *testing.T) {
 		"reset":      {reset, true, true},
 		"hung":       {hang, true, true},
 		"cut short":  {cutShort, true, true},
+		"expired":    {fail(403, "ExpiredToken"), false, false},
 		"quota":      {fail(409, "LimitExceeded"), false, false},
 		"condition":  {fail(400, "ConditionalCheckFailedException"), false, false},
 	} {
@@ -117,7 +126,7 @@ func TestThrottlingIsRetriedUntilTheContextEnds(t *testing.T) {
 		if !retry.WasInterrupted(err) || !errors.Is(err, cause) || !strings.Contains(err.Error(), "ThrottlingException") {
 			t.Errorf("got %v", err)
 		}
-		if retry.Passing(err) || retry.Code(err) != "" {
+		if retry.Retryable(err) || retry.Code(err) != "" {
 			t.Errorf("%v looks like a verdict of AWS's", err)
 		}
 		if time.Since(start) != 15*time.Minute || len(requests) < 225 || len(requests) > 460 {
@@ -158,5 +167,37 @@ func TestARequestEndsAtTheFenceOrItsOwnTimeout(t *testing.T) {
 				t.Errorf("%d requests, deadline %v, ended %v, error %v; want one, ending at %v", len(requests), deadline, ended, err, want)
 			}
 		})
+	}
+}
+
+func TestADenialIsTimedAcrossCallsThatAreCutShort(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, client := time.Now(), clientOf(&script{replies: []reply{fail(400, "AccessDeniedException")}})
+		for calls := 1; calls <= 2; calls++ {
+			ctx, cancel := context.WithTimeout(t.Context(), 9*time.Second)
+			err := transact(ctx, client)
+			cancel()
+			if retry.Denied(err) != (calls == 2) || retry.WasInterrupted(err) != (calls == 1) {
+				t.Errorf("call %d: got %v after %v", calls, err, time.Since(start))
+			}
+		}
+	})
+}
+
+func TestTheTableIsNotSubjectToAWaitLimit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start, throttled := time.Now(), fail(400, "ProvisionedThroughputExceededException")
+		if _, err := call(retry.WithWaitLimit(t.Context(), 0), throttled, throttled, throttled, succeed); err != nil || time.Since(start) > time.Second {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+	})
+}
+
+func TestACallUnderAnEndedContextIsInterrupted(t *testing.T) {
+	cause := errors.New("out of time")
+	ctx, cancel := context.WithCancelCause(t.Context())
+	cancel(cause)
+	if requests, err := call(ctx, succeed); len(requests) != 0 || !retry.WasInterrupted(err) || !errors.Is(err, cause) {
+		t.Errorf("got %v in %d requests", err, len(requests))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
@@ -194,21 +195,22 @@ func (s *setSearch) findInstance(ctx context.Context) (string, error) {
 	if s.instance != "" {
 		return s.instance, nil
 	}
-	var instances []string
+	var instances []types.InstanceMetadata
 	for pages := ssoadmin.NewListInstancesPaginator(s.sso, &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return "", err
 		}
-		for _, instance := range page.Instances {
-			instances = append(instances, aws.ToString(instance.InstanceArn))
-		}
+		instances = append(instances, page.Instances...)
 	}
 	switch len(instances) {
 	case 0:
-		return "", s.refuse("Set the provider's Identity Center region to the instance's", "no Identity Center instance was found")
+		return "", s.refuse("Set the provider's Identity Center region to the instance's, unless the instance was deleted", "no Identity Center instance was found")
 	case 1:
-		return instances[0], nil
+		if advice := ssotarget.ReplicaAdvice(s.sso.Options().Region, aws.ToString(instances[0].PrimaryRegion)); advice != "" {
+			return "", s.refuse(strings.TrimSuffix(advice, "."), "no permission set can be looked up here")
+		}
+		return aws.ToString(instances[0].InstanceArn), nil
 	}
 	return "", s.refuse("Give InstanceArn too, or the set's ARN", fmt.Sprintf("the account sees %d Identity Center instances", len(instances)))
 }

@@ -33,6 +33,7 @@ type SSO interface {
 	DescribePermissionSet(context.Context, *ssoadmin.DescribePermissionSetInput, ...func(*ssoadmin.Options)) (*ssoadmin.DescribePermissionSetOutput, error)
 	ssoadmin.ListInstancesAPIClient
 	ssoadmin.ListPermissionSetsAPIClient
+	Options() ssoadmin.Options
 }
 
 // DynamoDB is the part of dynamodb.Client that a Resolver uses.

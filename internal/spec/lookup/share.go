@@ -24,17 +24,10 @@ func (s *setSearch) key() string {
 	return KeyPrefix + "permission-sets#" + cmp.Or(s.instance, "default")
 }
 
-func (s *setSearch) read(ctx context.Context) (item lockddb.Item, err error) {
-	err = table.Persist(ctx, func() (err error) {
-		item, err = s.locker.Read(ctx, s.key())
-		return err
-	})
-	return item, err
-}
-
+// readIndex gives an empty index if the table is slow, and leaves the waiting to refresh.
 func (s *setSearch) readIndex(ctx context.Context) (setIndex, error) {
-	item, err := s.read(ctx)
-	if err != nil {
+	item, err := s.locker.Read(ctx, s.key())
+	if err != nil && !errors.Is(err, lockddb.ErrUnanswered) {
 		return setIndex{}, s.tableFailure(err)
 	}
 	return decode[setIndex](s.Resolver, item)
@@ -48,32 +41,37 @@ func (s *setSearch) refresh(ctx context.Context) error {
 		return s.list(ctx, func() {})
 	}
 	for {
-		item, err := s.read(ctx)
-		if err != nil {
-			return s.tableFailure(err)
-		}
-		if later, err := s.adopt(item); later || err != nil {
+		lease, item, err := s.tryTurn(ctx)
+		_, held := errors.AsType[*lockddb.HeldError](err)
+		switch {
+		case lease != nil:
+			return s.listUnder(ctx, lease, item)
+		case !held && !errors.Is(err, lockddb.ErrUnanswered):
 			return err
 		}
-		if _, held := s.locker.Holder(item); !held {
-			// An expired index must not be deleted while it is the lock.
-			keep := lockddb.Change{Set: lockddb.Item{table.TTLAttribute: table.Number(time.Now().Add(indexLife).Unix())}}
-			var lease *lockddb.Lease
-			err := table.Persist(ctx, func() (err error) {
-				lease, item, err = s.locker.TryAcquire(ctx, s.key(), "lookup of "+s.name, keep)
-				return err
-			})
-			if err == nil {
-				return s.listUnder(ctx, lease, item)
-			}
-			if _, held := errors.AsType[*lockddb.HeldError](err); !held {
-				return s.tableFailure(err)
-			}
-		}
-		if err := retry.Sleep(ctx, poll); err != nil {
-			return err
+		if cause := retry.Sleep(ctx, poll); cause != nil {
+			return cause
 		}
 	}
+}
+
+// tryTurn adopts a later listing if there is one, and returns no lease and no
+// error. Otherwise it takes the lock, or says why it could not.
+func (s *setSearch) tryTurn(ctx context.Context) (*lockddb.Lease, lockddb.Item, error) {
+	item, err := s.locker.Read(ctx, s.key())
+	if err != nil {
+		return nil, nil, s.tableFailure(err)
+	}
+	if later, err := s.adopt(item); later || err != nil {
+		return nil, nil, err
+	}
+	if holder, held := s.locker.Holder(item); held {
+		return nil, nil, &lockddb.HeldError{Key: s.key(), Holder: holder}
+	}
+	// An expired index must not be deleted while it is the lock.
+	keep := lockddb.Change{Set: lockddb.Item{table.TTLAttribute: table.Number(time.Now().Add(indexLife).Unix())}}
+	lease, item, err := s.locker.TryAcquire(ctx, s.key(), "lookup of "+s.name, keep)
+	return lease, item, s.tableFailure(err)
 }
 
 // adopt takes the item's index, and reports whether it is from a listing that
