@@ -1,6 +1,7 @@
 package ssotarget
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -22,7 +23,7 @@ func (a Adapter) classify(ctx context.Context, target attach.Target, change targ
 	who, what, citation := target.Title(), change.Undone(), retry.Citation(err)
 	switch code := retry.Code(err); {
 	case NotFound(err) && change.Removes():
-		return targets.ErrAlreadyMade
+		return cmp.Or(a.doubtNotFound(ctx, target, who+": "+what+".", err), targets.ErrAlreadyMade)
 	case NotFound(err):
 		return refusal.New(err, targets.NotFound, "Policy %s, or %s, does not exist, so %s. Correct the ARN, with its path.%s %s",
 			change.Policy, target, what, refusal.MayBeDeprecated(change.Policy), citation)
@@ -65,14 +66,15 @@ func (a Adapter) refuse(ctx context.Context, target attach.Target, what string, 
 	return refusal.Explain(err, what, advice)
 }
 
-// missing is the view of a set that is not found. AWS does not document what a
-// region other than the instance's own answers, so "not found" is believed only there.
-func (a Adapter) missing(ctx context.Context, target attach.Target, notFound error) (targets.View, error) {
+// doubtNotFound is nil if a "not found" can be believed. AWS does not document
+// what a region other than the instance's own answers, and to take that for a set
+// or an attachment that is gone would leave a policy attached.
+func (a Adapter) doubtNotFound(ctx context.Context, target attach.Target, what string, notFound error) error {
 	advice, err := a.instanceAdvice(ctx, target)
-	if advice != "" {
-		err = refusal.Explain(notFound, target.Title()+" could not be read.", advice)
+	if advice == "" {
+		return err
 	}
-	return targets.View{Missing: err == nil}, err
+	return refusal.Explain(notFound, what, advice)
 }
 
 // instanceAdvice says why the client's region cannot serve the target's instance.

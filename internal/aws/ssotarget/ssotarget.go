@@ -47,11 +47,13 @@ func (a Adapter) Look(ctx context.Context, target attach.Target, scope targets.S
 	if scope.Boundary {
 		reads = append(reads, func() (err error) { view.Boundary, err = a.boundary(ctx, s); return err })
 	}
+	unread := target.Title() + " could not be read."
 	switch err := parallel.All(reads...); {
 	case NotFound(err):
-		return a.missing(ctx, target, err)
+		err = a.doubtNotFound(ctx, target, unread, err)
+		return targets.View{Missing: err == nil}, err
 	case err != nil:
-		return targets.View{}, a.refuse(ctx, target, target.Title()+" could not be read.", err)
+		return targets.View{}, a.refuse(ctx, target, unread, err)
 	}
 	view.Policies, view.Paged = append(view.Policies, references.Policies...), view.Paged || references.Paged
 	return view, nil
