@@ -105,12 +105,12 @@ func TestTroubleWithTheKeyIsNeverNotFound(t *testing.T) {
 		simulate(t, awssim.Behaviour{KeyFault: fault}, func(in *instance) {
 			says := []string{fault, fix, "describe-instance --instance-arn " + in.SSO.InstanceARN}
 			in.refusesToReadOrRemove(says...)
-			in.refused("attach", in.Apply(t.Context(), in.set, attachIt), says...)
-			_, err := in.Provision(t.Context(), in.set)
+			in.refused("attach", in.Apply(in.t.Context(), in.set, attachIt), says...)
+			_, err := in.Provision(in.t.Context(), in.set)
 			in.refused("provision", err, says...)
-			_, err = in.Provisioning(t.Context(), in.set, "11111111-1111-1111-1111-111111111111")
+			_, err = in.Provisioning(in.t.Context(), in.set, "11111111-1111-1111-1111-111111111111")
 			in.refused("read a provisioning", err, says...)
-			_, err = in.OutdatedAccounts(t.Context(), in.set)
+			_, err = in.OutdatedAccounts(in.t.Context(), in.set)
 			in.refused("list accounts", err, says...)
 		})
 	}
@@ -140,7 +140,7 @@ func TestAnInstanceThatIsGoneOrElsewhere(t *testing.T) {
 func TestADelegatedAdministratorIsToldWhichSetsItCannotChange(t *testing.T) {
 	simulate(t, awssim.Behaviour{ManagementAccount: management}, func(in *instance) {
 		in.assign(awssim.MemberAccount{ID: management})
-		in.refused("attach", in.Apply(t.Context(), in.set, attachIt), "delegated administrator", "--retain-resources")
+		in.refused("attach", in.Apply(in.t.Context(), in.set, attachIt), "delegated administrator", "--retain-resources")
 	})
 }
 
@@ -153,15 +153,15 @@ func TestAnOrdinaryDenialPointsAtTheAllowLists(t *testing.T) {
 
 func TestWhatIsReallyGoneIsNoFailure(t *testing.T) {
 	simulate(t, awssim.Behaviour{}, func(in *instance) {
-		if err := in.Apply(t.Context(), in.set, detachIt); !errors.Is(err, targets.ErrAlreadyMade) {
+		if err := in.Apply(in.t.Context(), in.set, detachIt); !errors.Is(err, targets.ErrAlreadyMade) {
 			t.Errorf("detaching what is not attached: got %v", err)
 		}
-		err := in.Apply(t.Context(), in.set, targets.Change{Action: targets.Attach, Policy: readOnly + "Old"})
+		err := in.Apply(in.t.Context(), in.set, targets.Change{Action: targets.Attach, Policy: readOnly + "Old"})
 		if refusal := targets.AsRefusal(err); refusal == nil || refusal.Cause != targets.NotFound || !strings.Contains(refusal.Reason, "deprecated") {
 			t.Errorf("attaching a missing AWS policy: got %v", err)
 		}
 		in.must(in.SSO.DeletePermissionSet("admin", in.set.Name))
-		if view, err := in.Look(t.Context(), in.set, targets.Everything); err != nil || !view.Missing {
+		if view, err := in.Look(in.t.Context(), in.set, targets.Everything); err != nil || !view.Missing {
 			t.Errorf("looking at a deleted set: got %+v, %v", view, err)
 		}
 	})
@@ -176,18 +176,18 @@ func TestAccountsBehindAClosedOneAreProvisionedOneByOne(t *testing.T) {
 		}
 		outdated := func(want []string) {
 			t.Helper()
-			if got, err := in.OutdatedAccounts(t.Context(), in.set); err != nil || !slices.Equal(got, want) {
+			if got, err := in.OutdatedAccounts(in.t.Context(), in.set); err != nil || !slices.Equal(got, want) {
 				t.Errorf("got %v, %v; want %v", got, err, want)
 			}
 		}
 		outdated(nil)
-		in.must(in.Apply(t.Context(), in.set, attachIt))
-		if state := in.await(in.Provision(t.Context(), in.set)); state.Cause != targets.AccountClosed || state.Account != accounts[1] {
+		in.must(in.Apply(in.t.Context(), in.set, attachIt))
+		if state := in.await(in.Provision(in.t.Context(), in.set)); state.Cause != targets.AccountClosed || state.Account != accounts[1] {
 			t.Errorf("got %+v", state)
 		}
 		outdated(accounts[1:])
 		for _, account := range accounts[2:] {
-			if state := in.await(in.ProvisionAccount(t.Context(), in.set, account)); state.Failure != "" {
+			if state := in.await(in.ProvisionAccount(in.t.Context(), in.set, account)); state.Failure != "" {
 				t.Errorf("got %+v", state)
 			}
 		}
@@ -199,8 +199,8 @@ func TestAMissingReferenceIsSpeltAsItWasAttached(t *testing.T) {
 	simulate(t, awssim.Behaviour{}, func(in *instance) {
 		in.assign(awssim.MemberAccount{ID: "111111111111"})
 		policy := attach.Reference("aws", "/team/", "ServiceQuotasReader")
-		in.must(in.Apply(t.Context(), in.set, targets.Change{Action: targets.Attach, Policy: policy}))
-		if state := in.await(in.Provision(t.Context(), in.set)); state.Cause != targets.MissingPolicy || state.Policy != policy {
+		in.must(in.Apply(in.t.Context(), in.set, targets.Change{Action: targets.Attach, Policy: policy}))
+		if state := in.await(in.Provision(in.t.Context(), in.set)); state.Cause != targets.MissingPolicy || state.Policy != policy {
 			t.Errorf("got %+v", state)
 		}
 	})
