@@ -19,7 +19,7 @@ import (
 const (
 	// IAM lets 5,000 principals, at two calls each, fit in one Lambda invocation.
 	IAM = 15
-	// IdentityCenter is under half of the 20 that all callers share (documented).
+	// IdentityCenter is under half of the 20 that all callers share (assumption sso-rate).
 	IdentityCenter = 8
 	CloudFormation = 5
 	TableScan      = 10

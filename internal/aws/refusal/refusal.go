@@ -54,8 +54,8 @@ func Explain(err error, what, advice string) error {
 }
 
 // MayBeDeprecated is a sentence, with a space before it, for an AWS managed
-// policy that is "not found", or "" for any other policy. Users report that
-// attaching a deprecated policy gives the same error as attaching a missing one.
+// policy that is "not found", or "" for any other policy. Attaching a
+// deprecated policy gives the same error as a missing one (assumption deprecated-policy).
 func MayBeDeprecated(policy attach.Policy) string {
 	if !strings.Contains(string(policy), ":iam::aws:policy/") {
 		return ""

@@ -11,15 +11,16 @@ import (
 )
 
 const (
-	// deniedFor is how long a denial is tried again. Users report that a new
-	// role, or a new permission, is denied for its first few seconds.
+	// deniedFor is how long a denial is tried again. A new role, or a new
+	// permission, is denied for its first few seconds (assumption fresh-role).
 	deniedFor = 12 * time.Second
 	// denialMemory is how long the wait of an interrupted call counts for the next.
 	denialMemory = 30 * time.Second
 	// recentSuccess is how lately a call must have got through to show that the
 	// process is making progress.
 	recentSuccess = 2 * time.Second
-	// mostThrottles is the count at which crowdedBackoff has reached its longest, and a little more.
+	// mostThrottles caps the count of throttles. It is a little past the step at which
+	// crowdedBackoff is longest, so that a lucky read or two do not shorten the wait.
 	mostThrottles = 6
 )
 
@@ -27,11 +28,11 @@ var (
 	// quickBackoff follows any failure but a shared service's throttling. It is
 	// short enough for several tries at renewing a lease.
 	quickBackoff = Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second}
-	// busyBackoff follows throttling that the process's own calls explain. AWS's
-	// buckets are assumed to hold about a second's calls, so longer waits would waste some.
+	// busyBackoff follows throttling that the process's own calls explain. A bucket
+	// holds a second's calls (assumption iam-rate), so longer waits would waste some.
 	busyBackoff = Backoff{First: time.Second, Longest: time.Second}
 	// crowdedBackoff follows throttling that others cause, such as the 499 other
-	// resources of a stack. It is tuned for IAM's assumed 3 writes a second.
+	// resources of a stack. It is tuned for 3 writes a second (assumption iam-rate).
 	crowdedBackoff = Backoff{First: time.Second, Longest: 30 * time.Second, Factor: 3}
 )
 

@@ -58,7 +58,7 @@ func (a Adapter) refuse(ctx context.Context, target attach.Target, what string, 
 	if interrupted != nil {
 		return interrupted
 	}
-	// Users report this wording; AWS documents only the restriction.
+	// Only this wording tells it from other denials (assumption delegated-admin).
 	if advice == "" && retry.Denied(err) && strings.Contains(retry.Message(err), "explicit deny in a resource-based policy") {
 		advice = "The caller is probably a delegated administrator, which cannot change a set that is provisioned in the management account. " +
 			"Remove the set's assignments there, or manage this set from that account. " + refusal.TryAgain + " " + refusal.GiveUp
@@ -67,8 +67,8 @@ func (a Adapter) refuse(ctx context.Context, target attach.Target, what string, 
 }
 
 // doubtNotFound is nil if a "not found" can be believed. AWS does not document
-// what a region other than the instance's own answers, and to take that for a set
-// or an attachment that is gone would leave a policy attached.
+// what a region other than the instance's own answers (assumption replica-region),
+// and to take that for a set or an attachment that is gone would leave a policy attached.
 func (a Adapter) doubtNotFound(ctx context.Context, target attach.Target, what string, notFound error) error {
 	advice, err := a.instanceAdvice(ctx, target)
 	if advice == "" {

@@ -18,8 +18,8 @@ import (
 // policies, roles and permission sets. No such name or path can hold a space,
 // and each pattern here spans several of AWS's words, so no name can match one.
 //
-// The sentences are as users report them; AWS documents none. One that AWS
-// rewords becomes Unexplained, which blames nothing.
+// The sentences are as users report them (assumption failure-reasons). One that
+// AWS rewords becomes Unexplained, which blames nothing.
 var (
 	missingPolicy = regexp.MustCompile(`Not supported policy arn:([a-z-]+):iam::(aws|\d{12}):policy(/(?:\S*/)?)([\w+=,.@-]+)`)
 	roleFull      = regexp.MustCompile(`Cannot exceed quota for PoliciesPerRole\b`)

@@ -15,7 +15,7 @@ import (
 var keyARN = regexp.MustCompile(`arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+`)
 
 // keyReason is the error's Reason if that is about the instance's customer
-// managed KMS key, or else "". AWS documents these on four kinds of error.
+// managed KMS key, or else "". Four kinds of error carry one (assumption customer-key).
 func keyReason(err error) string {
 	var reason string
 	if e, ok := errors.AsType[*types.ResourceNotFoundException](err); ok {

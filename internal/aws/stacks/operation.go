@@ -17,13 +17,14 @@ type operation struct {
 	// began is when it began, or later if the stack's events do not show that.
 	began time.Time
 	// undoing says that it is being rolled back. Deleting a stack that never
-	// finished creating counts, since that is all that OnFailure=DELETE does (documented).
+	// finished creating counts, since that is all that OnFailure=DELETE does
+	// (assumption unmarked-rollback).
 	undoing bool
 }
 
 // lastOperation reads the stack's events only where its description leaves
 // doubt: DELETE_IN_PROGRESS does not say whether the stack was ever complete,
-// and LastUpdatedTime may move when a rollback begins (unconfirmed).
+// and LastUpdatedTime may move when a rollback begins (assumption update-time).
 func lastOperation(ctx context.Context, client Client, stack types.Stack) (operation, error) {
 	op := operation{began: aws.ToTime(cmp.Or(stack.LastUpdatedTime, stack.CreationTime)), undoing: rollingBack(stack)}
 	if doubt := deleting(stack) || op.undoing && stack.LastUpdatedTime != nil; !doubt {
@@ -90,6 +91,7 @@ func readCreation(ctx context.Context, client Client, stack types.Stack, op oper
 }
 
 // eachEvent visits the stack's events, newest first, until visit returns false.
+// They are taken to be as new as its status (assumption stack-events).
 func eachEvent(ctx context.Context, client Client, stack types.Stack, visit func(types.StackEvent) bool) error {
 	pages := cloudformation.NewDescribeStackEventsPaginator(client, &cloudformation.DescribeStackEventsInput{StackName: stack.StackId})
 	for pages.HasMorePages() {

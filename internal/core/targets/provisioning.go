@@ -12,7 +12,7 @@ type Provisioner interface {
 	// Provision starts a provisioning to every account that has the target.
 	Provision(ctx context.Context, target attach.Target) (Provisioning, error)
 	// ProvisionAccount starts a provisioning to one account. The account must
-	// have the target already, or this would put it there.
+	// have the target already, or this would put it there (assumption one-account).
 	ProvisionAccount(ctx context.Context, target attach.Target, account string) (Provisioning, error)
 	// Provisioning reads the state of the provisioning with this id.
 	Provisioning(ctx context.Context, target attach.Target, id string) (Provisioning, error)
