@@ -213,13 +213,21 @@ func crowd(r *recorder) {
 		policies, r.Policies = append(policies, policy.ARN), append(r.Policies, policy)
 	}
 	r.role(role, 20)
+	declared := gets(role, policies...).with("ServiceTimeout", "300")
 	for i := range 100 {
-		r.start(operation{Stack: fmt.Sprint("team", i), Resource: gets(role, policies...)})
+		r.start(operation{Stack: fmt.Sprint("team", i), Resource: declared})
 		r.running.Wait()
 	}
 	r.settle()
+	// Events that wait would otherwise read the whole item thousands of times.
+	r.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+		if call.Operation == "GetItem" {
+			return awssim.Fault{PauseBefore: 70 * time.Second}
+		}
+		return awssim.Fault{}
+	})
 	for i := range 45 {
-		r.start(operation{Stack: fmt.Sprint("team", i), Resource: gets(role, policies...).with("Trigger", "1")})
+		r.start(operation{Stack: fmt.Sprint("team", i), Resource: declared.with("Trigger", "1")})
 	}
 	r.settle()
 	r.stop()
