@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
@@ -219,12 +220,12 @@ func crowd(r *recorder) {
 		r.running.Wait()
 	}
 	r.settle()
-	// Events that wait would otherwise read the whole item thousands of times.
+	// An event that waits would read the whole item a thousand times, so the table answers it only at first and at last.
+	var started sync.Map
 	r.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
-		if call.Operation == "GetItem" {
-			return awssim.Fault{PauseBefore: 70 * time.Second}
-		}
-		return awssim.Fault{}
+		start, _ := started.LoadOrStore(call.Caller, call.Time)
+		age := call.Time.Sub(start.(time.Time))
+		return awssim.Fault{Hang: strings.Contains(call.Resource, "target#") && age > 6*time.Second && age < 290*time.Second}
 	})
 	for i := range 45 {
 		r.start(operation{Stack: fmt.Sprint("team", i), Resource: declared.with("Trigger", "1")})

@@ -1,0 +1,87 @@
+//go:build redesign
+
+package chaos
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/test/chaos/model"
+)
+
+// Each of these stories is the heart of a seed that once failed.
+
+const policyR = "arn:aws:iam::aws:policy/AmazonSNSFullAccess"
+
+func (s *simulation) setQuota(n int) {
+	s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.PolicyQuota, b.SetQuota = n, n })
+}
+
+// Detaching a policy that is not there makes no room, so its claim has given up nothing.
+func TestAPolicyThatWasMissingHasNotGivenWay(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		role := s.account.principals[0]
+		s.setQuota(2)
+		s.deploy("main", declaring(list(policyP), role, 0), stacksim.Options{})
+		time.Sleep(2 * time.Minute)
+		for _, policy := range []string{policyP, policyR, bystanderPolicy} {
+			s.account.toggle(role, policy)
+		}
+		time.Sleep(2 * time.Minute)
+		// Room comes while the Update waits for it. No cleanup follows, so the claim on policyP stands.
+		time.AfterFunc(3*time.Second, func() { s.setQuota(10) })
+		s.expect(s.deploy("main", declaring(list(policyQ), role, 0), failsAndStays), "UPDATE_FAILED")
+		time.Sleep(3 * time.Second)
+		s.expect(s.deploy("twin", declaring(list(policyP), role, 0), stacksim.Options{FailAtEnd: true}), "ROLLBACK_COMPLETE")
+		s.expect(must(s.world.Engine.Rollback("main", stacksim.Options{})), "UPDATE_ROLLBACK_COMPLETE")
+	})
+}
+
+func TestARollbackOnAFullTargetDoesNotSucceedInSilenceWithoutItsPolicy(t *testing.T) {
+	for _, onSet := range []bool{false, true} {
+		story(t, stacksim.Config{}, func(s *simulation) {
+			target := s.account.tagged
+			if onSet {
+				target = s.account.sets[0]
+			}
+			s.setQuota(1)
+			s.deploy("main", declaring(list(policyP), target, 0), stacksim.Options{})
+			// A twin keeps the new policy on the full target, so the old one cannot return.
+			var main sync.WaitGroup
+			main.Go(func() { s.deploy("main", declaring(list(policyQ), target, 0), stacksim.Options{FailAtEnd: true}) })
+			time.Sleep(500 * time.Millisecond)
+			s.deploy("twin", declaring(list(policyQ), target, 0), stacksim.Options{})
+			main.Wait()
+			// This Update fails for want of room, and the Update back cannot attach policyP either.
+			if s.status("main") == "UPDATE_ROLLBACK_COMPLETE" {
+				s.deploy("main", declaring(list(policyP, policyR), target, 0), stacksim.Options{})
+			}
+			s.setQuota(2)
+			s.unstick("main")
+		})
+	}
+}
+
+func TestAClaimInTheSecondThatItsRoleWasMadeAnewIsReleased(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.StaleFor = 30 * time.Second })
+		for i := range 12 {
+			own := model.Target{Kind: awssim.Role, Name: fmt.Sprint("own", i)}
+			declared := declaring(list(policyP), own, 0)
+			declared.role = own.Name
+			for _, life := range []time.Duration{time.Minute, 2 * time.Minute} {
+				// The stack makes its role a few seconds after deleting the last of that name.
+				s.expect(s.deploy("main", declared, stacksim.Options{}), "CREATE_COMPLETE")
+				time.Sleep(life)
+				s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
+			}
+			if s.failed() {
+				return
+			}
+		}
+	})
+}
