@@ -57,6 +57,7 @@ func TestAProvisioningThatNeverEndsDoesNotBlockItsSet(t *testing.T) {
 		stuck := func(share float64) { s.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.StuckProvisionings = share }) }
 		stuck(1)
 		s.owesProvisioning(s.target)
+		s.orphans(s.target, sns) // It cannot be taken back while AWS is provisioning it.
 		first := s.try("first", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 300)}, stacksim.Options{DisableRollback: true})
 		s.says(first.Status+" "+first.Reason, "CREATE_FAILED", "provisioning")
 
