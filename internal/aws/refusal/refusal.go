@@ -16,8 +16,8 @@ const (
 	// TryAgain follows a fix that is made outside the stack.
 	TryAgain = "Then repeat the deploy or the deletion, or run `aws cloudformation continue-update-rollback`."
 	// GiveUp is for a cause that may never be mended.
-	GiveUp = "To give the resource up instead, name it in `aws cloudformation delete-stack --retain-resources` " +
-		"or `continue-update-rollback --resources-to-skip`, then run `policylatch release --leave`."
+	GiveUp = "Or pass over this resource: in a rollback, with `continue-update-rollback --resources-to-skip`; " +
+		"in a deletion, with `aws cloudformation delete-stack --retain-resources` and then `policylatch release --leave`."
 )
 
 // New makes a refusal of an error that AWS returned. Any other, and nil, it returns as it is.
