@@ -1,0 +1,129 @@
+// Package stackwalk reads what CloudFormation holds: an account's stacks, their
+// resources, and the properties that each resource was last deployed with. It
+// needs no table, which is how a lost one is rebuilt. It only reads.
+package stackwalk
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/parallel"
+)
+
+// stacksAtOnce keeps the queue for CloudFormation's rate limit short.
+const stacksAtOnce = 4
+
+// Walker reads stacks in any region, through a client that paces its own calls.
+type Walker struct {
+	Client *cloudformation.Client
+	// Progress, if set, is told how many stacks have been read, from several goroutines.
+	Progress func(stage string, done, total int)
+}
+
+// Resource is one that a stack holds.
+type Resource struct {
+	attach.Owner
+	Type, PhysicalID string
+	Status           types.ResourceStatus
+	// Updated is when its status last changed.
+	Updated time.Time
+}
+
+// Changing reports whether CloudFormation is working on this very resource.
+func (r Resource) Changing() bool { return strings.HasSuffix(string(r.Status), "_IN_PROGRESS") }
+
+// Created reports whether CloudFormation has heard that the resource exists.
+func (r Resource) Created() bool {
+	return r.PhysicalID != "" && r.Status != types.ResourceStatusCreateInProgress && r.Status != types.ResourceStatusCreateFailed
+}
+
+// Stacks lists the ids of the regions' stacks, nested ones too, that are not
+// deleted. A region that cannot be listed is passed over if failed returns nil.
+func (w Walker) Stacks(ctx context.Context, regions []string, failed func(region string, err error) error) ([]string, error) {
+	// Unfiltered, the list also has every stack that was deleted in the last 90 days.
+	live := slices.DeleteFunc(types.StackStatus("").Values(), func(s types.StackStatus) bool { return s == types.StackStatusDeleteComplete })
+	var ids []string
+	for _, region := range slices.Compact(slices.Sorted(slices.Values(regions))) {
+		for pages := cloudformation.NewListStacksPaginator(w.Client, &cloudformation.ListStacksInput{StackStatusFilter: live}); pages.HasMorePages(); {
+			page, err := pages.NextPage(ctx, func(o *cloudformation.Options) { o.Region = region })
+			if err != nil {
+				if err = failed(region, fmt.Errorf("the stacks in %s could not be listed: %w", region, err)); err != nil {
+					return nil, err
+				}
+				break
+			}
+			for _, stack := range page.StackSummaries {
+				ids = append(ids, aws.ToString(stack.StackId))
+			}
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(ids))), nil
+}
+
+// Each calls visit for each stack, from several goroutines, and reports progress.
+func (w Walker) Each(ids []string, visit func(stackID string) error) error {
+	var done atomic.Int64
+	_, err := parallel.Each(len(ids), stacksAtOnce, func(i int) error {
+		err := visit(ids[i])
+		if w.Progress != nil {
+			w.Progress("Reading stacks", int(done.Add(1)), len(ids))
+		}
+		return err
+	})
+	return err
+}
+
+// Resources lists what a stack holds. One that does not exist holds nothing.
+func (w Walker) Resources(ctx context.Context, stackID string) ([]Resource, error) {
+	var resources []Resource
+	pages := cloudformation.NewListStackResourcesPaginator(w.Client, &cloudformation.ListStackResourcesInput{StackName: &stackID})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx, InRegionOf(stackID))
+		if NoSuchStack(err) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, unreadable(stackID, err)
+		}
+		for _, r := range page.StackResourceSummaries {
+			if r.ResourceStatus != types.ResourceStatusDeleteComplete && r.ResourceStatus != types.ResourceStatusDeleteSkipped {
+				resources = append(resources, Resource{
+					Owner: attach.Owner{StackID: stackID, LogicalID: aws.ToString(r.LogicalResourceId)},
+					Type:  aws.ToString(r.ResourceType), PhysicalID: aws.ToString(r.PhysicalResourceId),
+					Status: r.ResourceStatus, Updated: aws.ToTime(r.LastUpdatedTimestamp),
+				})
+			}
+		}
+	}
+	return resources, nil
+}
+
+// NoSuchStack recognises the answer for a stack that CloudFormation has
+// forgotten, as it does 90 days after its deletion.
+func NoSuchStack(err error) bool {
+	return retry.Code(err) == "ValidationError" && strings.Contains(retry.Message(err), "does not exist")
+}
+
+// InRegionOf sends a call to the stack's own region.
+func InRegionOf(stackID string) func(*cloudformation.Options) {
+	return func(o *cloudformation.Options) {
+		if parsed, err := arn.Parse(stackID); err == nil {
+			o.Region = parsed.Region
+		}
+	}
+}
+
+func unreadable(stackID string, err error) error {
+	return fmt.Errorf("stack %s could not be read: %w", attach.Owner{StackID: stackID}.StackName(), err)
+}
