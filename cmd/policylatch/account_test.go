@@ -106,7 +106,7 @@ func emptyAccount(t *testing.T, settings map[string]string) *account {
 func cleanAccount(t *testing.T, settings map[string]string) *account {
 	a := emptyAccount(t, settings)
 	for name := range settings {
-		a.Setenv(name, "")
+		a.Setenv(name, "*")
 	}
 	for kind, names := range map[awssim.Kind][]string{
 		awssim.Role: {"ecsTaskRole", "builder", "batch"}, awssim.User: {"intern", "break-glass"}, awssim.Group: {"auditors"},

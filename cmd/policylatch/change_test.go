@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 )
@@ -237,7 +237,7 @@ func TestRepairShowsAStepThatItFindsInTheLedger(t *testing.T) {
 		allowed string
 		want    []string
 	}{
-		"and takes it":                      {"", []string{"AmazonSSMReadOnlyAccess", "CloudWatchReadOnlyAccess", "IAMFullAccess"}},
+		"and takes it":                      {"*", []string{"AmazonSSMReadOnlyAccess", "CloudWatchReadOnlyAccess", "IAMFullAccess"}},
 		"and keeps to the allowed policies": {managed + "AmazonSSM*", []string{"AmazonSSMReadOnlyAccess", "CloudWatchReadOnlyAccess"}},
 	} {
 		t.Run(name, func(t *testing.T) {
