@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +38,8 @@ type console struct {
 	json       bool
 	coloured   bool
 
+	// mu guards the progress line, which several goroutines may draw.
+	mu         sync.Mutex
 	redraws    bool
 	progressAt time.Time
 	drawn      bool
@@ -50,18 +52,29 @@ func newConsole(cmd *cobra.Command, asJSON bool) *console {
 	return c
 }
 
-func (c *console) progress(done, total int) {
+func (c *console) progress(done, total int) { c.stage("Working", done, total) }
+
+// stage shows how far a stage of the work has come. A total of 0 is unknown.
+func (c *console) stage(name string, done, total int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	text := fmt.Sprintf("%s: %d of %d", name, done, total)
+	if total == 0 {
+		text = fmt.Sprintf("%s: %d", name, done)
+	}
 	switch waited := time.Since(c.progressAt); {
 	case c.redraws && waited >= terminalProgress:
-		fmt.Fprintf(c.notes, "\rWorking: %d of %d\x1b[K", done, total)
+		fmt.Fprintf(c.notes, "\r%s\x1b[K", oneLine(text))
 		c.progressAt, c.drawn = time.Now(), true
 	case waited >= loggedProgress:
-		fmt.Fprintf(c.notes, "Working: %d of %d\n", done, total)
+		fmt.Fprintln(c.notes, oneLine(text))
 		c.progressAt = time.Now()
 	}
 }
 
 func (c *console) clearProgress() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if c.drawn {
 		fmt.Fprint(c.notes, "\r\x1b[K")
 		c.drawn = false
@@ -133,9 +146,6 @@ func (p *page) row(c colour, cells ...string) {
 	fmt.Fprintln(p.columns, "  "+strings.Join(cells, "\t"))
 }
 
-// oneLine keeps text from AWS or the table from breaking lines or steering the terminal.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || unicode.IsControl(r) }), " ")
-}
+func oneLine(text string) string { return terminal.OneLine(text) }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/engine/provider"
@@ -38,22 +39,20 @@ type session struct {
 	tableOnly bool
 }
 
-// online makes a command's body of work that needs a session.
-func (o *options) online(work func(context.Context, *session, []string) error) func(*cobra.Command, []string) error {
+// bounded makes a command's body of work that calls AWS. It ends the work at
+// --timeout, and words an interruption or a failed service in one line.
+func (o *options) bounded(work func(context.Context, *console, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		ctx, cancel := context.WithTimeout(cmd.Context(), o.timeout)
 		defer cancel()
-		s := &session{console: newConsole(cmd, o.output == "json")}
-		err := o.connect(ctx, s)
-		if err == nil {
-			err = work(ctx, s, args)
-		}
-		s.clearProgress()
+		c := newConsole(cmd, o.output == "json")
+		err := work(ctx, c, args)
+		c.clearProgress()
 		if failure, ok := errors.AsType[*callFailure](err); ok {
 			return failure
 		}
-		switch {
-		case err == nil || errors.Is(err, errDrift):
+		switch _, allSaid := errors.AsType[command.Exit](err); {
+		case err == nil || allSaid:
 		case cmd.Context().Err() != nil:
 			return errors.New("interrupted")
 		case ctx.Err() != nil:
@@ -63,11 +62,28 @@ func (o *options) online(work func(context.Context, *session, []string) error) f
 	}
 }
 
+// online is bounded for work that needs an install.
+func (o *options) online(work func(context.Context, *session, []string) error) func(*cobra.Command, []string) error {
+	return o.bounded(func(ctx context.Context, c *console, args []string) error {
+		s := &session{console: c}
+		if err := o.connect(ctx, s); err != nil {
+			return err
+		}
+		return work(ctx, s, args)
+	})
+}
+
+func (o *options) givenTable() string { return cmp.Or(o.table, os.Getenv(tableVariable)) }
+
 func (o *options) connect(ctx context.Context, s *session) (err error) {
-	table := cmp.Or(o.table, os.Getenv(tableVariable))
-	if s.aws, err = o.loadAWS(ctx, s.console, table); err != nil {
+	if s.aws, err = o.loadAWS(ctx, s.console, o.givenTable()); err != nil {
 		return err
 	}
+	return s.findInstall(ctx, o.givenTable())
+}
+
+// findInstall takes the settings from the deployed function, or from the environment if it is given a table.
+func (s *session) findInstall(ctx context.Context, table string) (err error) {
 	environment := attach.Getenv(os.LookupEnv)
 	getenv := func(name string) string {
 		switch name {
@@ -91,8 +107,11 @@ func (o *options) connect(ctx context.Context, s *session) (err error) {
 	return nil
 }
 
+// loadConfig is a variable so that a test in virtual time can keep the calls in memory.
+var loadConfig = config.LoadDefaultConfig
+
 func (o *options) loadAWS(ctx context.Context, c *console, table string) (aws.Config, error) {
-	cfg, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(o.profile), config.WithRegion(o.region),
+	cfg, err := loadConfig(ctx, config.WithSharedConfigProfile(o.profile), config.WithRegion(o.region),
 		config.WithAssumeRoleCredentialOptions(func(role *stscreds.AssumeRoleOptions) {
 			role.TokenProvider = func() (string, error) { return c.ask(ctx, "MFA code: ") }
 		}))

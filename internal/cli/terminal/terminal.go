@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"unicode"
 
 	"golang.org/x/term"
 )
@@ -29,8 +31,18 @@ func WriteJSON(w io.Writer, result any) error {
 
 // Count is a number with its noun: "1 claim", "2 claims".
 func Count(n int, noun string) string {
-	if n != 1 {
+	if stem, ok := strings.CutSuffix(noun, "cy"); ok && n != 1 {
+		noun = stem + "cies"
+	} else if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
+}
+
+// OneLine keeps text from AWS or the table from breaking lines, steering the
+// terminal or changing the direction in which a line reads.
+func OneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
+		return r == ' ' || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	}), " ")
 }

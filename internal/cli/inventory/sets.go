@@ -1,0 +1,156 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/aws/ssotarget"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/parallel"
+)
+
+// setsAtOnce keeps the queue for Identity Center's rate limit short.
+const setsAtOnce = 3
+
+// Instance is an Identity Center instance that the account can see. A member of
+// an organization sees the organization's, and may not read it.
+type Instance struct {
+	ARN string
+	// Owner is the account that it belongs to.
+	Owner string
+	// PrimaryRegion is the only region in which its permission sets can be read. It may be "".
+	PrimaryRegion string
+}
+
+// Instances lists those of the client's region.
+func (r Reader) Instances(ctx context.Context) ([]Instance, error) {
+	var instances []Instance
+	for pages := ssoadmin.NewListInstancesPaginator(r.SSO, &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range page.Instances {
+			instances = append(instances, Instance{aws.ToString(i.InstanceArn), aws.ToString(i.OwnerAccountId), aws.ToString(i.PrimaryRegion)})
+		}
+	}
+	return instances, nil
+}
+
+// In returns a reader whose calls go to the instance's primary region.
+func (r Reader) In(instance Instance) Reader {
+	r.SSO = ssoadmin.New(r.SSO.Options(), func(o *ssoadmin.Options) { o.Region = cmp.Or(instance.PrimaryRegion, o.Region) })
+	return r
+}
+
+// ListSets lists the instance's permission sets.
+func (r Reader) ListSets(ctx context.Context, instance Instance) ([]attach.Target, error) {
+	var arns []string
+	pages := ssoadmin.NewListPermissionSetsPaginator(r.SSO, &ssoadmin.ListPermissionSetsInput{InstanceArn: &instance.ARN, MaxResults: aws.Int32(100)})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if retry.Code(err) == "ValidationException" && len(arns) == 0 {
+			// Reported: this is how an account instance, which cannot have permission sets, answers.
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		arns = append(arns, page.PermissionSets...)
+	}
+	var sets []attach.Target
+	for _, arn := range slices.Compact(slices.Sorted(slices.Values(arns))) {
+		sets = append(sets, attach.Target{Kind: attach.PermissionSet, Name: arn})
+	}
+	return sets, nil
+}
+
+// SetQuery says which permission sets are wanted. Every fact about a set costs a
+// call, so each test is made as soon as what it needs has been read.
+type SetQuery struct {
+	// Named, if set, is asked about a set that has only its name and ARN.
+	Named func(Entity) bool
+	// Holding, if set, is asked about a set that has only its policies and boundary.
+	Holding func(Entity) bool
+	// Reach also reads the set's accounts, and whether it has an inline policy.
+	Reach bool
+}
+
+// Sets reads the permission sets that the query wants, in order of their names.
+// One that is deleted meanwhile is left out.
+func (r Reader) Sets(ctx context.Context, sets []attach.Target, query SetQuery) ([]Entity, error) {
+	var done atomic.Int64
+	entities := make([]Entity, len(sets))
+	_, err := parallel.Each(len(sets), setsAtOnce, func(i int) error {
+		e := Entity{Target: sets[i], Identity: targets.Identity{ID: sets[i].Name, ARN: sets[i].Name}}
+		wanted, err := r.readSet(ctx, &e, query)
+		if wanted && err == nil {
+			entities[i] = e
+		}
+		r.Progress("Reading permission sets", int(done.Add(1)), len(sets))
+		if err != nil && !ssotarget.NotFound(err) {
+			return fmt.Errorf("reading %s: %w", sets[i].Name, err)
+		}
+		return nil
+	})
+	entities = slices.DeleteFunc(entities, func(e Entity) bool { return e.ARN == "" })
+	slices.SortFunc(entities, func(a, b Entity) int { return cmp.Compare(a.Name, b.Name) })
+	return entities, err
+}
+
+func (r Reader) readSet(ctx context.Context, e *Entity, query SetQuery) (wanted bool, err error) {
+	if query.Named != nil {
+		if e.Name, err = r.SetName(ctx, e.Target); err != nil || !query.Named(*e) {
+			return false, err
+		}
+	}
+	view, err := ssotarget.Adapter{Client: r.SSO}.Look(ctx, e.Target, targets.Everything)
+	e.Policies, e.Boundary = view.Policies, view.Boundary
+	if err != nil || view.Missing || query.Holding != nil && !query.Holding(*e) {
+		return false, err
+	}
+	if query.Named == nil {
+		if e.Name, err = r.SetName(ctx, e.Target); err != nil {
+			return false, err
+		}
+	}
+	if query.Reach {
+		if e.Inline, err = r.Inline(ctx, e.Target); err != nil {
+			return false, err
+		}
+		e.Accounts, err = r.accounts(ctx, e.Target)
+	}
+	return true, err
+}
+
+// SetName asks for a permission set's name.
+func (r Reader) SetName(ctx context.Context, set attach.Target) (string, error) {
+	out, err := r.SSO.DescribePermissionSet(ctx, &ssoadmin.DescribePermissionSetInput{InstanceArn: aws.String(set.InstanceARN()), PermissionSetArn: &set.Name})
+	if err != nil || out.PermissionSet == nil {
+		return "", err
+	}
+	return aws.ToString(out.PermissionSet.Name), nil
+}
+
+func (r Reader) accounts(ctx context.Context, set attach.Target) ([]string, error) {
+	var accounts []string
+	pages := ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(r.SSO, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
+		InstanceArn: aws.String(set.InstanceARN()), PermissionSetArn: &set.Name, MaxResults: aws.Int32(100),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		accounts = append(accounts, page.AccountIds...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(accounts))), nil
+}

@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+
+	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/world"
+)
+
+const (
+	managed  = "arn:aws:iam::aws:policy/"
+	operator = "operator"
+)
+
+// ran is one command's run in virtual time.
+type ran struct {
+	stdout, stderr string
+	err            error
+	took           time.Duration
+	calls          []awssim.Call
+}
+
+// runIn runs a command line in this process, with its calls kept in memory.
+func runIn(w *world.World, line string) ran {
+	loadConfig = func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error) {
+		return w.Cloud.Config(operator), nil
+	}
+	defer func() { loadConfig = config.LoadDefaultConfig }()
+	var stdout, stderr strings.Builder
+	root := newRoot()
+	root.SetArgs(strings.Fields(line))
+	root.SetOut(&stdout)
+	root.SetErr(&stderr)
+	began, before := time.Now(), len(w.Cloud.Calls())
+	err := root.ExecuteContext(context.Background())
+	return ran{stdout.String(), stderr.String(), err, time.Since(began), w.Cloud.Calls()[before:]}
+}
+
+// largeAccount gives each role and set two policies, and each set an account.
+func largeAccount(tb testing.TB, roles, sets int) *world.World {
+	w := world.New(world.Options{Cloud: awssim.Options{Behaviour: awssim.Behaviour{SSORateLimit: true}}})
+	check := func(errs ...error) {
+		for _, err := range errs {
+			if err != nil {
+				tb.Fatal(err)
+			}
+		}
+	}
+	for i := range roles {
+		name := fmt.Sprint("role-", i)
+		_, err := w.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: name})
+		check(err, w.Cloud.IAM.Attach("person", awssim.Role, name, managed+"ReadOnlyAccess"), w.Cloud.IAM.Attach("person", awssim.Role, name, managed+"SecurityAudit"))
+	}
+	for i := range sets {
+		set, err := w.Cloud.SSO.CreatePermissionSet(fmt.Sprint("set-", i))
+		check(err, w.Cloud.SSO.Attach("person", set, managed+"ReadOnlyAccess"), w.Cloud.SSO.Attach("person", set, managed+"SecurityAudit"), w.Cloud.SSO.Assign(set, "111111111111"))
+	}
+	return w
+}
+
+// measure runs a command on a large account, and checks its result, pace and progress.
+func measure(t *testing.T, line string, roles, sets int) (r ran) {
+	synctest.Test(t, func(t *testing.T) {
+		w := largeAccount(t, roles, sets)
+		defer w.Close()
+		r = runIn(w, line)
+	})
+	want := fmt.Sprintf("%d attachments in 1 account", 2*(roles+sets))
+	if strings.HasPrefix(line, "import") {
+		want = fmt.Sprintf("%d resources in %d template", roles+sets, (roles+sets+499)/500)
+	}
+	if r.err != nil || !strings.Contains(r.stdout+r.stderr, want) {
+		t.Fatalf("%s: want %q, got %v\n%.2000s", line, want, r.err, r.stderr)
+	}
+	if lines := strings.Count(r.stderr, "Reading permission sets: "); lines < int(r.took/time.Minute) {
+		t.Errorf("%s: %d lines of progress in %s", line, lines, r.took)
+	}
+	perSecond := map[string]int{}
+	for _, call := range r.calls {
+		second := fmt.Sprint(call.Service, call.Time.Unix())
+		perSecond[second]++
+		if most := map[string]int{"iam": 15, "sso": 8}[call.Service]; most > 0 && perSecond[second] > most+1 || strings.Contains(call.Outcome, "Throttl") {
+			t.Fatalf("%s: too fast at %s", line, call)
+		}
+	}
+	return r
+}
+
+func TestAuditAndImportGrowWithTheAccount(t *testing.T) {
+	for _, line := range []string{"audit", "import *"} {
+		small, large := measure(t, line, 200, 20), measure(t, line, 1000, 100)
+		if len(large.calls) > 5*len(small.calls) || large.took > small.took*11/2 {
+			t.Errorf("%s: five times the account took %d calls and %s, against %d and %s", line, len(large.calls), large.took, len(small.calls), small.took)
+		}
+	}
+}
+
+func TestFiveThousandRolesAndFifteenHundredSets(t *testing.T) {
+	if !*fullSize {
+		t.Skip("give -full-size")
+	}
+	for _, line := range []string{"audit", "import *"} {
+		r := measure(t, line, 5000, 1500)
+		t.Logf("%s: %d calls in %s, simulated", line, len(r.calls), r.took.Round(time.Second))
+	}
+}
+
+var fullSize = flag.Bool("full-size", false, "also run audit and import on 5,000 roles and 1,500 permission sets")
