@@ -37,7 +37,7 @@ func (p *pool) Handler(config aws.Config, getenv func(string) string, logs io.Wr
 	return awssim.HandlerFunc(func(ctx context.Context, payload []byte) (reply []byte, err error) {
 		s := p.takeIdle()
 		if s == nil {
-			if s, err = startSandbox(p.ctx, p.binary, getenv("POLICYLATCH_TABLE"), logs); err != nil {
+			if s, err = startSandbox(p.ctx, p.binary, getenv, logs); err != nil {
 				return nil, err
 			}
 		}

@@ -9,9 +9,10 @@ import (
 // AWS's list prices in us-east-1, in dollars, with no free tier.
 const (
 	perInvocation     = 0.20 / 1e6
-	perGigabyteSecond = 0.0000133334 // arm64
-	perWriteUnit      = 0.625 / 1e6  // on demand, for each 1 KB
-	perReadUnit       = 0.125 / 1e6  // on demand and consistent, for each 4 KB
+	perGigabyteSecond = 0.0000133334   // arm64
+	perWriteUnit      = 0.625 / 1e6    // on demand, for each 1 KB
+	perReadUnit       = 0.125 / 1e6    // on demand and consistent, for each 4 KB
+	perMessage        = 3 * 0.40 / 1e6 // a send, a receive and a delete
 	perLogByte        = 0.50 / (1 << 30)
 
 	// functionGigabytes is MemorySize in template.yaml.
@@ -19,7 +20,9 @@ const (
 )
 
 // bill is in dollars.
-type bill struct{ lambda, table, logs float64 }
+type bill struct{ lambda, table, queue, logs float64 }
+
+func (b bill) total() float64 { return b.lambda + b.table + b.queue + b.logs }
 
 // price scales a run that made the given number of attachments to 1,000.
 func price(run cost.Run, attachments int) bill {
@@ -29,8 +32,9 @@ func price(run cost.Run, attachments int) bill {
 	}
 	writes := units(run.Count("dynamodb", "PutItem", "UpdateItem"), run.Count("dynamodb", "TransactWriteItems"), run.BytesWritten, 1<<10)
 	reads := units(run.Count("dynamodb", "GetItem"), run.Count("dynamodb", "TransactGetItems"), run.BytesRead, 4<<10)
+	queue := float64(run.Count("sqs", "SendMessage")) * perMessage
 	scale := 1000 / float64(attachments)
-	return bill{lambda * scale, (writes*perWriteUnit + reads*perReadUnit) * scale, float64(run.LogBytes) * perLogByte * scale}
+	return bill{lambda * scale, (writes*perWriteUnit + reads*perReadUnit) * scale, queue * scale, float64(run.LogBytes) * perLogByte * scale}
 }
 
 // units takes every item to be of the mean size, rounded up to whole units. Each

@@ -24,7 +24,7 @@ func report(findings []cost.Finding, tofuInstall string) string {
 		fmt.Fprintf(&figures, "| %s | %s | %s | %s |\n", f.Work, f.Figure, f.Target, verdict)
 		if f.Attachments > 0 {
 			b := price(f.Run, f.Attachments)
-			fmt.Fprintf(&prices, "| %s | $%.4f | $%.4f | $%.4f | $%.3f |\n", f.Work, b.lambda, b.table, b.logs, b.lambda+b.table+b.logs)
+			fmt.Fprintf(&prices, "| %s | $%.4f | $%.4f | $%.4f | $%.4f | $%.3f |\n", f.Work, b.lambda, b.table, b.queue, b.logs, b.total())
 		}
 	}
 	text := fmt.Sprintf("Simulated, on %s, with %s.", hardware(), runtime.Version())
@@ -34,7 +34,7 @@ func report(findings []cost.Finding, tofuInstall string) string {
 	text += "\n\n| Work | Simulated figure | Target | Result |\n|---|---|---|---|\n" + figures.String()
 	if prices.Len() > 0 {
 		text += "\nThe cost of 1,000 attachments at list prices in us-east-1, from the simulated requests, bytes and durations:\n\n" +
-			"| Each as in | Lambda | DynamoDB | Logs | Total |\n|---|---|---|---|---|\n" + prices.String()
+			"| Each as in | Lambda | DynamoDB | SQS | Logs | Total |\n|---|---|---|---|---|---|\n" + prices.String()
 	}
 	return text
 }

@@ -51,7 +51,7 @@ type outcome struct {
 	err   error
 }
 
-func startSandbox(ctx context.Context, binary, table string, logs io.Writer) (*sandbox, error) {
+func startSandbox(ctx context.Context, binary string, getenv func(string) string, logs io.Writer) (*sandbox, error) {
 	s := &sandbox{exited: make(chan struct{}), next: make(chan *invocation, 1)}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /2018-06-01/runtime/invocation/next", s.serveNext)
@@ -64,7 +64,7 @@ func startSandbox(ctx context.Context, binary, table string, logs io.Writer) (*s
 	cmd.Stdout, cmd.Stderr = logs, logs
 	cmd.Env = append(awsEnvironment(s.server.URL),
 		"AWS_LAMBDA_RUNTIME_API="+s.server.Listener.Addr().String(),
-		"POLICYLATCH_TABLE="+table, "POLICYLATCH_RESPONSE_HOSTS=127.0.0.1",
+		"POLICYLATCH_TABLE="+getenv("POLICYLATCH_TABLE"), "POLICYLATCH_QUEUE="+getenv("POLICYLATCH_QUEUE"), "POLICYLATCH_RESPONSE_HOSTS=127.0.0.1",
 		"GOMAXPROCS=2", // what a small Lambda function sees
 	)
 	if err := cmd.Start(); err != nil {

@@ -35,24 +35,26 @@ func growth(lab Lab, name string, size int, sized func(int) maker) ([]Finding, e
 	}}, nil
 }
 
-func manyRoles(lab Lab) ([]Finding, error) {
-	sized := func(roles int) maker {
-		return func(rig *Rig) (Work, error) {
-			work, err := rig.Roles("roles", roles, 1)
-			var all Resource
-			for _, r := range work.Resources {
-				all.Targets, all.Policies = append(all.Targets, r.Targets...), r.Policies
-			}
-			work.Resources = []Resource{all}
-			return work, err
+// onePolicyTo is one resource that puts a policy on many roles.
+func onePolicyTo(roles int) maker {
+	return func(rig *Rig) (Work, error) {
+		work, err := rig.Roles("roles", roles, 1)
+		var all Resource
+		for _, r := range work.Resources {
+			all.Targets, all.Policies = append(all.Targets, r.Targets...), r.Policies
 		}
+		work.Resources = []Resource{all}
+		return work, err
 	}
+}
+
+func manyRoles(lab Lab) ([]Finding, error) {
 	roles := lab.size(1000)
-	findings, err := growth(lab, "One policy to %d and to %d roles", roles, sized)
+	findings, err := growth(lab, "One policy to %d and to %d roles", roles, onePolicyTo)
 	if err != nil {
 		return nil, err
 	}
-	return lab.compared(findings, fmt.Sprintf("One policy to %d roles", roles/10), sized(roles/10))
+	return lab.compared(findings, fmt.Sprintf("One policy to %d roles", roles/10), onePolicyTo(roles/10))
 }
 
 func largeStack(lab Lab) ([]Finding, error) {

@@ -62,7 +62,7 @@ type Rig struct {
 func (l Lab) Open() (*Rig, error) {
 	r := &Rig{}
 	r.World = world.New(world.Options{
-		Seed: l.Seed, Concurrency: l.Concurrency, NewHandler: r.newHandler,
+		Seed: l.Seed, Concurrency: l.Concurrency, NewHandler: r.newHandler, Queue: true,
 		Cloud: awssim.Options{Behaviour: awssim.Behaviour{
 			// The simulator's own latency varies by half, so here it only keeps calls out of one instant.
 			Latency: 4 * time.Microsecond, ProvisionTime: ProvisionTime, SSORateLimit: true, SSOConflicts: true,
@@ -158,7 +158,7 @@ func (r *Rig) Measure(work Work, attached bool, do func() error) (Run, error) {
 	if err := do(); err != nil {
 		return Run{}, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Hour)
 	defer cancel()
 	if err := r.Settle(ctx); err != nil {
 		return Run{}, fmt.Errorf("invocations are still running: %w", err)

@@ -30,6 +30,9 @@ type Run struct {
 // Took is the run's length.
 func (r Run) Took() time.Duration { return r.Ended.Sub(r.Began) }
 
+// Billed is the Lambda time of all its invocations.
+func (r Run) Billed() time.Duration { return awssim.Billed(r.Invocations) }
+
 // Count counts the calls to a service, or only those of the given operations.
 func (r Run) Count(service string, operations ...string) (n int) {
 	for _, call := range r.Calls {

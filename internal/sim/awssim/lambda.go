@@ -114,9 +114,12 @@ func (l *Lambda) Invocations() []Invocation {
 	return slices.Clone(l.finished)
 }
 
-// Billed returns the time that all finished invocations ran for, each rounded up to a millisecond.
-func (l *Lambda) Billed() (total time.Duration) {
-	for _, run := range l.Invocations() {
+// Billed returns the Lambda time of all finished invocations.
+func (l *Lambda) Billed() time.Duration { return Billed(l.Invocations()) }
+
+// Billed adds up how long invocations ran, each rounded up to a millisecond.
+func Billed(invocations []Invocation) (total time.Duration) {
+	for _, run := range invocations {
 		total += (run.End.Sub(run.Start) + time.Millisecond - 1).Truncate(time.Millisecond)
 	}
 	return total
