@@ -1,10 +1,12 @@
 package cdk_test
 
 import (
+	"cmp"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssso"
 	"github.com/aws/jsii-runtime-go"
@@ -19,6 +21,10 @@ func TestMistakesFailSynthesis(t *testing.T) {
 			p.Policies = awsPolicies("AmazonSNSFullAccess")
 		}
 		cdk.NewRolePolicyAttachment(s, id, &p)
+	}
+	provider := func(p cdk.ProviderProps) func(awscdk.Stack) {
+		p.AllowedPolicies = cmp.Or(p.AllowedPolicies, &[]*string{new(snsARN)})
+		return func(s awscdk.Stack) { cdk.NewProvider(s, id, &p) }
 	}
 	for _, c := range []struct {
 		name, want string
@@ -59,6 +65,13 @@ func TestMistakesFailSynthesis(t *testing.T) {
 		}},
 		{"provider with no targets", "AllowedTargets is empty", func(s awscdk.Stack) {
 			cdk.NewProvider(s, id, &cdk.ProviderProps{AllowedPolicies: jsii.Strings(snsARN), AllowedTargets: &[]*string{}})
+		}},
+		{"provider with a star among patterns", `AllowedPolicies has a bare "*"`, provider(cdk.ProviderProps{AllowedPolicies: jsii.Strings(snsARN, "*")})},
+		{"provider with a short account id", `SkipAccounts holds "1234"`, provider(cdk.ProviderProps{SkipAccounts: jsii.Strings("1234")})},
+		{"provider with a zone for a region", `TableRegion is "eu-west-1a"`, provider(cdk.ProviderProps{TableRegion: new("eu-west-1a")})},
+		{"provider with another account's table", "ExistingTable is in account 999999999999", func(s awscdk.Stack) {
+			table := awsdynamodb.Table_FromTableArn(s, new("Table"), new("arn:aws:dynamodb:us-east-1:999999999999:table/policylatch"))
+			provider(cdk.ProviderProps{ExistingTable: table})(s)
 		}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -124,5 +137,27 @@ func TestWarnsThatAnImportedRoleCannotBeTagged(t *testing.T) {
 	cdk.NewForceDetach(stack, new("Clear"), &cdk.ForceDetachProps{Role: importRole(stack, "web")})
 	if warnings := synth(t, stack).warnings; !strings.Contains(warnings, "cannot be tagged") {
 		t.Errorf("warnings: %q", warnings)
+	}
+}
+
+func TestWarnsOfUpdateReplacePolicyRetain(t *testing.T) {
+	for name, c := range map[string]struct {
+		apply func(awscdk.Stack, awscdk.CustomResource)
+		warns bool
+	}{
+		"by default":      {func(awscdk.Stack, awscdk.CustomResource) {}, false},
+		"on the resource": {func(_ awscdk.Stack, r awscdk.CustomResource) { r.ApplyRemovalPolicy(awscdk.RemovalPolicy_RETAIN) }, true},
+		"on the stack":    {func(s awscdk.Stack, _ awscdk.CustomResource) { awscdk.RemovalPolicies_Of(s).Retain(nil) }, true},
+		"DeletionPolicy alone": {func(_ awscdk.Stack, r awscdk.CustomResource) {
+			r.Node().DefaultChild().(awscdk.CfnResource).CfnOptions().SetDeletionPolicy(awscdk.CfnDeletionPolicy_RETAIN)
+		}, false},
+	} {
+		stack := newStack(t)
+		c.apply(stack, cdk.NewRolePolicyAttachment(stack, new("Topics"), &cdk.RolePolicyAttachmentProps{
+			Role: importRole(stack, "web"), Policies: awsPolicies("AmazonSNSFullAccess"),
+		}).Resource())
+		if warnings := synth(t, stack).warnings; strings.Contains(warnings, "UpdateReplacePolicy is Retain") != c.warns {
+			t.Errorf("%s: warnings %q", name, warnings)
+		}
 	}
 }

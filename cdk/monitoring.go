@@ -29,30 +29,31 @@ func scheduleDrift(provider *Provider, schedule awsevents.Schedule) {
 	})
 }
 
-func addAlarms(provider *Provider, p *ProviderProps) {
+// addAlarms adds each alarm of the template whose condition holds.
+func addAlarms(provider *Provider, p *ProviderProps, t *template) {
 	var actions *[]any
 	if p.AlarmTopic != nil {
 		actions = &[]any{p.AlarmTopic.TopicArn()}
 	}
-	add := func(metric, missingData, description string) {
-		awscloudwatch.NewCfnAlarm(provider, new(metric+"Alarm"), &awscloudwatch.CfnAlarmProps{
-			AlarmDescription:   &description,
-			Namespace:          new("policylatch"),
-			MetricName:         &metric,
-			Statistic:          new("Maximum"),
+	for _, r := range t.Template.Resources {
+		if r.Type != "AWS::CloudWatch::Alarm" {
+			continue
+		}
+		if holds, _, _ := t.Condition(r.Condition); !holds {
+			continue
+		}
+		text := func(property string) *string { return new(r.Properties.Get(property).String()) }
+		awscloudwatch.NewCfnAlarm(provider, &r.LogicalID, &awscloudwatch.CfnAlarmProps{
+			AlarmDescription:   text("AlarmDescription"),
+			Namespace:          text("Namespace"),
+			MetricName:         text("MetricName"),
+			Statistic:          text("Statistic"),
 			Period:             jsii.Number(300),
 			EvaluationPeriods:  jsii.Number(1),
-			ComparisonOperator: new("GreaterThanThreshold"),
+			ComparisonOperator: text("ComparisonOperator"),
 			Threshold:          jsii.Number(0),
-			TreatMissingData:   &missingData,
+			TreatMissingData:   text("TreatMissingData"),
 			AlarmActions:       actions,
 		})
-	}
-	add("Unanswered", "notBreaching", "An answer did not reach CloudFormation, so a stack may be waiting for its timeout.")
-	add("UnknownId", "notBreaching", "A Delete named an id that the table never knew, so nothing was detached. The table may have been lost.")
-	add("ProvisioningOwed", "notBreaching", "A permission set was changed, and its accounts do not have the change yet.")
-	if p.DriftSchedule != nil {
-		// "ignore" keeps the alarm's state from one check to the next.
-		add("Drift", "ignore", "What is attached differs from what is claimed. Run policylatch drift.")
 	}
 }

@@ -55,17 +55,44 @@ func TestProviderDeploysWhatTheTemplateDoes(t *testing.T) {
 				}
 			},
 		},
+		"a bare star for each list": {
+			map[string]string{"AllowedPolicies": "*", "AllowedBoundaries": "*", "AllowedRemovals": "*"},
+			func(awscdk.Stack) *cdk.ProviderProps {
+				return &cdk.ProviderProps{AllowedPolicies: list("*"), AllowedTargets: list("*"), AllowedBoundaries: list("*"), AllowedRemovals: list("*")}
+			},
+		},
+		"a bare star that only the deploy knows, and a token among patterns": {
+			map[string]string{"AllowedPolicies": "*", "AllowedRemovals": snsARN + "," + kinesisARN},
+			func(stack awscdk.Stack) *cdk.ProviderProps {
+				all := awscdk.NewCfnParameter(stack, new("All"), &awscdk.CfnParameterProps{Type: new("CommaDelimitedList"), Default: "*"})
+				one := awscdk.NewCfnParameter(stack, new("One"), &awscdk.CfnParameterProps{Default: kinesisARN})
+				return &cdk.ProviderProps{AllowedPolicies: all.ValueAsList(), AllowedRemovals: &[]*string{new(snsARN), one.ValueAsString()}}
+			},
+		},
+		"the table's own region": {
+			map[string]string{"AllowedPolicies": policies, "TableRegion": "us-east-1"},
+			func(awscdk.Stack) *cdk.ProviderProps {
+				return &cdk.ProviderProps{AllowedPolicies: list(policies), TableRegion: new("us-east-1")}
+			},
+		},
+		"a second region": {
+			map[string]string{"AllowedPolicies": policies, "TableRegion": "eu-west-1"},
+			func(awscdk.Stack) *cdk.ProviderProps {
+				return &cdk.ProviderProps{AllowedPolicies: list(policies), TableRegion: new("eu-west-1")}
+			},
+		},
 		"everything on": {
 			map[string]string{
 				"AllowedPolicies": policies, "AllowedTargets": targets, "AllowedBoundaries": boundaries, "AllowedRemovals": kinesisARN,
 				"IdentityCenterRegion": "eu-west-1", "ProvisionManagementAccount": "true", "ExistingTable": table,
 				"RolePermissionsBoundary": bound, "LogRetentionDays": "30", "DriftSchedule": "rate(1 day)", "AlarmTopic": topic,
+				"SkipAccounts": "111111111111,222222222222",
 			},
 			func(stack awscdk.Stack) *cdk.ProviderProps {
 				return &cdk.ProviderProps{
 					AllowedPolicies: list(policies), AllowedTargets: list(targets),
 					AllowedBoundaries: list(boundaries), AllowedRemovals: list(kinesisARN),
-					IdentityCenterRegion: new("eu-west-1"), ProvisionManagementAccount: new(true),
+					IdentityCenterRegion: new("eu-west-1"), ProvisionManagementAccount: new(true), SkipAccounts: list("111111111111,222222222222"),
 					ExistingTable:           awsdynamodb.Table_FromTableArn(stack, new("Table"), new(table)),
 					RolePermissionsBoundary: awsiam.ManagedPolicy_FromManagedPolicyArn(stack, new("Bound"), new(bound)),
 					LogRetention:            awslogs.RetentionDays_ONE_MONTH,
@@ -121,13 +148,8 @@ func deployed(t *testing.T, template *cfntemplate.Template, parameters map[strin
 			globals, err := e.Value(template.Root.Get("Globals").Get("Function"))
 			must(t, err)
 			maps.Copy(properties, globals.(map[string]any))
-			if config, ok := properties["EventInvokeConfig"].(map[string]any); ok {
-				delete(config["DestinationConfig"].(map[string]any)["OnFailure"].(map[string]any), "Type")
-				config["FunctionName"], config["Qualifier"] = key(r)+".", "$LATEST"
-				all["AWS::Lambda::EventInvokeConfig"] = config
-			}
 		}
-		for _, name := range []string{"Code", "CodeUri", "EventInvokeConfig"} {
+		for _, name := range []string{"Code", "CodeUri"} {
 			delete(properties, name)
 		}
 		for _, policy := range []string{"DeletionPolicy", "UpdateReplacePolicy"} {

@@ -2,6 +2,7 @@ package cdk
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -23,7 +24,6 @@ const (
 	onFailureFunctionName = "policylatch-on-failure"
 	logGroupName          = "/aws/lambda/policylatch"
 	tableName             = "policylatch"
-	off                   = "none"
 )
 
 // ProviderProps are the settings of a Provider. The lists hold ARN patterns, in
@@ -43,8 +43,15 @@ type ProviderProps struct {
 	// ProvisionManagementAccount adds the IAM permissions needed to provision
 	// to the organization's management account. Default: false.
 	ProvisionManagementAccount *bool
+	// SkipAccounts are the ids of accounts, such as closed ones, that need not
+	// take a permission set's provisioning. Default: none.
+	SkipAccounts *[]*string
 
-	// ExistingTable is an earlier install's table, or the first region's. Default: a table is made.
+	// TableRegion is the region of the account's one table. A stack in that region
+	// makes the table, and a stack elsewhere uses it. Default: the stack's region.
+	TableRegion *string
+	// ExistingTable is a table that is already in the account, such as the one that
+	// an earlier install left. It overrides TableRegion. Default: none.
 	ExistingTable awsdynamodb.ITable
 	// RolePermissionsBoundary bounds the function's own role. Default: none.
 	RolePermissionsBoundary awsiam.IManagedPolicy
@@ -56,7 +63,7 @@ type ProviderProps struct {
 	AlarmTopic awssns.ITopic
 }
 
-// Provider is the function, table, role and alarms that template.yaml deploys.
+// Provider is the function, table, queue, role and alarms that template.yaml deploys.
 // It builds the function with the local Go toolchain.
 type Provider struct {
 	constructs.Construct
@@ -71,7 +78,7 @@ func (p *Provider) Function() awslambda.IFunction { return p.function }
 // Role is the function's role.
 func (p *Provider) Role() awsiam.IRole { return p.role }
 
-// Table holds the locks and ledgers. It is kept when the stack is deleted.
+// Table holds the locks and ledgers. It is protected from deletion, and is kept when the stack is deleted.
 func (p *Provider) Table() awsdynamodb.ITable { return p.table }
 
 // NewProvider adds the account's provider to a stack.
@@ -79,29 +86,33 @@ func NewProvider(scope constructs.Construct, id *string, p *ProviderProps) *Prov
 	p = orZero(p)
 	provider := &Provider{}
 	constructs.NewConstruct_Override(provider, scope, id)
-	if faults := p.faults(); len(faults) > 0 {
+	if faults := append(p.faults(), p.tableFaults(awscdk.Stack_Of(provider))...); len(faults) > 0 {
 		// As the CDK's own constructors do: there is no role or function to hand back.
 		panic(fmt.Errorf("[%s] %s", *provider.Node().Path(), strings.Join(faults, " ")))
 	}
 
-	var table *string
-	if provider.table = p.ExistingTable; provider.table != nil {
-		table = provider.table.TableArn()
-	} else {
-		provider.table = newTable(provider)
-		table = provider.table.TableName()
+	var tableARN *string
+	if provider.table = existingTable(provider, p); provider.table != nil {
+		tableARN = provider.table.TableArn()
 	}
+	queue := newQueue(provider)
+	t := newTemplate(p, tableARN, queue)
 	provider.role = awsiam.NewRole(provider, new("Role"), &awsiam.RoleProps{
 		Path:                new(attach.ProviderPath),
 		AssumedBy:           awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
 		PermissionsBoundary: p.RolePermissionsBoundary,
-		InlinePolicies:      &map[string]awsiam.PolicyDocument{"policylatch": rolePolicy(p, *provider.table.TableArn())},
+		InlinePolicies:      &map[string]awsiam.PolicyDocument{"policylatch": t.rolePolicy()},
 	})
-	provider.function = newFunctions(provider, p, table)
+	t.setRole(provider.role)
+	provider.function = newFunctions(provider, p, t.environment())
+	connectQueue(provider, t, queue)
 	if p.DriftSchedule != nil {
 		scheduleDrift(provider, p.DriftSchedule)
 	}
-	addAlarms(provider, p)
+	addAlarms(provider, p, t)
+	if provider.table == nil {
+		provider.table = newTable(provider, t)
+	}
 	awscdk.NewCfnOutput(provider, new("ServiceToken"), &awscdk.CfnOutputProps{
 		Description: new("The ServiceToken of policylatch's custom resources"),
 		Value:       provider.function.FunctionArn(),
@@ -127,6 +138,9 @@ func (p *ProviderProps) faults() (faults []string) {
 		}
 		for _, pattern := range *list {
 			text := *orZero(pattern)
+			if text == "*" && len(*list) > 1 {
+				faults = append(faults, fmt.Sprintf(`%s has a bare "*" among other patterns. Give "*" alone, or remove it.`, name))
+			}
 			isPattern := text == "*" || strings.HasPrefix(text, "arn:") && strings.Count(text, ":") >= 5
 			if !isToken(text) && (!isPattern || strings.ContainsAny(text, ", \t\n?$")) {
 				faults = append(faults, fmt.Sprintf(`%s holds %q, which is not an ARN pattern. Give one ARN in each item, with "*" for any text.`, name, text))
@@ -137,7 +151,30 @@ func (p *ProviderProps) faults() (faults []string) {
 	check("AllowedTargets", p.AllowedTargets)
 	check("AllowedBoundaries", p.AllowedBoundaries)
 	check("AllowedRemovals", p.AllowedRemovals)
+	if isOn(p.SkipAccounts) && !isToken(p.SkipAccounts) {
+		for _, id := range *p.SkipAccounts {
+			if text := *orZero(id); !isToken(text) && (len(text) != 12 || strings.Trim(text, "0123456789") != "") {
+				faults = append(faults, fmt.Sprintf("SkipAccounts holds %q, which is not an account id. Give 12 digits in each item.", text))
+			}
+		}
+	}
 	return faults
+}
+
+func (p *ProviderProps) tableFaults(stack awscdk.Stack) []string {
+	switch {
+	case p.ExistingTable != nil:
+		owner := *orZero(awscdk.Arn_Split(p.ExistingTable.TableArn(), awscdk.ArnFormat_SLASH_RESOURCE_NAME).Account)
+		if here := *stack.Account(); !isToken(owner) && !isToken(here) && owner != here {
+			return []string{fmt.Sprintf("ExistingTable is in account %s, but the stack is in %s. Give each account its own table.", owner, here)}
+		}
+	case p.TableRegion == nil:
+	case isToken(*p.TableRegion) || isToken(*stack.Region()):
+		return []string{"TableRegion needs to be compared with the stack's region at synthesis. Give the stack an env with a region, and TableRegion a plain string."}
+	case !regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`).MatchString(*p.TableRegion):
+		return []string{fmt.Sprintf("TableRegion is %q, which is not a region. Give one such as eu-west-1.", *p.TableRegion)}
+	}
+	return nil
 }
 
 func (p *ProviderProps) targets() *[]*string {
@@ -147,30 +184,11 @@ func (p *ProviderProps) targets() *[]*string {
 	return p.AllowedTargets
 }
 
-// The name is fixed so that a second install fails instead of starting an empty ledger.
-func newTable(scope constructs.Construct) awsdynamodb.ITable {
-	return awsdynamodb.NewTable(scope, new("Table"), &awsdynamodb.TableProps{
-		TableName:           new(tableName),
-		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
-		PartitionKey:        &awsdynamodb.Attribute{Name: new("pk"), Type: awsdynamodb.AttributeType_STRING},
-		SortKey:             &awsdynamodb.Attribute{Name: new("sk"), Type: awsdynamodb.AttributeType_STRING},
-		TimeToLiveAttribute: new("ttl"),
-		RemovalPolicy:       awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE,
-		PointInTimeRecoverySpecification: &awsdynamodb.PointInTimeRecoverySpecification{
-			PointInTimeRecoveryEnabled: new(true),
-		},
-	})
-}
-
 // newFunctions adds the function and its on-failure destination, and returns the first.
-func newFunctions(provider *Provider, p *ProviderProps, table *string) awslambda.IFunction {
+func newFunctions(provider *Provider, p *ProviderProps, environment *map[string]*string) awslambda.IFunction {
 	retention := p.LogRetention
 	if retention == "" {
 		retention = awslogs.RetentionDays_ONE_YEAR
-	}
-	region := p.IdentityCenterRegion
-	if region == nil {
-		region = new(off)
 	}
 	shared := awslambda.FunctionProps{
 		Code:         functionCode(),
@@ -185,14 +203,8 @@ func newFunctions(provider *Provider, p *ProviderProps, table *string) awslambda
 			Retention:     retention,
 			RemovalPolicy: awscdk.RemovalPolicy_DESTROY,
 		}),
-		Environment: &map[string]*string{
-			"POLICYLATCH_TABLE":                  table,
-			"POLICYLATCH_ALLOWED_POLICIES":       joined(p.AllowedPolicies),
-			"POLICYLATCH_ALLOWED_TARGETS":        joined(p.targets()),
-			"POLICYLATCH_ALLOWED_BOUNDARIES":     joined(p.AllowedBoundaries),
-			"POLICYLATCH_ALLOWED_REMOVALS":       joined(p.AllowedRemovals),
-			"POLICYLATCH_IDENTITY_CENTER_REGION": region,
-		},
+		Environment:   environment,
+		RecursiveLoop: awslambda.RecursiveLoop_ALLOW,
 	}
 	add := func(id, name, description string) awslambda.Function {
 		own := shared
@@ -213,13 +225,6 @@ func newFunctions(provider *Provider, p *ProviderProps, table *string) awslambda
 		},
 	})
 	return function
-}
-
-func joined(list *[]*string) *string {
-	if !isOn(list) {
-		return new(off)
-	}
-	return awscdk.Fn_Join(new(","), list)
 }
 
 func isOn(list *[]*string) bool { return list != nil && len(*list) > 0 }

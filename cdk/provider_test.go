@@ -8,9 +8,11 @@ import (
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/policylatch/policylatch/cdk"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
@@ -85,5 +87,17 @@ func TestAnotherStackFindsTheProviderByName(t *testing.T) {
 	}
 	if !slices.Contains(s.dependsOn, "provider") {
 		t.Errorf("the stack depends on %v, not on the provider's", s.dependsOn)
+	}
+}
+
+func TestTheTableIsMadeLast(t *testing.T) {
+	stack := newStack(t)
+	cdk.NewProvider(stack, new("Provider"), &cdk.ProviderProps{
+		AllowedPolicies: jsii.Strings(snsARN), DriftSchedule: awsevents.Schedule_Rate(awscdk.Duration_Days(jsii.Number(1))),
+	})
+	template := synth(t, stack).template
+	table := template.Resources[slices.IndexFunc(template.Resources, func(r *cfntemplate.Resource) bool { return r.Type == "AWS::DynamoDB::Table" })]
+	if got, want := len(table.DependsOn), len(template.Resources)-1; got != want {
+		t.Errorf("the table waits for %d of the %d other resources: %v", got, want, table.DependsOn)
 	}
 }

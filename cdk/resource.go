@@ -152,7 +152,21 @@ func (d *draft) build(construct, scope constructs.Construct, id *string) awscdk.
 		resource.Node().AddDependency(d.provider)
 	}
 	validate(construct, func() []string { return d.check(awscdk.Stack_Of(construct)) })
+	warnOfRetainedReplacement(construct, resource)
 	return resource
+}
+
+// warnOfRetainedReplacement looks at synthesis, after aspects such as RemovalPolicies have run.
+func warnOfRetainedReplacement(construct constructs.Construct, resource awscdk.CustomResource) {
+	validate(construct, func() []string {
+		if r, ok := resource.Node().DefaultChild().(awscdk.CfnResource); ok && r.CfnOptions().UpdateReplacePolicy() == awscdk.CfnDeletionPolicy_RETAIN {
+			awscdk.Annotations_Of(construct).AddWarningV2(new("policylatch:updateReplacePolicy"), new(
+				"UpdateReplacePolicy is Retain, so when an update replaces this resource CloudFormation sends no Delete for the old one, "+
+					"and its policies stay attached and claimed. Set UpdateReplacePolicy to Delete; "+
+					"DeletionPolicy alone keeps the policies when the resource is removed."))
+		}
+		return nil
+	})
 }
 
 func (d *draft) serviceTimeout() awscdk.Duration {
