@@ -2,7 +2,6 @@ package cdk
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/props"
+	"github.com/policylatch/policylatch/internal/spec/synthesis"
 )
 
 const (
@@ -86,7 +86,7 @@ func NewProvider(scope constructs.Construct, id *string, p *ProviderProps) *Prov
 	p = orZero(p)
 	provider := &Provider{}
 	constructs.NewConstruct_Override(provider, scope, id)
-	if faults := append(p.faults(), p.tableFaults(awscdk.Stack_Of(provider))...); len(faults) > 0 {
+	if faults := p.faults(awscdk.Stack_Of(provider)); len(faults) > 0 {
 		// As the CDK's own constructors do: there is no role or function to hand back.
 		panic(fmt.Errorf("[%s] %s", *provider.Node().Path(), strings.Join(faults, " ")))
 	}
@@ -122,66 +122,35 @@ func NewProvider(scope constructs.Construct, id *string, p *ProviderProps) *Prov
 	return provider
 }
 
-func (p *ProviderProps) faults() (faults []string) {
-	if p.AllowedPolicies == nil {
-		faults = append(faults, "AllowedPolicies is missing. List the ARN patterns of the policies that may be attached.")
+// lists are the props that are lists, by the names of the template's parameters.
+func (p *ProviderProps) lists() map[string]*[]*string {
+	return map[string]*[]*string{
+		"AllowedPolicies": p.AllowedPolicies, "AllowedTargets": p.AllowedTargets, "AllowedBoundaries": p.AllowedBoundaries,
+		"AllowedRemovals": p.AllowedRemovals, "SkipAccounts": p.SkipAccounts,
 	}
-	if p.AllowedTargets != nil && len(*p.AllowedTargets) == 0 {
-		faults = append(faults, "AllowedTargets is empty, so nothing could be changed. List ARN patterns, or leave it out to allow every target.")
-	}
-	if isTrue(p.ProvisionManagementAccount) && p.IdentityCenterRegion == nil {
-		faults = append(faults, "ProvisionManagementAccount needs Identity Center. Set IdentityCenterRegion.")
-	}
-	check := func(name string, list *[]*string) {
-		if !isOn(list) || isToken(list) {
-			return
-		}
-		for _, pattern := range *list {
-			text := *orZero(pattern)
-			if text == "*" && len(*list) > 1 {
-				faults = append(faults, fmt.Sprintf(`%s has a bare "*" among other patterns. Give "*" alone, or remove it.`, name))
-			}
-			isPattern := text == "*" || strings.HasPrefix(text, "arn:") && strings.Count(text, ":") >= 5
-			if !isToken(text) && (!isPattern || strings.ContainsAny(text, ", \t\n?$")) {
-				faults = append(faults, fmt.Sprintf(`%s holds %q, which is not an ARN pattern. Give one ARN in each item, with "*" for any text.`, name, text))
-			}
-		}
-	}
-	check("AllowedPolicies", p.AllowedPolicies)
-	check("AllowedTargets", p.AllowedTargets)
-	check("AllowedBoundaries", p.AllowedBoundaries)
-	check("AllowedRemovals", p.AllowedRemovals)
-	if isOn(p.SkipAccounts) && !isToken(p.SkipAccounts) {
-		for _, id := range *p.SkipAccounts {
-			if text := *orZero(id); !isToken(text) && (len(text) != 12 || strings.Trim(text, "0123456789") != "") {
-				faults = append(faults, fmt.Sprintf("SkipAccounts holds %q, which is not an account id. Give 12 digits in each item.", text))
-			}
-		}
-	}
-	return faults
 }
 
-func (p *ProviderProps) tableFaults(stack awscdk.Stack) []string {
-	switch {
-	case p.ExistingTable != nil:
-		owner := *orZero(awscdk.Arn_Split(p.ExistingTable.TableArn(), awscdk.ArnFormat_SLASH_RESOURCE_NAME).Account)
-		if here := *stack.Account(); !isToken(owner) && !isToken(here) && owner != here {
-			return []string{fmt.Sprintf("ExistingTable is in account %s, but the stack is in %s. Give each account its own table.", owner, here)}
+func (p *ProviderProps) faults(stack awscdk.Stack) []string {
+	settings := map[string]any{"ProvisionManagementAccount": isTrue(p.ProvisionManagementAccount)}
+	for name, list := range p.lists() {
+		if list != nil {
+			items := make([]any, len(*list))
+			for i, item := range *list {
+				items[i] = *orZero(item)
+			}
+			settings[name] = items
 		}
-	case p.TableRegion == nil:
-	case isToken(*p.TableRegion) || isToken(*stack.Region()):
-		return []string{"TableRegion needs to be compared with the stack's region at synthesis. Give the stack an env with a region, and TableRegion a plain string."}
-	case !regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`).MatchString(*p.TableRegion):
-		return []string{fmt.Sprintf("TableRegion is %q, which is not a region. Give one such as eu-west-1.", *p.TableRegion)}
 	}
-	return nil
-}
-
-func (p *ProviderProps) targets() *[]*string {
-	if p.AllowedTargets == nil {
-		return jsii.Strings("*")
+	for name, text := range map[string]*string{"IdentityCenterRegion": p.IdentityCenterRegion, "TableRegion": p.TableRegion} {
+		if text != nil {
+			settings[name] = *text
+		}
 	}
-	return p.AllowedTargets
+	if p.ExistingTable != nil {
+		settings["ExistingTableAccount"] = *orZero(awscdk.Arn_Split(p.ExistingTable.TableArn(), awscdk.ArnFormat_SLASH_RESOURCE_NAME).Account)
+	}
+	known, _ := withoutTokens(settings).(map[string]any)
+	return synthesis.CheckProvider(known, knownOf(stack))
 }
 
 // newFunctions adds the function and its on-failure destination, and returns the first.
@@ -226,8 +195,6 @@ func newFunctions(provider *Provider, p *ProviderProps, environment *map[string]
 	})
 	return function
 }
-
-func isOn(list *[]*string) bool { return list != nil && len(*list) > 0 }
 
 // outlive makes the custom resources in the provider's stack depend on all of
 // the provider, so that it is still there to answer their Deletes. It is an

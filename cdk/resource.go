@@ -2,8 +2,6 @@ package cdk
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
@@ -12,6 +10,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/props"
+	"github.com/policylatch/policylatch/internal/spec/synthesis"
 )
 
 // IfAlreadyAttached says what becomes of a policy that was attached before any claim.
@@ -163,7 +162,7 @@ func warnOfRetainedReplacement(construct constructs.Construct, resource awscdk.C
 			awscdk.Annotations_Of(construct).AddWarningV2(new("policylatch:updateReplacePolicy"), new(
 				"UpdateReplacePolicy is Retain, so when an update replaces this resource CloudFormation sends no Delete for the old one, "+
 					"and its policies stay attached and claimed. Set UpdateReplacePolicy to Delete; "+
-					"DeletionPolicy alone keeps the policies when the resource is removed."))
+					"DeletionPolicy alone keeps the policies when the resource is removed."), nil)
 		}
 		return nil
 	})
@@ -184,23 +183,15 @@ func (d *draft) check(stack awscdk.Stack) []string {
 	if len(d.faults) > 0 {
 		return d.faults
 	}
-	// The parser lets two tokens pass, since in a template either may come to nothing.
-	targets := slices.DeleteFunc([]string{props.RoleName, props.UserName, props.PermissionSetArn, props.PermissionSetName},
-		func(property string) bool { return d.properties[property] == nil })
-	if len(targets) > 1 {
-		return []string{strings.Join(targets, " and ") + " would each be the target. Give only one."}
-	}
-	var account attach.Account
-	if id := *stack.Account(); !isToken(id) {
-		account.ID = id
-	}
 	properties, _ := withoutTokens(d.properties).(map[string]any)
-	_, err := props.Parse(d.resourceType, properties, account)
-	var faults []string
-	for _, fault := range props.Errors(err) {
-		faults = append(faults, fault.Error())
-	}
-	return faults
+	return synthesis.CheckResource(d.resourceType, properties, knownOf(stack))
+}
+
+// knownOf is the stack's account and region, as far as they are not tokens.
+func knownOf(stack awscdk.Stack) synthesis.Stack {
+	account, _ := withoutTokens(*stack.Account()).(string)
+	region, _ := withoutTokens(*stack.Region()).(string)
+	return synthesis.Stack{Account: account, Region: region}
 }
 
 // withoutTokens is the value as the function would get it, as far as it is known.

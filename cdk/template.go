@@ -1,9 +1,9 @@
 package cdk
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
@@ -38,17 +38,23 @@ func newTemplate(p *ProviderProps, existingTable *string, queue awssqs.CfnQueue)
 		},
 		Parameters: map[string]string{"ProvisionManagementAccount": fmt.Sprint(isTrue(p.ProvisionManagementAccount))},
 	}}
-	for name, list := range map[string]*[]*string{
-		"AllowedPolicies": p.AllowedPolicies, "AllowedTargets": p.targets(), "AllowedBoundaries": p.AllowedBoundaries,
-		"AllowedRemovals": p.AllowedRemovals, "SkipAccounts": p.SkipAccounts,
-	} {
-		t.Parameters[name] = "none"
-		if isOn(list) {
+	for name, list := range p.lists() {
+		switch {
+		case list == nil: // The template's default holds.
+		case len(*list) == 0:
+			t.Parameters[name] = "none"
+		case isToken(list):
 			t.Parameters[name] = *awscdk.Fn_Join(new(","), list)
-		}
-		// Fn_Join gives one token for a list that holds any.
-		if isToken(t.Parameters[name]) {
 			t.tokenLists = append(t.tokenLists, t.Parameters[name])
+		default:
+			items := make([]string, len(*list))
+			for i, item := range *list {
+				items[i] = *item
+			}
+			t.Parameters[name] = strings.Join(items, ",")
+			if len(items) == 1 && isToken(items[0]) { // It may turn out to be a bare "*".
+				t.tokenLists = append(t.tokenLists, items[0])
+			}
 		}
 	}
 	if p.IdentityCenterRegion != nil {
@@ -93,9 +99,8 @@ func (t *template) environment() *map[string]*string {
 
 func (t *template) value(node *cfntemplate.Node) any {
 	value, err := t.Value(node)
-	if err != nil || !cfntemplate.Known(value) {
-		text, _ := json.Marshal(value)
-		panic(fmt.Errorf("policylatch: cannot evaluate line %d of template.yaml, which gives %s: %w", node.Line, text, err))
+	if err != nil {
+		panic(fmt.Errorf("policylatch: %w", err))
 	}
 	return t.restore(value, false)
 }

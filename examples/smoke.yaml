@@ -1,6 +1,8 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Description: A first check of policylatch. Two policies go at once to a throwaway role that nobody can assume.
 
+# The provider must allow it: AllowedTargets needs arn:*:iam::*:role/policylatch-smoke/*,
+# and AllowedPolicies needs AmazonSNSReadOnlyAccess and AmazonSQSReadOnlyAccess.
 Resources:
   Role:
     Type: AWS::IAM::Role
@@ -17,7 +19,7 @@ Resources:
     Type: Custom::RolePolicyAttachment
     Properties:
       ServiceToken: !ImportValue policylatch-service-token
-      ServiceTimeout: 600
+      ServiceTimeout: 900
       RoleName: !Ref Role
       PolicyArn: !Sub arn:${AWS::Partition}:iam::aws:policy/AmazonSNSReadOnlyAccess
 
@@ -25,7 +27,7 @@ Resources:
     Type: Custom::RolePolicyAttachment
     Properties:
       ServiceToken: !ImportValue policylatch-service-token
-      ServiceTimeout: 600
+      ServiceTimeout: 900
       RoleName: !Ref Role
       PolicyArn: !Sub arn:${AWS::Partition}:iam::aws:policy/AmazonSQSReadOnlyAccess
 
