@@ -142,7 +142,8 @@ Globals:
     Handler: bootstrap
     MemorySize: 256
     Timeout: 900
-    # An event that waits comes back through the function itself or the queue, which Lambda would cut off as a loop.
+    # An event that waits comes back through the function itself or the queue, which Lambda would cut off as a loop
+    # (assumption loop-detection).
     RecursiveLoop: Allow
     LoggingConfig:
       LogGroup: !Ref LogGroup
@@ -152,7 +153,8 @@ Globals:
         POLICYLATCH_FORMAT: "1"
         POLICYLATCH_TABLE: !If
           - TableGivenByArn
-          # A rule cannot look inside an ARN. Importing what nobody exports fails the deploy with these words.
+          # A rule cannot look inside an ARN. Importing what nobody exports fails the deploy with these words
+          # (assumption template-order).
           - !If [TableInThisAccount, !Ref ExistingTable, !ImportValue "ExistingTable-is-in-another-account:Give-each-account-its-own-table"]
           - !If
             - TableRegionIsHere
@@ -283,7 +285,7 @@ Resources:
     Condition: MakeTable
     DependsOn: [TableMarker, FunctionEventInvokeConfig, QueueMapping, UnansweredAlarm, UnknownIdAlarm, ProvisioningOwedAlarm, NotRestoredAlarm]
     Metadata:
-      # DependsOn cannot name a resource that may not exist.
+      # DependsOn cannot name a resource that may not exist, so a Ref orders these (assumption template-order).
       AlsoDependsOn: !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
@@ -401,7 +403,7 @@ Resources:
                 - !Ref AWS::NoValue
 
               # Not only the allowed targets: IAM authorises a missing principal without
-              # its path, and a Delete must be told "no such entity", not "access denied".
+              # its path, and a Delete must be told "no such entity", not "access denied" (assumption missing-path).
               - Sid: ReadPrincipals
                 Effect: Allow
                 Action:
@@ -428,7 +430,7 @@ Resources:
                 Action: iam:ListPolicies
                 Resource: "*"
 
-              # ArnLike compares ARNs field by field, so a bare * is written out as an ARN.
+              # ArnLike compares ARNs field by field, so a bare * is written out as an ARN (assumption arn-like).
               - !If
                 - PoliciesOn
                 - Sid: ChangeAllowedPolicies
@@ -545,7 +547,8 @@ Resources:
                       kms:EncryptionContext:aws:sso:instance-arn: "*"
                 - !Ref AWS::NoValue
 
-              # In the management account, Identity Center changes its roles with the caller's permissions.
+              # In the management account, Identity Center changes its roles with the caller's permissions
+              # (assumption management-account).
               - !If
                 - ManagementAccountOn
                 - Sid: ProvisionManagementAccount

@@ -40,15 +40,14 @@ func install(t *testing.T, parameters map[string]string) *installation {
 		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) { return credentials, nil }),
 	}
 
-	bootstrap := filepath.Join(t.TempDir(), "bootstrap")
-	run(t, nil, "go", "build", "-tags", "lambda.norpc", "-o", bootstrap, "./cmd/bootstrap")
+	bootstrap := buildFunction(t)
 	run(t, nil, "go", "run", "./scripts/zip", bootstrap, bootstrap+".zip")
 	code, err := os.ReadFile(bootstrap + ".zip")
 	must(t, err)
 	in.s3(t, http.MethodPut, "code", nil)
 	in.s3(t, http.MethodPut, "code/policylatch.zip", code)
 	in.s3(t, http.MethodPut, "responses", nil)
-	template := run(t, nil, "python", "e2e/testdata/transform.py", "template.yaml", "s3://code/policylatch.zip")
+	template := run(t, nil, "python", "test/e2e/testdata/transform.py", "template.yaml", "s3://code/policylatch.zip")
 	in.createStack(t, "policylatch", template, parameters)
 
 	function, err := lambda.NewFromConfig(in.aws).GetFunctionConfiguration(t.Context(),
@@ -61,6 +60,13 @@ func install(t *testing.T, parameters map[string]string) *installation {
 	}
 	in.emulator = startEmulator(t, bootstrap, environment)
 	return in
+}
+
+// buildFunction builds the function for this machine, and returns its path.
+func buildFunction(t *testing.T) string {
+	bootstrap := filepath.Join(t.TempDir(), "bootstrap")
+	run(t, nil, "go", "build", "-tags", "lambda.norpc", "-o", bootstrap, "./cmd/bootstrap")
+	return bootstrap
 }
 
 func (in *installation) checkRoleAndTable(t *testing.T, function *lambda.GetFunctionConfigurationOutput) {

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -37,28 +38,31 @@ func awsBlocks(t *testing.T, page string, want int) (blocks []string) {
 }
 
 func TestTheInstallGuidesAWSCommands(t *testing.T) {
-	sh, blocks := shell(t), awsBlocks(t, "install.md", 2)
-	smoke, plain := blocks[0], blocks[1]
+	run(t, nil, "make", "dist", "PLATFORMS=")
+	for page, heading := range map[string]string{"install.md": "With plain CloudFormation", "tutorial.md": "Install with plain CloudFormation"} {
+		sh, folder := shell(t), t.TempDir()
+		must(t, os.CopyFS(folder, os.DirFS("../../dist")))
+		in := func(script string) string { t.Helper(); return sh("cd '" + folder + "'\n" + script) }
+		in("aws s3 mb s3://artifacts\n" + strings.ReplaceAll(codeBlocks(t, page, heading, "sh")[0], "BUCKET", "artifacts"))
+		if tables := in("aws dynamodb list-tables --query TableNames"); tables != "policylatch" {
+			t.Errorf("%s: the install made the tables %q", page, tables)
+		}
+		if page != "tutorial.md" {
+			continue
+		}
 
-	sh("make dist; aws s3 mb s3://artifacts")
-	folder := t.TempDir()
-	must(t, os.CopyFS(folder, os.DirFS("../../dist")))
-	sh("cd '" + folder + "'\n" + strings.ReplaceAll(plain, "BUCKET", "artifacts"))
-	if tables := sh("aws dynamodb list-tables --query TableNames"); tables != "policylatch" {
-		t.Errorf("the install made the tables %q", tables)
-	}
-
-	// moto needs Docker to run a custom resource, so this stops at the change set.
-	// TestSamconfigAllowsTheSmokeStack deploys it.
-	deploy, remove, _ := strings.Cut(smoke, "\n")
-	sh(deploy + " --no-execute-changeset")
-	const stacks = "aws cloudformation describe-stacks --query 'Stacks[?StackStatus!=`DELETE_COMPLETE`].StackName'"
-	if got := sh(stacks); !strings.Contains(got, "policylatch-smoke") {
-		t.Errorf("after %s the stacks are %q", deploy, got)
-	}
-	sh(remove)
-	if got := sh(stacks); got != "policylatch" {
-		t.Errorf("after %s the stacks are %q", remove, got)
+		// moto needs Docker to run a custom resource, so the deploy stops at the
+		// change set. TestTheTutorialOnTheSimulator goes on from there.
+		step := func(heading string) string { return strings.TrimSpace(codeBlocks(t, page, heading, "sh")[0]) }
+		must(t, os.WriteFile(filepath.Join(folder, "orders.yaml"), []byte(codeBlocks(t, page, "5. Attach a policy", "yaml")[0]), 0o600))
+		in(step("2. Make the role") + "\n" + step("Attach with plain CloudFormation") + " --no-execute-changeset\n" + step("6. See the result"))
+		const listStacks = "aws cloudformation describe-stacks --query 'Stacks[?StackStatus!=`DELETE_COMPLETE`].StackName'"
+		if got := in(listStacks); !strings.Contains(got, "orders") {
+			t.Errorf("after the deploy the stacks are %q", got)
+		}
+		if got := in(step("7. Clean up") + "\n" + listStacks); got != "policylatch" {
+			t.Errorf("after the clean-up the stacks are %q", got)
+		}
 	}
 }
 

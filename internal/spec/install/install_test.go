@@ -1,0 +1,191 @@
+package install_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/install"
+	"github.com/policylatch/policylatch/internal/store/table"
+	"github.com/policylatch/policylatch/internal/version"
+)
+
+func evaluate(t *testing.T, site install.Site, parameters map[string]string) install.Provider {
+	t.Helper()
+	provider, err := install.Evaluate(site, withPolicies(parameters))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return provider
+}
+
+func withPolicies(parameters map[string]string) map[string]string {
+	all := map[string]string{"AllowedPolicies": "none"}
+	maps.Copy(all, parameters)
+	return all
+}
+
+func TestTheTemplateStatesTheCodesVersionAndFormat(t *testing.T) {
+	environment := evaluate(t, install.Site{}, nil).Environment
+	for name, want := range map[string]string{"POLICYLATCH_VERSION": version.Version, "POLICYLATCH_FORMAT": strconv.Itoa(table.Format)} {
+		if got := environment[name]; got != want {
+			t.Errorf("template.yaml sets %s to %s; change it to %s", name, got, want)
+		}
+	}
+}
+
+func TestWhichTableAnInstallUses(t *testing.T) {
+	const here, there = "arn:aws:dynamodb:us-east-1:123456789012:table/", "arn:aws:dynamodb:eu-west-1:123456789012:table/"
+	for _, c := range []struct {
+		region, existing, variable, arn string
+		makes                           bool
+	}{
+		{"none", "none", "policylatch", here + "policylatch", true},
+		{"us-east-1", "none", "policylatch", here + "policylatch", true},
+		{"eu-west-1", "none", there + "policylatch", there + "policylatch", false},
+		{"none", "policylatch", "policylatch", here + "policylatch", false},
+		{"us-east-1", "restored", "restored", here + "restored", false},
+		{"eu-west-1", "restored", there + "restored", there + "restored", false},
+		{"none", there + "restored", there + "restored", there + "restored", false},
+		{"ap-south-1", there + "restored", there + "restored", there + "restored", false},
+	} {
+		parameters := withPolicies(map[string]string{"TableRegion": c.region, "ExistingTable": c.existing})
+		provider := evaluate(t, install.Site{}, parameters)
+		if got := provider.Environment["POLICYLATCH_TABLE"]; got != c.variable {
+			t.Errorf("%v: the function uses %s", c, got)
+		}
+		if !strings.Contains(string(provider.RolePolicy), strconv.Quote(c.arn)) {
+			t.Errorf("%v: the role's policy does not name the table", c)
+		}
+		e := install.Site{}.Evaluator(parameters)
+		if output, err := e.Value(e.Template.Root.Get("Outputs").Get("TableArn").Get("Value")); output != c.arn {
+			t.Errorf("%v: TableArn is %v, %v", c, output, err)
+		}
+		for _, id := range []string{"Table", "TableMarker"} {
+			if made, _, err := e.Condition(e.Template.Resource(id).Condition); made != c.makes || err != nil {
+				t.Errorf("%v: %s is made: %v, %v", c, id, made, err)
+			}
+		}
+	}
+}
+
+func TestAnotherAccountsTableIsRefusedWithTheCause(t *testing.T) {
+	_, err := install.Evaluate(install.Site{}, withPolicies(map[string]string{"ExistingTable": "arn:aws:dynamodb:us-east-1:999999999999:table/policylatch"}))
+	if err == nil || !strings.Contains(err.Error(), "ExistingTable-is-in-another-account") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// A rollback cannot delete a protected table, so nothing that can fail may come after it.
+func TestTheProtectedTableIsMadeLast(t *testing.T) {
+	resource := install.Template().Resource("Table")
+	if resource.Properties.Get("DeletionProtectionEnabled").String() != "true" || resource.Node.Get("DeletionPolicy").String() != "Retain" {
+		t.Error("the table must be protected, and retained so that no rollback tries to delete it")
+	}
+	for _, schedule := range []string{"none", "rate(1 day)"} {
+		e := install.Site{}.Evaluator(withPolicies(map[string]string{"DriftSchedule": schedule}))
+		graph, err := e.Dependencies()
+		if err != nil {
+			t.Fatal(err)
+		}
+		earlier := map[string]bool{}
+		var visit func(id string)
+		visit = func(id string) {
+			earlier[id] = true
+			for _, next := range graph[id] {
+				visit(next)
+			}
+		}
+		visit("Table")
+		e.Resource = func(id, _ string) (any, error) { visit(id); return id, nil }
+		// The graph leaves out the references in Metadata and in SAM's Globals.
+		for _, node := range []*cfntemplate.Node{resource.Node.Get("Metadata"), e.Template.Root.Get("Globals")} {
+			if _, err := e.Value(node); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for id := range graph {
+			if !earlier[id] {
+				t.Errorf("with the schedule %s, the table does not wait for %s", schedule, id)
+			}
+		}
+	}
+}
+
+const (
+	lambdaVariableBytes   = 4096
+	inlinePolicyMaxLength = 10240
+)
+
+// fill adds items to a list for as long as Lambda would take the variables,
+// which it measures as JSON. It returns the fullest provider and the number added.
+func fill(t *testing.T, site install.Site, base map[string]string, list string, item func(n int) string) (full install.Provider, count int) {
+	t.Helper()
+	with := func(count int) install.Provider {
+		items := make([]string, count)
+		for n := range items {
+			items[n] = item(n)
+		}
+		parameters := maps.Clone(base)
+		parameters[list] = strings.Join(items, ",")
+		return evaluate(t, site, parameters)
+	}
+	size := func(p install.Provider) int {
+		text, _ := json.Marshal(p.Environment)
+		return len(text)
+	}
+	count = 1 + (lambdaVariableBytes-size(with(1)))/(len(item(0))+1)
+	if full = with(count); size(full) > lambdaVariableBytes || size(with(count+1)) <= lambdaVariableBytes {
+		t.Fatalf("%d items of %s are not the most that fit", count, list)
+	}
+	return full, count
+}
+
+func TestAnyListsThatLambdaTakesFitTheRole(t *testing.T) {
+	// Short patterns cost the policy the most, since each needs its quotes.
+	const policy, target = "arn:*:iam::*:policy/*", "arn:*:iam::*:role/*"
+	everything := map[string]string{
+		"AllowedPolicies": policy, "AllowedTargets": target, "AllowedBoundaries": policy, "AllowedRemovals": policy,
+		"IdentityCenterRegion": "us-gov-west-1", "ProvisionManagementAccount": "true", "DriftSchedule": "rate(1 day)",
+	}
+	longest := 0
+	for _, site := range []install.Site{{Region: "ap-southeast-2"}, {Partition: "aws-us-gov", Region: "us-gov-west-1"}} {
+		for _, list := range []string{"AllowedPolicies", "AllowedTargets", "AllowedBoundaries", "AllowedRemovals"} {
+			full, _ := fill(t, site, everything, list, func(int) string { return everything[list] })
+			longest = max(longest, len(full.RolePolicy))
+		}
+	}
+	if longest > inlinePolicyMaxLength {
+		t.Errorf("the role's policy can have %d characters, and IAM takes %d", longest, inlinePolicyMaxLength)
+	}
+
+	_, sets := fill(t, install.Site{}, everything, "AllowedTargets", func(n int) string {
+		return fmt.Sprintf("arn:aws:sso:::permissionSet/ssoins-1111111111111111/ps-%016d", n)
+	})
+	environment := evaluate(t, install.Site{}, everything).Environment
+	for name := range environment {
+		if strings.HasPrefix(name, "POLICYLATCH_ALLOWED_") || name == "POLICYLATCH_SKIP_ACCOUNTS" {
+			environment[name] = ""
+		}
+	}
+	fixed, _ := json.Marshal(environment)
+	hundreds := func(n int) string { return fmt.Sprintf("%d,%d00", n/1000, n%1000/100) }
+	guide, err := os.ReadFile("../../../docs/install.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	figures := []string{
+		"about " + hundreds(lambdaVariableBytes-len(fixed)) + " characters",
+		fmt.Sprintf(" %d full permission set ARNs", sets),
+		"has under " + hundreds(longest+100),
+	}
+	if slices.ContainsFunc(figures, func(figure string) bool { return !strings.Contains(string(guide), figure) }) {
+		t.Errorf("docs/install.md must say %q", figures)
+	}
+}
