@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -11,12 +12,17 @@ import (
 
 const (
 	// person is who makes changes by hand.
-	person        = "person"
-	memberAccount = "210987654321"
-	forceTag      = "policylatch:force-detach"
+	person             = "person"
+	memberAccount      = "210987654321"
+	lastAccount        = "333333333333"
+	unattachablePolicy = "aws-service-role/AWSSupportServiceRolePolicy"
+	forceTag           = "policylatch:force-detach"
 	// absentReference exists in no account, so it fails a provisioning.
 	absentReference = "/Absent"
 )
+
+// memberPolicies are the customer managed policies of each member account.
+var memberPolicies = []string{"/team/Deploy", "/Audit,EU"}
 
 // account is what exists before any stack.
 type account struct {
@@ -25,15 +31,15 @@ type account struct {
 	principals, sets []model.Target
 	// tagged is the shared role that has the force-detach tag.
 	tagged model.Target
-	// paths and setNames are by a target's Name.
-	paths, setNames map[string]string
-	policies        []string
+	// paths, setNames and the names of renamed principals are by a target's Name.
+	paths, setNames, names map[string]string
+	policies               []string
 	// spared is in no template, and in every exclusive list's Except: other tools use it at any time.
 	spared string
 }
 
 func newAccount(cloud *awssim.Cloud) *account {
-	a := &account{cloud: cloud, paths: map[string]string{}, setNames: map[string]string{}}
+	a := &account{cloud: cloud, paths: map[string]string{}, setNames: map[string]string{}, names: map[string]string{}}
 	for _, p := range []awssim.Principal{
 		{Kind: awssim.Role, Name: "AppTask", Path: "/team/"},
 		{Kind: awssim.Role, Name: "arnold,Ops", Path: "/", Tags: map[string]string{forceTag: "true"}},
@@ -64,8 +70,13 @@ func (a *account) managed(name string) string {
 	return "arn:" + a.cloud.Partition + ":iam::aws:policy/" + name
 }
 
+// nameOf is what a principal is called now.
+func (a *account) nameOf(target model.Target) string {
+	return cmp.Or(a.names[target.Name], target.Name)
+}
+
 func (a *account) closeMember(closed bool) {
-	a.cloud.SSO.PutAccount(awssim.MemberAccount{ID: memberAccount, Policies: []string{"/team/Deploy", "/Audit,EU"}, Closed: closed})
+	a.cloud.SSO.PutAccount(awssim.MemberAccount{ID: memberAccount, Policies: memberPolicies, Closed: closed})
 }
 
 // policyFor is a policy as the target holds it: a permission set has references to customer managed ones.
@@ -82,7 +93,7 @@ func (a *account) grants(target model.Target) awssim.Grants {
 		set, _ := a.cloud.SSO.Get(target.Name)
 		return set.Grants
 	}
-	principal, _ := a.cloud.IAM.Get(target.Kind, target.Name)
+	principal, _ := a.cloud.IAM.Get(target.Kind, a.nameOf(target))
 	return awssim.Grants{Policies: principal.Policies, Boundary: principal.Boundary}
 }
 
@@ -90,9 +101,9 @@ func (a *account) grants(target model.Target) awssim.Grants {
 func (a *account) toggle(target model.Target, policy string) {
 	switch attached := slices.Contains(a.grants(target).Policies, policy); {
 	case target.Kind != awssim.PermissionSetKind && attached:
-		check(a.cloud.IAM.Detach(person, target.Kind, target.Name, policy))
+		check(a.cloud.IAM.Detach(person, target.Kind, a.nameOf(target), policy))
 	case target.Kind != awssim.PermissionSetKind:
-		_ = a.cloud.IAM.Attach(person, target.Kind, target.Name, policy)
+		_ = a.cloud.IAM.Attach(person, target.Kind, a.nameOf(target), policy)
 	case attached:
 		check(a.cloud.SSO.Detach(person, target.Name, policy))
 	default:
@@ -106,7 +117,7 @@ func (a *account) setBoundary(target model.Target, policy string) {
 	case target.Kind == awssim.PermissionSetKind:
 		check(a.cloud.SSO.SetBoundary(person, target.Name, policy))
 	default:
-		check(a.cloud.IAM.SetBoundary(person, target.Kind, target.Name, policy))
+		check(a.cloud.IAM.SetBoundary(person, target.Kind, a.nameOf(target), policy))
 	}
 }
 

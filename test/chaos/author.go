@@ -121,7 +121,7 @@ func (a *author) choosePolicies(r *resource) {
 		r.Policies = append(r.Policies, policyFor(r.Targets[0], arn))
 	}
 	if a.Mistakes && r.Purpose == model.Policies && !r.NoProvision && a.dice.oneIn(4) {
-		mistake := a.managed("aws-service-role/AWSSupportServiceRolePolicy")
+		mistake := a.managed(unattachablePolicy)
 		if r.kind == awssim.PermissionSetKind {
 			mistake = absentReference
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/world"
+	"github.com/policylatch/policylatch/test/chaos/model"
 )
 
 // faults is a seed's mix. A float64 is a share of the function's calls.
@@ -25,6 +26,8 @@ type faults struct {
 	Focus bool
 
 	TableConflicts, BusySets, ClosedAccount, Replays bool
+	// Queue says that the provider has its queue, so that events can park.
+	Queue bool
 }
 
 func drawFaults(d dice) faults {
@@ -56,10 +59,42 @@ func drawFaults(d dice) faults {
 	return f
 }
 
+// add widens the mix by the families that the seed uses.
+func (f *faults) add(used drawn) {
+	both := func(edit func(*awssim.Behaviour)) { edit(&f.Habits); edit(&f.Storm) }
+	if d, ok := used[Stale]; ok {
+		f.Storm.StaleFor = pick(d, 20*time.Second, 45*time.Second, model.StaleBound, model.StaleBound)
+		f.Storm.NotFoundFor = pick(d, f.Storm.NotFoundFor, f.Storm.NotFoundFor, 15*time.Second, model.StaleBound)
+	}
+	if d, ok := used[Throttling]; ok {
+		both(func(b *awssim.Behaviour) { b.IAMRateLimit = true })
+		f.Storm.Throttle = sometimes(d, 3, 0.3, 0.6)
+	}
+	if d, ok := used[Queue]; ok && !d.oneIn(4) {
+		f.Queue = true
+		f.Storm.LostMessages, f.Storm.RepeatedMessages = sometimes(d, 4, 0.1), sometimes(d, 3, 0.3)
+		f.Storm.MessageDelay = sometimes(d, 4, 2*time.Second, 30*time.Second)
+		f.Storm.ProvisionTime = pick(d, f.Storm.ProvisionTime, f.Storm.ProvisionTime, f.Storm.ProvisionTime, 20*time.Second)
+	}
+	if d, ok := used[Habits]; ok {
+		reattaches, bareStar, stops, key, cut := d.oneIn(2), d.oneIn(2), d.oneIn(2), d.oneIn(2), sometimes(d, 4, 100)
+		both(func(b *awssim.Behaviour) {
+			b.DeprecatedReattaches, b.BareStarMatchesNoARN, b.StopAtFailedAccount, b.CustomerKey, b.EventPropertiesLimit = reattaches, bareStar, stops, key, cut
+		})
+	}
+	if d, ok := used[Assignments]; ok {
+		f.Storm.AssignmentDeletionTime = pick(d, 500*time.Millisecond, 3*time.Second)
+	}
+	if d, ok := used[StuckProvisionings]; ok {
+		f.Storm.StuckProvisionings = pick(d, 0.1, 0.3)
+	}
+	f.ClosedAccount = f.ClosedAccount || used.has(SkippedAccounts)
+}
+
 // answersWithin is the shortest ServiceTimeout that every event must be answered in.
 // Faults that eat Lambda's time, or the way back, can defeat a shorter one.
 func (f faults) answersWithin() time.Duration {
-	if f.Kills+f.Pauses+f.Responses+f.Hangs+f.LateLandings > 0 || f.Storm.DeliveryDelay > 0 {
+	if f.Kills+f.Pauses+f.Responses+f.Hangs+f.LateLandings > 0 || f.Storm.DeliveryDelay > 0 || f.Storm.MessageDelay > 0 || f.Storm.LostMessages > 0 {
 		return 15 * time.Minute
 	}
 	return 0
@@ -158,9 +193,13 @@ func (s *simulation) startFaults(d dice) {
 	if s.faults.BusySets {
 		check(cloud.SSO.Busy(pick(d, "", s.account.sets[0].Name), time.Duration(2+d.IntN(10))*time.Second))
 	}
+	unprovisionable := s.drawn.has(StuckProvisionings)
 	if s.faults.ClosedAccount && d.oneIn(2) {
 		s.trace.note("a member account is closed")
 		s.account.closeMember(true)
+		unprovisionable = unprovisionable || !s.drawn.has(SkippedAccounts)
+	}
+	if unprovisionable {
 		for _, set := range s.account.sets {
 			s.model.Unprovisionable(set)
 		}

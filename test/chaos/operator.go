@@ -31,12 +31,27 @@ func (s *simulation) unstick(stack string) {
 			s.model.Report("stuck", "%s stays in %s with no fault left", stack, s.status(stack))
 			return
 		}
+		s.clearOwnRoles(stack)
 		if status := s.status(stack); status == "DELETE_FAILED" || status == "ROLLBACK_FAILED" {
 			must(s.world.Delete(stack))
 		} else {
 			must(s.world.Engine.Rollback(stack, stacksim.Options{}))
 		}
 		s.settle()
+	}
+}
+
+// clearOwnRoles detaches by hand what the allow-lists keep ForceDetach from taking off a role that cannot be deleted.
+func (s *simulation) clearOwnRoles(stack string) {
+	for _, p := range s.world.Cloud.IAM.Principals() {
+		role := model.Target{Kind: p.Kind, Name: p.Name}
+		if strings.HasPrefix(p.Name, stack+"-role") && s.status(stack) != "UPDATE_ROLLBACK_FAILED" && s.status(stack) != "UPDATE_FAILED" && s.model.Uncleared(role) {
+			time.Sleep(quietTime)
+			for _, policy := range p.Policies {
+				s.account.toggle(role, policy)
+			}
+			time.Sleep(quietTime)
+		}
 	}
 }
 

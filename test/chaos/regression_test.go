@@ -26,7 +26,7 @@ func story(t *testing.T, habits stacksim.Config, tell func(*simulation)) {
 		outcome = s.finish()
 	})
 	if len(outcome.Violations) > 0 {
-		t.Errorf("%s\n%s", outcome.Violations[0], ending(outcome.Trace()))
+		t.Errorf("%s\n%s", outcome.Violations[0], ending(outcome.Story()))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -18,10 +19,16 @@ import (
 var (
 	seedCount = flag.Uint64("seeds", 0, "how many seeds TestSeeds runs, if not the usual number")
 	firstSeed = flag.Uint64("first", 1, "the first seed that TestSeeds runs")
-	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its whole trace")
+	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its story")
+	showCalls = flag.Bool("calls", false, "with -seed, also print every call and log line")
+	draws     Draws
 )
 
-// tracedFailures is how many failures print the end of their trace; later ones are only named.
+func init() {
+	flag.Var(&draws, "draws", fmt.Sprint(`the families of draws: "all", "none", or a list such as "all,-stale" from `, []Draw(AllDraws)))
+}
+
+// tracedFailures is how many failures print the end of their story; later ones are only named.
 const tracedFailures = 2
 
 func defaultSeeds() uint64 {
@@ -38,7 +45,7 @@ func collectLess(t *testing.T) {
 }
 
 func play(t *testing.T, seed uint64) (outcome Outcome) {
-	synctest.Test(t, func(*testing.T) { outcome = Run(seed) })
+	synctest.Test(t, func(*testing.T) { outcome = Run(seed, draws) })
 	return outcome
 }
 
@@ -46,13 +53,17 @@ func play(t *testing.T, seed uint64) (outcome Outcome) {
 func ending(trace string) string {
 	lines := strings.Split(trace, "\n")
 	end := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, " VIOLATION ") }) + 1
-	return strings.Join(lines[max(0, end-120):end], "\n")
+	return strings.Join(lines[max(0, end-40):end], "\n")
 }
 
 func TestSeeds(t *testing.T) {
 	if *onlySeed != 0 {
 		outcome := play(t, *onlySeed)
-		fmt.Print(outcome.Trace(), outcome.Totals, "\n")
+		tell := outcome.Story
+		if *showCalls {
+			tell = outcome.Trace
+		}
+		fmt.Print(tell(), outcome.Totals, "\n")
 		for _, violation := range outcome.Violations {
 			t.Error(violation)
 		}
@@ -63,6 +74,7 @@ func TestSeeds(t *testing.T) {
 		mu       sync.Mutex
 		totals   Totals
 		failures int
+		byRule   = map[string][]uint64{}
 		running  errgroup.Group
 	)
 	running.SetLimit(runtime.GOMAXPROCS(0))
@@ -76,14 +88,19 @@ func TestSeeds(t *testing.T) {
 			if len(outcome.Violations) == 0 {
 				return nil
 			}
+			first := outcome.Violations[0]
+			byRule[first.Rule] = append(byRule[first.Rule], seed)
+			t.Errorf("seed %d: %s", seed, clutter.ReplaceAllString(first.String(), ""))
 			if failures++; failures <= tracedFailures {
-				t.Logf("the end of seed %d:\n%s", seed, ending(outcome.Trace()))
+				t.Logf("the end of its story:\n%s\nrepeat with: go test ./test/chaos -run TestSeeds -draws=%s -seed=%d", ending(outcome.Story()), &draws, seed)
 			}
-			t.Errorf("seed %d: %s\nrepeat with: go test ./test/chaos -run TestSeeds -seed=%d", seed, outcome.Violations[0], seed)
 			return nil
 		})
 	}
 	_ = running.Wait() // Failures go to t.
+	for _, rule := range slices.Sorted(maps.Keys(byRule)) {
+		t.Logf("%s: seeds %v", rule, slices.Sorted(slices.Values(byRule[rule])))
+	}
 	fmt.Printf("simulated: %s; %d seeds failed\n", totals, failures)
 }
 

@@ -8,12 +8,13 @@
 // away from the function's own changes. At the end every stack is deleted.
 //
 //	go test ./test/chaos -run TestSeeds -seeds=1000 -first=5000
-//	go test ./test/chaos -run TestSeeds -seed=5042
+//	go test ./test/chaos -run TestSeeds -seed=5042          # its story
+//	go test ./test/chaos -run TestSeeds -seed=5042 -calls   # with every call and log line
+//	go test ./test/chaos -run TestSeeds -draws=all,-stale   # without a family of draws; see [Draw]
 package chaos
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,8 +48,9 @@ func (t Totals) String() string {
 type Outcome struct {
 	Totals
 	Violations []model.Violation
-	// Trace returns all that happened, in order.
-	Trace func() string
+	// Story returns the deploys, the stacks' events, the changes and the faults, in order.
+	// Trace adds every call and log line.
+	Story, Trace func() string
 }
 
 // simulation is one world, followed by the model.
@@ -57,7 +59,10 @@ type simulation struct {
 	account *account
 	model   *model.Model
 	faults  faults
+	drawn   drawn
 	trace   trace
+	// meddling is what people do during each wave.
+	meddling func()
 	// meanings maps the fingerprint of a resource's properties to its Declaration.
 	meanings sync.Map
 	// cleared holds the abandoned resources that the operator has dealt with.
@@ -69,12 +74,19 @@ type simulation struct {
 func newSimulation(options world.Options) *simulation {
 	s := &simulation{cleared: map[string]bool{}}
 	options.Stacks.OnSend = func(x *stacksim.Exchange) { s.model.Sent(x, s.survivor(x)) }
-	options.Stacks.OnAnswer = func(x *stacksim.Exchange, answer stacksim.Answer) { s.model.Heard(x, answer) }
+	options.Stacks.OnAnswer = func(x *stacksim.Exchange, answer stacksim.Answer) {
+		if answer.Status == "SUCCESS" && answer.Reason != "" {
+			s.trace.note("answer %s: %s", x.LogicalID, answer.Reason)
+		}
+		s.model.Heard(x, answer)
+	}
 	options.Stacks.OnEvent = func(e stacksim.StackEvent) {
 		if strings.HasSuffix(e.Status, "ROLLBACK_IN_PROGRESS") {
 			s.rollbacks.Add(1)
 		}
-		s.trace.note("stack  %s %s %s %s %s", e.StackName, e.LogicalID, e.Status, e.PhysicalID, e.Reason)
+		if e.LogicalID != "Topic" {
+			s.trace.note("stack  %s %s %s %s %s", e.StackName, e.LogicalID, e.Status, e.PhysicalID, e.Reason)
+		}
 		s.model.StackEvent(e)
 	}
 	s.world = world.New(options)
@@ -105,6 +117,7 @@ func (s *simulation) finish() Outcome {
 	return Outcome{
 		Totals:     Totals{1, int(s.deploys.Load()), int(s.rollbacks.Load()), len(exchanges), len(calls), int(s.injected.Load())},
 		Violations: violations,
+		Story:      func() string { return s.trace.merge(nil, "", violations) },
 		Trace:      func() string { return s.trace.merge(calls, s.world.Logs(), violations) },
 	}
 }
@@ -112,11 +125,12 @@ func (s *simulation) finish() Outcome {
 func (s *simulation) failed() bool { return len(s.model.Violations()) > 0 }
 
 // Run plays one seed. Call it inside a testing/synctest bubble.
-func Run(seed uint64) Outcome {
+func Run(seed uint64, draws Draws) Outcome {
 	d := newDice(seed, 0)
-	mix := drawFaults(d)
+	mix, families := drawFaults(d), draws.forSeed(seed)
+	mix.add(families)
 	options := world.Options{
-		Seed: seed, Timeout: sometimes(d, 3, 30*time.Second),
+		Seed: seed, Queue: mix.Queue, Timeout: sometimes(d, 3, 30*time.Second),
 		Cloud: awssim.Options{Partition: pick(d, "aws", "aws", "aws-cn", "aws-us-gov"), Behaviour: mix.Habits},
 		Stacks: stacksim.Config{
 			StartSpread: pick(d, 50*time.Millisecond, 500*time.Millisecond), CancelInFlight: d.oneIn(2),
@@ -125,19 +139,38 @@ func Run(seed uint64) Outcome {
 			RefuseReplacementWithoutRollback: d.oneIn(2), DeleteBeforeRetry: d.oneIn(2),
 		},
 	}
-	s := newSimulation(options)
-	s.faults = mix
+	if d, ok := families[Habits]; ok {
+		c := &options.Stacks
+		c.TimeoutMovesAfterCreate, c.RollbackMovesUpdateTime, c.UpdateBackWithoutRollback, c.RoleDeleteDetachesAll = d.oneIn(3), d.oneIn(2), d.oneIn(4), d.oneIn(4)
+	}
+	s := newInstalled(options, families)
+	s.faults, s.drawn = mix, families
+	if families.has(StuckProvisionings) {
+		s.model.ProvisioningsStick()
+	}
 	used := drawFeatures(d, s.account)
-	s.trace.note("seed %d\n    function timeout: %s\n    CloudFormation: %s\n    features: %+v\n    faults: %+v",
-		seed, options.Timeout, habits(options.Stacks), used, mix)
+	stacks, waves := pick(d, 1, 1, 2, 2, 2, 2, 3), pick(d, 1, 1, 1, 2, 2, 2, 3)
+	deploys := 4 - waves
+	if d, ok := families[Crowds]; ok {
+		used.Targets, stacks, waves, deploys = used.Targets[:1], 8+d.IntN(8), 1, 2
+	} else if families.has(Remakes) || families.has(Retirements) {
+		waves = max(waves, 2) // These come between waves, when there are claims.
+	}
+	s.meddling = func() { s.meddle(used) }
+	s.trace.note("seed %d, with %s\n    function timeout: %s\n    CloudFormation: %s\n    features: %+v\n    faults: %+v",
+		seed, families, options.Timeout, habits(options.Stacks), used, mix)
 
-	teams := make([]*team, pick(d, 1, 1, 2, 2, 2, 2, 3))
+	teams := make([]*team, stacks)
 	for i := range teams {
 		teams[i] = &team{simulation: s, author: author{account: s.account, features: used, dice: newDice(seed, uint64(1+i)), stack: fmt.Sprint("stack", 1+i)}}
 	}
-	for wave, waves := 0, pick(d, 1, 1, 1, 2, 2, 2, 3); wave < waves && !s.failed(); wave++ {
+	for wave := 0; wave < waves && !s.failed(); wave++ {
 		s.changeByHand(d, used, teams)
-		s.wave(d, teams, func(t *team) { t.work(4 - waves) })
+		s.wave(d, teams, func(t *team) { t.work(deploys) })
+		if d, ok := families[Renames]; ok && !s.failed() && !s.rename(d, used, teams) {
+			s.settle()
+			return s.finish()
+		}
 	}
 	if !s.failed() {
 		s.wave(d, teams, (*team).delete)
@@ -150,14 +183,17 @@ func Run(seed uint64) Outcome {
 }
 
 func habits(c stacksim.Config) string {
-	return fmt.Sprintf("CancelInFlight:%t ReplacementRollback:%d ReuseRequestIDs:%t RefuseReplacementWithoutRollback:%t DeleteBeforeRetry:%t",
-		c.CancelInFlight, c.ReplacementRollback, c.ReuseRequestIDs, c.RefuseReplacementWithoutRollback, c.DeleteBeforeRetry)
+	return fmt.Sprintf("CancelInFlight:%t ReplacementRollback:%d ReuseRequestIDs:%t RefuseReplacementWithoutRollback:%t DeleteBeforeRetry:%t "+
+		"TimeoutAtTopLevel:%t TimeoutMovesAfterCreate:%t RollbackMovesUpdateTime:%t UpdateBackWithoutRollback:%t RoleDeleteDetachesAll:%t ",
+		c.CancelInFlight, c.ReplacementRollback, c.ReuseRequestIDs, c.RefuseReplacementWithoutRollback, c.DeleteBeforeRetry,
+		c.TimeoutAtTopLevel, c.TimeoutMovesAfterCreate, c.RollbackMovesUpdateTime, c.UpdateBackWithoutRollback, c.RoleDeleteDetachesAll)
 }
 
 // wave has all teams act at once under the faults, and then brings everything to rest.
 func (s *simulation) wave(d dice, teams []*team, act func(*team)) {
 	s.startFaults(d)
 	var running sync.WaitGroup
+	running.Go(s.meddling)
 	for _, t := range teams {
 		running.Go(func() { act(t) })
 	}
@@ -182,32 +218,4 @@ func (s *simulation) wave(d dice, teams []*team, act func(*team)) {
 		}
 	}
 	s.rest()
-}
-
-// changeByHand changes attachments and boundaries, a minute after the function did and a minute before it may again.
-func (s *simulation) changeByHand(d dice, used features, teams []*team) {
-	time.Sleep(time.Minute + time.Second)
-	defer time.Sleep(time.Minute + time.Second)
-	if !used.HandChanges {
-		return
-	}
-	targets := slices.Clone(used.Targets)
-	if used.Principals && used.Exclusive {
-		targets = append(targets, pick(d, s.account.principals...))
-	}
-	for _, t := range teams {
-		if stack, _ := s.world.Engine.Stack(t.stack); stack.Resources["Role"].PhysicalID != "" {
-			targets = append(targets, model.Target{Kind: awssim.Role, Name: stack.Resources["Role"].PhysicalID})
-		}
-	}
-	for range 1 + d.IntN(3) {
-		target := pick(d, targets...)
-		policy := policyFor(target, pick(d, used.Policies...))
-		if used.Boundaries && target.Kind != awssim.Group && slices.Contains(used.Targets, target) && !s.model.Bounded(target) && d.oneIn(2) {
-			s.account.setBoundary(target, pick(d, policy, policy, ""))
-		} else {
-			s.account.toggle(target, policy)
-		}
-	}
-	s.provisionByHand()
 }

@@ -91,7 +91,7 @@ func (f flow) play(t *testing.T, c crash) int64 {
 		outcome = s.finish()
 	})
 	if len(outcome.Violations) > 0 {
-		t.Errorf("%+v: %s\n%s", c, outcome.Violations[0], ending(outcome.Trace()))
+		t.Errorf("%+v: %s\n%s", c, outcome.Violations[0], ending(outcome.Story()))
 	}
 	return calls.Load()
 }

@@ -71,6 +71,7 @@ func (t *team) try(next template) {
 	fresh := t.status(t.stack) == "" || t.status(t.stack) == "DELETE_COMPLETE"
 	options.Nested = fresh && t.dice.oneIn(6)
 	options.DisableRollback = t.DisableRollback && t.dice.oneIn(2)
+	options.OnFailureDelete = fresh && t.drawn.has(OnFailureDelete) && !options.DisableRollback
 	switch mishap := t.dice.IntN(8); {
 	case fresh && t.dice.oneIn(2):
 	case mishap < 2:

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -130,7 +131,7 @@ func (s speller) spellOptions(properties object) {
 		properties["Exclusive"] = s.either("true", "True", "TRUE")
 		var patterns []any
 		for _, spared := range s.Except {
-			name := path.Base(spared)
+			name := cmp.Or(s.names[spared], path.Base(spared))
 			patterns = append(patterns, s.either(name, name[:len(name)-2]+"*"))
 		}
 		if patterns != nil {
@@ -161,12 +162,13 @@ func (s speller) spellTarget(properties object) {
 }
 
 func (s speller) principal(target model.Target) string {
-	full := s.paths[target.Name] + target.Name
+	name := s.nameOf(target)
+	full := s.paths[target.Name] + name
 	if full[0] != '/' {
 		full = "/" + full
 	}
 	arn := "arn:" + s.cloud.Partition + ":iam::" + s.cloud.Account + ":" + strings.ToLower(string(target.Kind)) + full
-	return s.either(target.Name, arn, full, full[1:], strings.ToLower(target.Name), strings.ToUpper(target.Name))
+	return s.either(name, arn, full, full[1:], strings.ToLower(name), strings.ToUpper(name))
 }
 
 func (s speller) policy(arn string) string {

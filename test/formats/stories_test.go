@@ -205,7 +205,8 @@ func evicting(rollsBack bool) func(*recorder) {
 	}
 }
 
-// crowd has 100 stacks claim the same 20 policies on a role, and 45 change Trigger together.
+// crowd has 100 stacks claim the same 20 policies on a role, and then change Trigger together.
+// In format 1 that filled the role's item, so that no write to it succeeded any more.
 func crowd(r *recorder) {
 	var policies []string
 	for i := range 20 {
@@ -227,7 +228,7 @@ func crowd(r *recorder) {
 		age := call.Time.Sub(start.(time.Time))
 		return awssim.Fault{Hang: strings.Contains(call.Resource, "target#") && age > 6*time.Second && age < 290*time.Second}
 	})
-	for i := range 45 {
+	for i := range 100 {
 		r.start(operation{Stack: fmt.Sprint("team", i), Resource: declared.with("Trigger", "1")})
 	}
 	r.settle()

@@ -41,20 +41,35 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 			m.Report("two ids", "the %s got both %s and %s", event, answers[0].PhysicalID, answer.PhysicalID)
 		case answer.Status == "FAILED" && x.RequestType == stacksim.Update && answer.PhysicalID != x.PhysicalID:
 			m.Report("wrong id", "the failed %s did not keep its id", event)
-		case ServiceTimeout(x) >= enoughForAnyWork && strings.Contains(answer.Reason, "within ServiceTimeout"):
+		case ServiceTimeout(x) >= enoughForAnyWork && !m.stuck && strings.Contains(answer.Reason, "within ServiceTimeout"):
 			m.Report("no progress", "in the %s: %s", event, answer.Reason)
+		case answer.Status == "FAILED" && ServiceTimeout(x) >= enoughForAnyWork && m.needless(answer.Reason):
+			m.Report("needless failure", "of the %s: %s", event, answer.Reason)
 		case strings.Contains(answer.Reason, "fault of its own"):
 			m.Report("panic", "in the %s", event)
 		}
 	}
 }
 
+// needless reports whether a reason quotes a trouble of AWS's that no event may fail for:
+// one that another try gets past, a closed account that is to be skipped, or a call that the role lacks.
+func (m *Model) needless(reason string) bool {
+	return slices.ContainsFunc([]string{"Assignment not found", "provision not found in AWS account", "is not authorized to perform"}, func(words string) bool {
+		return strings.Contains(reason, words)
+	}) || strings.Contains(reason, "your AWS account '"+m.limits.SkippedAccount+"'")
+}
+
+// ProvisioningsStick excuses events for running out of time. No design can tell
+// a provisioning that will never end from one that is merely slow.
+func (m *Model) ProvisioningsStick() { m.stuck = true }
+
 // checkID checks that an Update keeps its id exactly when it keeps its attachments.
 func (m *Model) checkID(c *claim, id string) {
 	for _, other := range m.claims {
 		switch {
 		case other.id == c.exchange.PhysicalID && other.wanted() && other.owner == c.owner:
-			if len(c.Policies)+len(other.Policies) > 0 && other.sameSet(c.Declaration) != (id == other.id) {
+			// Whether a principal's new name makes another set of attachments is left open.
+			if len(c.Policies)+len(other.Policies) > 0 && other.exchange.Sent.After(m.renamed) && other.sameSet(c.Declaration) != (id == other.id) {
 				m.violate("wrong id", "the %s got %s in place of %s", c, id, other.id)
 			}
 		case other.id == id && other.owner == c.owner && id != c.exchange.PhysicalID:
@@ -75,6 +90,7 @@ func (m *Model) checkFailure(c *claim, answer stacksim.Answer) {
 
 // checkSuccess checks that what a SUCCESS says is so.
 func (m *Model) checkSuccess(c *claim) {
+	m.checkAllowed(c)
 	if c.Purpose == Boundary {
 		m.checkBoundarySuccess(c)
 		return
@@ -82,6 +98,8 @@ func (m *Model) checkSuccess(c *claim) {
 	for _, a := range c.attachments() {
 		switch s := m.state(a); {
 		case !s.broken.IsZero() && (c.restores() || s.broken.After(c.exchange.Sent)):
+		case !m.attached(a) && (m.haunted(c, a) || c.restores() && m.lostAndSaid(a.Policy)):
+			s.broken = time.Now()
 		case !m.attached(a):
 			m.violate("unverified success", "the %s succeeded without %s", c, a)
 		case !m.provisioned(c, func(g awssim.Grants) bool { return slices.Contains(g.Policies, a.Policy) }):
@@ -94,7 +112,7 @@ func (m *Model) checkSuccess(c *claim) {
 		return
 	}
 	for _, a := range m.known() {
-		if s := m.state(a); c.reaches(a) && s.origin == foreign && len(s.tenure) == 0 && !s.removed {
+		if s := m.state(a); c.reaches(a) && m.removable(a) && s.origin == foreign && len(s.tenure) == 0 && !s.removed {
 			m.violate("not exclusive", "the %s succeeded and left %s", c, a)
 		}
 	}
@@ -107,8 +125,8 @@ func (m *Model) provisioned(c *claim, pass func(awssim.Grants) bool) bool {
 		return true
 	}
 	set, _ := m.cloud.SSO.Get(target.Name)
-	for _, grants := range set.Accounts {
-		if !pass(grants) {
+	for account, grants := range set.Accounts {
+		if account != m.limits.SkippedAccount && !pass(grants) {
 			return false
 		}
 	}
@@ -120,7 +138,7 @@ func (m *Model) checkDeleteConflict(role Target) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	claims := those(m.claims, func(c *claim) bool { return c.covers(role) })
-	if all(claims, func(c *claim) bool { return c.gone && c.fate != unsure }) &&
+	if !m.Uncleared(role) && all(claims, func(c *claim) bool { return c.gone && c.fate != unsure }) &&
 		some(claims, func(c *claim) bool {
 			return c.Purpose == ForceDetach && c.fate == committed && c.dropped.After(m.rested)
 		}) {

@@ -6,6 +6,12 @@ func (m *Model) boundaries(target Target, match func(*claim) bool) []*claim {
 	return those(m.claims, func(c *claim) bool { return c.Purpose == Boundary && c.covers(target) && match(c) })
 }
 
+// inForce is the claims that a target's boundary must follow. One on an earlier
+// principal of its name lost its boundary to a person, and only a deploy must bring it back.
+func (m *Model) inForce(target Target) []*claim {
+	return m.boundaries(target, func(c *claim) bool { return c.wanted() && !c.displaced && !m.predates(c, target) })
+}
+
 func setting(policy string) func(*claim) bool {
 	return func(c *claim) bool { return c.Policies[0] == policy }
 }
@@ -20,7 +26,7 @@ func (m *Model) boundaryChanged(a Attachment, added, ours bool) {
 	if !added && now != "" {
 		return
 	}
-	wanted, standing := m.boundaries(a.Target, (*claim).wanted), m.boundaries(a.Target, (*claim).standing)
+	wanted, standing := m.inForce(a.Target), m.boundaries(a.Target, (*claim).standing)
 	switch {
 	case len(wanted) > 0:
 		// Only a stack that claims the boundary may change it.
@@ -47,6 +53,7 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 	})
 	switch now := m.grants(target).Boundary; {
 	case len(rivals) > 0:
+	case now != policy && c.restores() && m.lostAndSaid(policy):
 	case now != policy:
 		m.violate("unverified success", "the %s succeeded, and the boundary is %q", c, now)
 	case !m.provisioned(c, func(g awssim.Grants) bool { return g.Boundary == policy }):
@@ -56,7 +63,15 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 
 func (m *Model) checkBoundaryAtRest(target Target) {
 	now, original := m.grants(target).Boundary, m.foreignBoundaries[target]
-	switch wanted := m.boundaries(target, (*claim).wanted); {
+	switch wanted := m.inForce(target); {
+	case len(wanted) == 0 && some(m.boundaries(target, (*claim).wanted), setting(now)):
+	case now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && m.lostAndSaid(original) ||
+		some(wanted, func(c *claim) bool { return m.lostAndSaid(c.Policies[0]) })):
+		// The boundary that should be back cannot be set. Ours stays, since none at all would grant more.
+		m.foreignBoundaries[target] = now
+		for _, c := range wanted {
+			c.displaced = true
+		}
 	case len(wanted) > 0 && !some(wanted, setting(now)):
 		m.violate("boundary dropped", "%s has the boundary %q, against the %s", target, now, wanted[0])
 	case len(wanted) == 0 && now != original:

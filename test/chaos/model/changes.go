@@ -12,9 +12,12 @@ import (
 func (m *Model) changed(change awssim.Change) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	a := Attachment{Target{change.Kind, change.Target}, change.Policy}
+	a := Attachment{m.firstKnownAs(Target{change.Kind, change.Target}), change.Policy}
 	// Lambda names a caller "function/request".
 	ours := strings.Contains(change.Caller, "/")
+	if ours {
+		m.checkLimits(a, change.Boundary)
+	}
 	if change.Boundary {
 		m.boundaryChanged(a, change.Added, ours)
 		return
@@ -23,6 +26,10 @@ func (m *Model) changed(change awssim.Change) {
 	switch {
 	case !ours:
 		s.changedByHand(change.Added)
+		// Whether a claim on an earlier principal takes over what a person gives its namesake is left open.
+		if change.Added && some(s.tenure, func(c *claim) bool { return c.wanted() && m.predates(c, a.Target) }) {
+			s.origin = maybeForeign
+		}
 	case change.Added:
 		m.checkGrant(a, s)
 	default:
@@ -109,7 +116,7 @@ func (m *Model) yields(a Attachment, wanting []*claim) bool {
 		return c.exchange.Sent.After(newest.exchange.Sent) && pressing && c.covers(a.Target) && !c.names(a) &&
 			slices.ContainsFunc(m.cloud.Calls(), func(call awssim.Call) bool {
 				return call.Time.After(c.exchange.Sent) && strings.Contains(call.Outcome, "Exceeded") &&
-					strings.HasPrefix(strings.ToLower(call.Resource), strings.ToLower(a.Target.Name)+" ")
+					strings.HasPrefix(strings.ToLower(call.Resource), strings.ToLower(m.nameOf(a.Target))+" ")
 			})
 	})
 }
@@ -117,8 +124,8 @@ func (m *Model) yields(a Attachment, wanting []*claim) bool {
 // forced reports whether the target's last ForceDetach has gone since the last rest, and no other stack wants the attachment.
 func (m *Model) forced(a Attachment, wanting []*claim) bool {
 	forces := those(m.claims, func(c *claim) bool { return c.Purpose == ForceDetach && c.covers(a.Target) })
-	principal, exists := m.cloud.IAM.Get(a.Target.Kind, a.Target.Name)
-	return some(forces, func(c *claim) bool {
+	principal, exists := m.cloud.IAM.Get(a.Target.Kind, m.nameOf(a.Target))
+	return m.removable(a) && some(forces, func(c *claim) bool {
 		undone := c.fate == rollingBack || c.fate == rolledBack
 		return c.dropped.After(m.rested) && (!undone || !exists || principal.CreateDate.After(m.rested)) &&
 			!some(forces, func(other *claim) bool { return other.wanted() && other.heard.Before(c.dropped) }) &&

@@ -41,6 +41,8 @@ type claim struct {
 	gone bool
 	// yielded is what it gave up for a newer claim of its owner, which may not be settled yet.
 	yielded []Attachment
+	// displaced says that its boundary is retired, and could not be put back.
+	displaced bool
 	// successor is the owner's next committed claim.
 	successor *claim
 }
@@ -89,6 +91,7 @@ func (m *Model) of(o owner) []*claim {
 func (m *Model) Sent(x *stacksim.Exchange, survivor string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.exchanges = append(m.exchanges, x)
 	earlier := m.of(ownerOf(x))
 	for _, c := range earlier {
 		switch {
@@ -121,6 +124,9 @@ func (m *Model) Sent(x *stacksim.Exchange, survivor string) {
 	for _, a := range c.attachments() {
 		if c.attaches() {
 			m.state(a).tenure = append(m.state(a).tenure, c)
+		}
+		if m.haunted(c, a) {
+			m.state(a).origin = maybeForeign
 		}
 	}
 	if c.NoProvision {
@@ -181,6 +187,12 @@ func (m *Model) StackEvent(e stacksim.StackEvent) {
 		"CREATE_COMPLETE", "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_ROLLBACK_COMPLETE", "ROLLBACK_COMPLETE", "DELETE_COMPLETE",
 	}, e.Status) {
 		return
+	}
+	// A nested stack's creation stands only if its root's does.
+	if stack, _ := m.cloud.Stacks.Get(e.PhysicalID); stack.RootID != "" {
+		if root, _ := m.cloud.Stacks.Get(stack.RootID); root.Status == "CREATE_IN_PROGRESS" {
+			return
+		}
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

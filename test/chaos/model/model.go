@@ -15,7 +15,11 @@ import (
 	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
 )
+
+// StaleBound is how old a read may be, by the guarantee.
+const StaleBound = time.Minute
 
 // Violation is a broken rule.
 type Violation struct {
@@ -33,16 +37,25 @@ func (v Violation) String() string {
 type Model struct {
 	cloud   *awssim.Cloud
 	meaning func(properties map[string]any) Declaration
+	limits  Limits
+	stuck   bool
 
-	mu     sync.Mutex
-	claims []*claim
-	states map[Attachment]*state
+	mu        sync.Mutex
+	exchanges []*stacksim.Exchange
+	claims    []*claim
+	states    map[Attachment]*state
 	// foreignBoundaries is what each target has when no claim sets its boundary.
 	foreignBoundaries map[Target]string
 	// unprovisioned is the permission sets whose accounts may lag behind them.
 	unprovisioned map[Target]bool
-	rested        time.Time
-	violations    []Violation
+	// remade, names, renamed and retired are what people and AWS have done.
+	remade  map[Target]remaking
+	names   map[Target]string
+	renamed time.Time
+	retired map[string]bool
+
+	rested     time.Time
+	violations []Violation
 }
 
 // origin says whether an attachment is there by somebody else's doing.
@@ -68,7 +81,8 @@ type state struct {
 // New starts to follow a cloud. meaning tells what a resource's properties declare.
 func New(cloud *awssim.Cloud, meaning func(properties map[string]any) Declaration) *Model {
 	m := &Model{
-		cloud: cloud, meaning: meaning, rested: time.Now(),
+		cloud: cloud, meaning: meaning, rested: time.Now(), limits: noLimits(),
+		remade: map[Target]remaking{}, names: map[Target]string{}, retired: map[string]bool{},
 		states: map[Attachment]*state{}, foreignBoundaries: map[Target]string{}, unprovisioned: map[Target]bool{},
 	}
 	cloud.Observe(m.changed)
@@ -112,7 +126,7 @@ func (m *Model) grants(target Target) awssim.Grants {
 		set, _ := m.cloud.SSO.Get(target.Name)
 		return set.Grants
 	}
-	principal, _ := m.cloud.IAM.Get(target.Kind, target.Name)
+	principal, _ := m.cloud.IAM.Get(target.Kind, m.nameOf(target))
 	return awssim.Grants{Policies: principal.Policies, Boundary: principal.Boundary}
 }
 

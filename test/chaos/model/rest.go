@@ -16,7 +16,7 @@ func (m *Model) Rest() {
 		m.checkAtRest(a, m.state(a))
 	}
 	for _, principal := range m.cloud.IAM.Principals() {
-		m.checkBoundaryAtRest(Target{principal.Kind, principal.Name})
+		m.checkBoundaryAtRest(m.firstKnownAs(Target{principal.Kind, principal.Name}))
 	}
 	for _, target := range m.sets() {
 		m.checkBoundaryAtRest(target)
@@ -32,6 +32,9 @@ func (m *Model) checkAtRest(a Attachment, s *state) {
 	attached, wanting := m.attached(a), those(s.tenure, (*claim).wanted)
 	defer func() { s.removed = false }()
 	if len(wanting) > 0 {
+		if !attached && some(wanting, func(c *claim) bool { return slices.Contains(c.yielded, a) }) && m.lostAndSaid(a.Policy) {
+			s.broken = time.Now()
+		}
 		if !attached && s.broken.IsZero() {
 			m.violate("dropped", "%s is missing, and the %s wants it", a, wanting[0])
 		}
@@ -46,7 +49,7 @@ func (m *Model) checkAtRest(a Attachment, s *state) {
 	case s.origin != foreign:
 	case attached && m.mustGo(a, s):
 		m.violate("leaked", "%s is still attached after every resource that adopted it has gone", a)
-	case !attached && !m.forced(a, nil) && !m.adopted(a, s) && !m.excluded(a, s, func(c *claim) bool { return c.fate != rolledBack }):
+	case !attached && !m.lostAndSaid(a.Policy) && !m.forced(a, nil) && !m.adopted(a, s) && !m.excluded(a, s, func(c *claim) bool { return c.fate != rolledBack }):
 		m.violate("not put back", "%s was there before, and no deploy that stood removed it", a)
 	}
 	s.tenure, s.broken, s.origin = nil, time.Time{}, notForeign
@@ -73,8 +76,8 @@ func (m *Model) sets() []Target {
 
 func (m *Model) checkAccounts(target Target) {
 	set, _ := m.cloud.SSO.Get(target.Name)
-	for _, grants := range set.Accounts {
-		if !m.unprovisioned[target] && (grants.Boundary != set.Boundary || !slices.Equal(grants.Policies, set.Policies)) {
+	for account, grants := range set.Accounts {
+		if !m.unprovisioned[target] && account != m.limits.SkippedAccount && (grants.Boundary != set.Boundary || !slices.Equal(grants.Policies, set.Policies)) {
 			m.violate("not provisioned", "%s holds %v, and one of its accounts %v", set.Name, set.Grants, grants)
 			return
 		}

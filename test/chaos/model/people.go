@@ -1,0 +1,92 @@
+package model
+
+import (
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
+)
+
+// This file holds what people and AWS do to principals and policies, and what that excuses.
+
+// remaking is a principal's deletion and the making of its namesake.
+type remaking struct {
+	at time.Time
+	// had is what the deleted one had.
+	had []string
+}
+
+// Remade notes that a person has deleted a principal that had these policies, and made another of its name.
+func (m *Model) Remade(target Target, had []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.remade[target] = remaking{time.Now(), had}
+	for a, s := range m.states {
+		if a.Target == target {
+			s.origin = notForeign
+		}
+	}
+}
+
+// predates reports whether the claim was made for an earlier principal of the target's name.
+func (m *Model) predates(c *claim, target Target) bool {
+	return c.exchange.Sent.Before(m.remade[target].at)
+}
+
+// haunted reports whether a read for the claim could still show the attachment on a deleted namesake.
+// That is another tool's change within the minute before ours, which nothing but waiting a minute
+// in every deploy could tell from the truth.
+func (m *Model) haunted(c *claim, a Attachment) bool {
+	remade := m.remade[a.Target]
+	return !m.predates(c, a.Target) && c.exchange.Sent.Sub(remade.at) < StaleBound && slices.Contains(remade.had, a.Policy)
+}
+
+// Renamed notes that a user or group now has another name. The model goes on calling it by its first.
+func (m *Model) Renamed(target Target, name string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.names[target], m.renamed = name, time.Now()
+}
+
+func (m *Model) nameOf(target Target) string {
+	if name, renamed := m.names[target]; renamed {
+		return name
+	}
+	return target.Name
+}
+
+// firstKnownAs undoes nameOf.
+func (m *Model) firstKnownAs(target Target) Target {
+	for first, name := range m.names {
+		if name == target.Name {
+			return first
+		}
+	}
+	return target
+}
+
+// Retired notes that a policy is deprecated or deleted, so that nobody can attach it any more.
+func (m *Model) Retired(policy string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.retired[policy] = true
+}
+
+// IsRetired reports whether Retired was called for the policy.
+func (m *Model) IsRetired(policy string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.retired[policy]
+}
+
+// lostAndSaid reports whether the policy cannot be put back, since it is retired,
+// and an answer since the last rest has named it. Silence is no excuse.
+func (m *Model) lostAndSaid(policy string) bool {
+	return m.retired[policy] && slices.ContainsFunc(m.exchanges, func(x *stacksim.Exchange) bool {
+		return x.Sent.After(m.rested) && slices.ContainsFunc(x.Answers(), func(a stacksim.Answer) bool {
+			return strings.Contains(strings.ToLower(a.Reason), strings.ToLower(path.Base(policy)))
+		})
+	})
+}
