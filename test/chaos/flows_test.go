@@ -17,6 +17,8 @@ const (
 type flow struct {
 	name  string
 	onSet bool
+	// parks gives the provider its queue, and makes provisioning slow.
+	parks bool
 	// quota counts the bystander's policy too.
 	quota int
 	// byHand and boundaryByHand are there before any stack.

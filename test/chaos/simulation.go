@@ -89,6 +89,7 @@ func newSimulation(options world.Options) *simulation {
 		}
 		s.model.StackEvent(e)
 	}
+	options.NewHandler = newUnsignedHandler
 	s.world = world.New(options)
 	s.model = model.New(s.world.Cloud, s.meaning)
 	s.world.Cloud.Observe(s.trace.change)

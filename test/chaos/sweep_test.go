@@ -18,6 +18,9 @@ import (
 // longestBlock is how long a dead holder may hold up another stack.
 const longestBlock = 20 * time.Second
 
+// slowProvisioning is long enough for an event to park.
+const slowProvisioning = 20 * time.Second
+
 // crash is where an invocation dies. The zero value is nowhere.
 type crash struct {
 	// call counts the flow's calls from 1.
@@ -60,8 +63,13 @@ func (f flow) play(t *testing.T, c crash) int64 {
 	)
 	synctest.Test(t, func(*testing.T) {
 		habits := awssim.Behaviour{PolicyQuota: f.quota, SSOConflicts: true, ProvisionTime: 500 * time.Millisecond}
-		s := newSimulation(world.Options{Seed: 1, Cloud: awssim.Options{Behaviour: habits}})
+		s := newSimulation(world.Options{Seed: 1, Queue: f.parks, Cloud: awssim.Options{Behaviour: habits}})
 		target := f.prepare(s)
+		longestWait := longestBlock
+		if f.parks {
+			s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.ProvisionTime = slowProvisioning })
+			longestWait += slowProvisioning
+		}
 		var bystander sync.WaitGroup
 		s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
 			if calls.Add(1) != c.call {
@@ -69,7 +77,7 @@ func (f flow) play(t *testing.T, c crash) int64 {
 			}
 			s.trace.note("fault  %s dies in %s:%s %+v", call.Caller, call.Service, call.Operation, c)
 			if c.contested {
-				bystander.Go(func() { contest(s, target) })
+				bystander.Go(func() { contest(s, target, longestWait) })
 			}
 			return awssim.Fault{KillBefore: !c.after, KillAfter: c.after}
 		})
@@ -77,6 +85,11 @@ func (f flow) play(t *testing.T, c crash) int64 {
 			s.model.Report("wrong status", "the stack is in %s, not %s", status, want)
 		}
 		bystander.Wait()
+		if f.parks && c.call == 0 && len(s.world.Cloud.SQS.Messages()) == 0 {
+			s.model.Report("not parked", "the flow sent no message")
+		}
+		s.settle()
+		s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { *b = habits })
 		s.rest()
 		s.world.Cloud.Intercept(nil)
 
@@ -97,7 +110,7 @@ func (f flow) play(t *testing.T, c crash) int64 {
 }
 
 // contest deploys the bystander's stack again, which needs the target's lock.
-func contest(s *simulation, target model.Target) {
+func contest(s *simulation, target model.Target, longestWait time.Duration) {
 	died := time.Now()
 	result := s.deploy("bystander", declaring(list(bystanderPolicy), target, 1), stacksim.Options{})
 	if !result.OK() {
@@ -109,7 +122,7 @@ func contest(s *simulation, target model.Target) {
 	next := slices.IndexFunc(calls, func(call awssim.Call) bool {
 		return call.Time.After(died) && (call.Service == "iam" || call.Service == "sso")
 	})
-	if waited := calls[next].Time.Sub(died); waited > longestBlock {
+	if waited := calls[next].Time.Sub(died); waited > longestWait {
 		s.model.Report("blocked", "another stack waited for %s after the holder died", waited)
 	}
 }
