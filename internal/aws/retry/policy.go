@@ -20,27 +20,38 @@ const (
 	// process is making progress.
 	recentSuccess = 2 * time.Second
 	// mostThrottles caps the count of throttles. It is a little past the step at which
-	// crowdedBackoff is longest, so that a lucky read or two do not shorten the wait.
+	// IAM's backoff is longest, so that a lucky read or two do not shorten the wait.
 	mostThrottles = 6
 )
 
-var (
-	// quickBackoff follows any failure but a shared service's throttling. It is
-	// short enough for several tries at renewing a lease.
-	quickBackoff = Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second}
-	// busyBackoff follows throttling that the process's own calls explain. A bucket
-	// holds a second's calls (assumption iam-rate), so longer waits would waste some.
-	busyBackoff = Backoff{First: time.Second, Longest: time.Second}
-	// crowdedBackoff follows throttling that others cause, such as the 499 other
-	// resources of a stack. It is tuned for 3 writes a second (assumption iam-rate).
-	crowdedBackoff = Backoff{First: time.Second, Longest: 30 * time.Second, Factor: 3}
-)
+// quickBackoff follows any failure but a shared service's throttling. It is
+// short enough for several tries at renewing a lease.
+var quickBackoff = Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second}
 
-// shared reports whether the service has one rate limit for the whole account,
-// so that each of our throttled requests is at the cost of the user's own deploys.
-func shared(service string) bool {
-	return service == iam.ServiceID || service == ssoadmin.ServiceID || service == cloudformation.ServiceID
+// sharing is how to back off from a service that has one rate limit for the whole
+// account, where each of our requests is at the cost of the user's own deploys.
+type sharing struct {
+	// busy follows throttling that the process's own calls explain. A bucket holds
+	// a second's calls (assumption iam-rate), so longer waits would waste some.
+	busy Backoff
+	// crowded follows throttling that others cause, such as the stack's other resources.
+	crowded Backoff
 }
+
+var (
+	// slowService is tuned for 499 resources at 3 writes a second (assumption iam-rate).
+	slowService = sharing{
+		busy:    Backoff{First: time.Second, Longest: time.Second},
+		crowded: Backoff{First: time.Second, Longest: 30 * time.Second, Factor: 3},
+	}
+	// fastService is tuned for 50 permission sets at 20 calls a second (assumption
+	// sso-rate). Each needs a chain of calls, so long waits would leave the limit unused.
+	fastService = sharing{
+		busy:    Backoff{First: 500 * time.Millisecond, Longest: 500 * time.Millisecond},
+		crowded: Backoff{First: 100 * time.Millisecond, Longest: 4 * time.Second},
+	}
+	shared = map[string]*sharing{iam.ServiceID: &slowService, cloudformation.ServiceID: &slowService, ssoadmin.ServiceID: &fastService}
+)
 
 type operation struct{ service, name string }
 
@@ -78,7 +89,7 @@ func (p *policy) judge(ctx context.Context, c *call, err error) error {
 	if observe, ok := ctx.Value(observerKey{}).(func(error)); ok {
 		observe(err)
 	}
-	if throttling(err) && shared(c.operation.service) {
+	if throttling(err) && shared[c.operation.service] != nil {
 		return p.backOff(ctx, c, err)
 	}
 	return &tryAgain{error: err, after: quickBackoff.Delay(ctx, c.failures)}
@@ -88,7 +99,7 @@ func (p *policy) gotThrough(ctx context.Context, op operation) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.denied, op)
-	if shared(op.service) {
+	if shared[op.service] != nil {
 		p.throttles[op.service] = max(p.throttles[op.service]-1, 0)
 		p.answered[op] = time.Now()
 		countSuccess(ctx)
@@ -99,12 +110,13 @@ func (p *policy) gotThrough(ctx context.Context, op operation) {
 func (p *policy) backOff(ctx context.Context, c *call, err error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	backoff := shared[c.operation.service]
 	if time.Since(p.answered[c.operation]) < recentSuccess {
-		return &tryAgain{error: err, after: busyBackoff.Delay(ctx, 0)}
+		return &tryAgain{error: err, after: backoff.busy.Delay(ctx, 0)}
 	}
 	count := min(max(p.throttles[c.operation.service], priorThrottles(ctx)), mostThrottles-1)
 	p.throttles[c.operation.service] = count + 1
-	after := crowdedBackoff.Delay(ctx, count)
+	after := backoff.crowded.Delay(ctx, count)
 	c.throttledFor += after
 	if limit, ok := ctx.Value(waitLimitKey{}).(time.Duration); ok && c.throttledFor > limit {
 		return &Interrupted{Cause: &Throttled{After: after, Count: count + 1}, Last: err}
