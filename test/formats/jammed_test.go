@@ -22,9 +22,9 @@ func TestAJammedItemRecoversAtItsNextEvent(t *testing.T) {
 		"a Create": func(r *replay, _ []string) {
 			r.do(operation{Stack: "newcomer", Resource: gets(role, r.Principals[0].Policies...)}, "CREATE_COMPLETE")
 		},
-		"all the rollbacks at once": func(r *replay, stuck []string) {
+		"all the stuck stacks at once": func(r *replay, stuck []string) {
 			for _, stack := range stuck {
-				r.running.Go(func() { r.continueRollback(stack) })
+				r.running.Go(func() { r.tryAgain(stack) })
 			}
 			r.running.Wait()
 		},
@@ -43,9 +43,9 @@ func TestAJammedItemRecoversAtItsNextEvent(t *testing.T) {
 				}
 				next(r, r.stuck())
 				for _, stack := range r.stuck() {
-					r.continueRollback(stack)
+					r.tryAgain(stack)
 				}
-				r.is("after the rollbacks", full)
+				r.is("once no stack is stuck", full)
 				r.updateAndRollBack(r.Engine.Stacks()[:2])
 				r.deleteAll()
 				r.is("after the last Delete", nil)
@@ -63,8 +63,13 @@ func (r *replay) stuck() (names []string) {
 	return names
 }
 
-func (r *replay) continueRollback(stack string) {
-	if result, err := r.Engine.Rollback(stack, stacksim.Options{}); err != nil || result.Status != "UPDATE_ROLLBACK_COMPLETE" {
-		r.t.Errorf("the rollback of %s: %v\n%s", stack, err, result)
+// tryAgain continues a stack's rollback or deletion.
+func (r *replay) tryAgain(name string) {
+	again := r.Engine.Rollback
+	if stack, _ := r.Engine.Stack(name); stack.Status == "DELETE_FAILED" {
+		again = r.Engine.Delete
+	}
+	if result, err := again(name, stacksim.Options{}); err != nil || !strings.HasSuffix(result.Status, "_COMPLETE") {
+		r.t.Errorf("%s: %v\n%s", name, err, result)
 	}
 }

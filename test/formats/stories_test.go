@@ -205,7 +205,7 @@ func evicting(rollsBack bool) func(*recorder) {
 	}
 }
 
-// crowd has 100 stacks claim the same 20 policies on a role, and 70 change Trigger together.
+// crowd has 100 stacks claim the same 20 policies on a role, and then nearly all change Trigger or are deleted together.
 // In format 1 that filled the role's item, so that no write to it succeeded any more.
 func crowd(r *recorder) {
 	var policies []string
@@ -221,18 +221,18 @@ func crowd(r *recorder) {
 		r.running.Wait()
 	}
 	r.settle()
+	// An event that waits would read the whole item a thousand times, so the table soon stops answering it.
 	var started sync.Map
 	r.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
-		// A slow IAM gives the events time to gather.
-		if call.Operation == listCall {
-			return awssim.Fault{PauseBefore: 2 * time.Second}
-		}
-		// An event that waits would read the whole item a thousand times, so the table stops answering it.
 		start, _ := started.LoadOrStore(call.Caller, call.Time)
-		return awssim.Fault{Hang: strings.Contains(call.Resource, "target#") && call.Time.Sub(start.(time.Time)) > 15*time.Second}
+		return awssim.Fault{Hang: strings.Contains(call.Resource, "target#") && call.Time.Sub(start.(time.Time)) > 2*time.Second}
 	})
-	for i := range 70 {
-		r.start(operation{Stack: fmt.Sprint("team", i), Resource: declared.with("Trigger", "1").with("ServiceTimeout", "15")})
+	for i := range 90 {
+		r.start(operation{Stack: fmt.Sprint("team", i), Resource: declared.with("Trigger", "1")})
+	}
+	time.Sleep(3 * time.Second)
+	for i := range 8 {
+		r.start(operation{Stack: fmt.Sprint("team", 90+i)})
 	}
 	r.settle()
 	r.stop()
