@@ -21,11 +21,10 @@ Resources:
         - Key: policylatch:force-detach
           Value: "true"
 
-  # Its Delete waits 10 seconds for IAM to show the tag, or a third of ServiceTimeout.
   # The short timeout is only to keep the demo quick: use 900 on a real account.
   Teardown:
     Type: Custom::ForceDetach
     Properties:
       ServiceToken: !ImportValue policylatch-service-token
-      ServiceTimeout: 12
+      ServiceTimeout: 900
       RoleName: !Ref Role

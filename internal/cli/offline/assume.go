@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/spec/awspolicy"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
@@ -25,43 +27,52 @@ type assumptions struct {
 	targets map[string]bool
 	// uses holds how each value that only AWS knows is used, by its expression.
 	uses map[string]use
-	// spelled are the policy ARNs in all the steps, which tell what a bare name means.
-	spelled []attach.Policy
+	// firstAllowed holds the first of a parameter's AllowedValues.
+	firstAllowed map[string]string
+	// standIns are the names that were made up, in lower case. The allow-lists cannot be held against them.
+	standIns map[string]bool
+	// spelled holds the policy ARNs in all the steps, which tell what a bare name means, by nameKey.
+	spelled map[string]attach.Policy
 	// Each member account has the policy of each reference.
-	accounts, references []string
+	accounts, references map[string]bool
+	// setsHaveAccounts assigns each assumed permission set in someAccount.
+	setsHaveAccounts bool
 }
 
+// someAccount stands for the accounts of a permission set that no template assigns.
+const someAccount = "000000000000"
+
 func newAssumptions() assumptions {
-	return assumptions{made: map[string]bool{}, targets: map[string]bool{}, uses: map[string]use{}}
+	return assumptions{
+		made: map[string]bool{}, targets: map[string]bool{}, uses: map[string]use{}, firstAllowed: map[string]string{},
+		standIns: map[string]bool{}, spelled: map[string]attach.Policy{}, accounts: map[string]bool{}, references: map[string]bool{},
+	}
 }
 
 func nameKey(kind attach.Kind, name string) string { return string(kind) + "/" + strings.ToLower(name) }
 
 // note is called under the lock.
 func (s *simulation) note(format string, args ...any) {
-	s.current.Notes = append(s.current.Notes, fmt.Sprintf(format, args...))
+	s.notes = append(s.notes, fmt.Sprintf(format, args...))
 }
 
-// expectToBeMade notes the names that a template is about to create, and the parts of it that are not run.
-func (s *simulation) expectToBeMade(next *step) {
+// wasAssumed reports whether a target exists only because a template refers to it.
+func (s *simulation) wasAssumed(target attach.Target) bool {
+	return s.assumed.targets[target.Key()] || target.Kind == attach.PermissionSet && s.assumed.targets[nameKey(target.Kind, s.setNames[target.Name])]
+}
+
+// expectToBeMade notes the names that a template is about to create.
+func (s *simulation) expectToBeMade(next *stack) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	survey := newSurvey(next.template, next.parameters, cfntemplate.Case{}, next.stack, s.home)
-	for _, r := range next.template.Resources {
-		kind, property := policyKind, "ManagedPolicyName"
-		if principal, ok := principalTypeOf(r.Type); ok {
-			kind, property = principal.kind, principal.name
-		} else if r.Type == nativeSet {
-			kind, property = attach.PermissionSet, "Name"
-		} else if r.Type != nativePolicy {
+	survey := newSurvey(next.Template, next.Parameters, cfntemplate.Case{}, next.Name, home{region: next.Region}.or(s.home))
+	for key, r := range survey.made {
+		if survey.generated[r] {
 			continue
 		}
-		if !leftOut(survey.evaluator, r) {
-			s.assumed.made[nameKey(kind, text(survey.properties(r)[property]))] = true
+		if s.assumed.made[key] = true; r.Type == nativePolicy {
+			s.assumed.spelled[key] = survey.policyOf(r)
 		}
-	}
-	for _, loop := range next.template.Loops {
-		s.note("the Fn::ForEach on line %d is passed over, since its list is not known; give the list's parameter with -p", loop.Line)
 	}
 }
 
@@ -91,13 +102,22 @@ func (s *simulation) assume(r stacksim.Resource) {
 	case nativePolicy:
 		for _, principal := range principalTypes {
 			for _, name := range cfntemplate.Strings(r.Properties[principal.list]) {
-				s.assumeTarget(attach.Target{Kind: principal.kind, Name: name})
+				s.assumeTarget(attach.Target{Kind: principal.kind, Name: name}, nil)
 			}
 		}
+	case nativeSet:
+		s.saw(r, attach.Target{Kind: attach.PermissionSet, Name: text(r.Properties["Name"])})
 	case nativeAssignment:
-		s.assumeTarget(attach.Target{Kind: attach.PermissionSet, Name: text(r.Properties[props.PermissionSetArn])})
-		s.assumed.accounts = append(s.assumed.accounts, text(r.Properties["TargetId"]))
-		s.stockAccounts()
+		set := attach.Target{Kind: attach.PermissionSet, Name: text(r.Properties[props.PermissionSetArn])}
+		s.assumeTarget(set, nil)
+		s.saw(r, set)
+		s.assumeAccount(text(r.Properties["TargetId"]))
+	}
+}
+
+func (s *simulation) saw(r stacksim.Resource, targets ...attach.Target) {
+	if s.onResource != nil {
+		s.onResource(r, targets)
 	}
 }
 
@@ -106,74 +126,96 @@ func (s *simulation) assumeDeclared(r stacksim.Resource) {
 	if err != nil {
 		return // The function will say why.
 	}
-	for _, target := range targetsOf(declaration) {
-		s.assumeTarget(target)
-		if declaration.Purpose == attach.ForceDetach && s.assumed.targets[nameKey(target.Kind, target.Name)] {
+	targets, paths := targetsOf(declaration), writtenPaths(r.Properties)
+	s.saw(r, targets...)
+	for _, target := range targets {
+		s.assumeTarget(target, paths)
+		s.allowIfUnknown(target)
+		if !s.assumed.targets[target.Key()] {
+			continue
+		}
+		if declaration.Purpose == attach.ForceDetach {
 			_ = s.Cloud.IAM.SetTags(simulatedKinds[target.Kind], target.Name, map[string]string{attach.ForceDetachTag: "true"}) // Or the function says why.
 			s.note("%s is assumed to have the tag %s", target, attach.ForceDetachTag)
 		}
+		if declaration.Exclusive == attach.OtherPolicies {
+			s.blindSpots = append(s.blindSpots, "what else "+s.label(target)+" holds, which Exclusive may detach (give --attach)")
+		}
 	}
+	var named []namedPolicy
 	for _, policy := range declaration.Policies {
-		s.assumePolicy(policy)
+		named = append(named, namedPolicy{policy: policy})
 	}
 	for _, name := range declaration.PolicyNames {
-		s.assumePolicy(s.policyNamed(name.Path+name.Name, declaration.OnPermissionSet()))
+		named = append(named, s.readName(name, declaration.OnPermissionSet()))
+	}
+	for _, n := range named {
+		s.assumePolicy(n.policy)
+		s.allowPolicyIfUnknown(n, declaration.Purpose)
+		if declaration.Exclusive == attach.OtherPrincipals && !s.assumed.made[nameKey(policyKind, n.policy.Name())] {
+			s.blindSpots = append(s.blindSpots, "who else holds "+n.policy.Name()+", which Exclusive may detach (give --attach)")
+		}
 	}
 }
 
-func (s *simulation) assumeTarget(target attach.Target) {
-	key := nameKey(target.Kind, target.Name)
-	if _, exists := s.state(target); !exists && !s.assumed.made[key] {
+// assumeTarget makes a target that no template does. paths are those that were written, by target.
+func (s *simulation) assumeTarget(target attach.Target, paths map[string]string) {
+	if _, exists := s.state(target); !exists && !s.assumed.made[target.Key()] {
 		var err error
 		switch {
 		case target.Kind != attach.PermissionSet:
-			_, err = s.Cloud.IAM.Create(awssim.Principal{Kind: simulatedKinds[target.Kind], Name: target.Name})
+			_, err = s.Cloud.IAM.Create(awssim.Principal{Kind: simulatedKinds[target.Kind], Name: target.Name, Path: pathOf(target, paths)})
 		case strings.HasPrefix(target.Name, "arn:"):
 			s.Cloud.SSO.AddPermissionSet(lastPart(target.Name), target.Name)
 		default:
 			_, err = s.Cloud.SSO.CreatePermissionSet(target.Name)
 		}
 		if err == nil {
-			s.assumed.targets[key] = true
+			s.assumed.targets[target.Key()] = true
 			s.note("%s is assumed to exist, with no policies", s.label(target))
+		}
+		if err == nil && target.Kind == attach.PermissionSet && s.assumed.setsHaveAccounts {
+			s.assumeAccount(someAccount)
+			_ = s.Cloud.SSO.Assign(target.Name, someAccount) // An empty set meets no obstacle.
 		}
 	}
 	s.touch(target)
 }
 
-// policyNamed is the policy that a name or an ARN stands for. A name that neither the simulator
-// nor an ARN in the steps has is taken for AWS's if it begins as theirs do.
-func (s *simulation) policyNamed(text string, forSet bool) attach.Policy {
-	if strings.HasPrefix(text, "arn:") {
-		if policy := attach.Policy(text); forSet && !isAWSManaged(policy) {
-			return attach.Reference(s.home.partition, policy.Path(), policy.Name())
-		}
-		return attach.Policy(text)
+// readName also knows a policy that some step spells as an ARN, or that a template makes.
+func (s *simulation) readName(name props.PolicyName, forSet bool) namedPolicy {
+	known := s.assumed.spelled[nameKey(policyKind, name.Name)]
+	if isAWSManaged(known) && (name.Path == "" || name.Path == known.Path()) {
+		return namedPolicy{policy: known, bare: true}
+	} else if isAWSManaged(known) {
+		known = ""
 	}
-	directory, name := path.Split("/" + strings.TrimPrefix(text, "/"))
-	var candidates []attach.Policy
-	for _, known := range s.Cloud.IAM.Policies() {
-		candidates = append(candidates, attach.Policy(known.ARN))
-	}
-	for _, known := range append(candidates, s.assumed.spelled...) {
-		if strings.EqualFold(known.Name(), name) && (directory == known.Path() || !strings.Contains(text, "/")) {
-			return s.policyNamed(string(known), forSet)
-		}
-	}
-	account := s.home.account
-	if !s.assumed.made[nameKey(policyKind, name)] && (strings.HasPrefix(name, "AWS") || strings.HasPrefix(name, "Amazon")) {
-		account = "aws"
-	}
-	return s.policyNamed("arn:"+s.home.partition+":iam::"+account+":policy"+directory+name, forSet)
+	return readName(name, forSet, known, s.home)
 }
 
-// noteSpellings keeps those of the texts that are the ARN of a policy that the account can have.
-func (s *simulation) noteSpellings(texts []string) {
-	for _, text := range texts {
-		for _, account := range []string{"aws", s.home.account} {
-			if strings.HasPrefix(text, "arn:"+s.home.partition+":iam::"+account+":policy/") {
-				s.assumed.spelled = append(s.assumed.spelled, attach.Policy(text))
-			}
+// policyNamed is the policy that a name or an ARN on the command line stands for.
+func (s *simulation) policyNamed(text string, forSet bool) attach.Policy {
+	if policy := attach.Policy(text); strings.HasPrefix(text, "arn:") {
+		if forSet && !isAWSManaged(policy) {
+			return attach.Reference(s.home.partition, policy.Path(), policy.Name())
+		}
+		return policy
+	}
+	var name props.PolicyName
+	if name.Name = text; strings.Contains(text, "/") {
+		name.Path, name.Name = path.Split("/" + strings.TrimPrefix(text, "/"))
+	}
+	policy := s.readName(name, forSet).policy
+	s.noteSpelling(string(policy))
+	return policy
+}
+
+// noteSpelling keeps a text that is the ARN of a policy that the account can have.
+func (s *simulation) noteSpelling(text string) {
+	for _, account := range []string{"aws", s.home.account} {
+		if strings.HasPrefix(text, "arn:"+s.home.partition+":iam::"+account+":policy/") {
+			key := nameKey(policyKind, lastPart(text))
+			s.assumed.spelled[key] = cmp.Or(s.assumed.spelled[key], attach.Policy(text))
 		}
 	}
 }
@@ -187,13 +229,17 @@ func (s *simulation) assumePolicy(policy attach.Policy) {
 	switch _, exists := s.Cloud.IAM.Policy(string(policy)); {
 	case exists || !strings.HasPrefix(string(policy), prefix):
 	case policy.IsReference():
-		s.assumed.references = append(s.assumed.references, policy.Path()+policy.Name())
-		s.stockAccounts()
+		if reference := policy.Path() + policy.Name(); !s.assumed.references[reference] {
+			s.assumed.references[reference] = true
+			for account := range s.assumed.accounts {
+				s.stock(account)
+			}
+		}
 	case isAWSManaged(policy):
-		// A policy that the simulator knows under another path is the template's mistake.
-		if !slices.ContainsFunc(s.Cloud.IAM.Policies(), func(p awssim.Policy) bool {
-			return isAWSManaged(attach.Policy(p.ARN)) && strings.EqualFold(p.Name, policy.Name())
-		}) {
+		// A known policy under another path, or one that a template makes as its own, is the template's mistake.
+		if known, isKnown := awspolicy.Named(policy.Name()); isKnown {
+			s.Cloud.IAM.AddAWSPolicy(known.Path, known.Name)
+		} else if !s.assumed.made[nameKey(policyKind, policy.Name())] {
 			s.Cloud.IAM.AddAWSPolicy(policy.Path(), policy.Name())
 			s.note("%s is assumed to exist", policy)
 		}
@@ -204,11 +250,16 @@ func (s *simulation) assumePolicy(policy attach.Policy) {
 	}
 }
 
-func (s *simulation) stockAccounts() {
-	for _, account := range s.assumed.accounts {
-		s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: account, Policies: s.assumed.references})
-		if len(s.assumed.references) > 0 {
-			s.note("account %s is assumed to have the policy of each customer managed reference", account)
-		}
+func (s *simulation) assumeAccount(account string) {
+	if !s.assumed.accounts[account] {
+		s.assumed.accounts[account] = true
+		s.stock(account)
+	}
+}
+
+func (s *simulation) stock(account string) {
+	s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: account, Policies: slices.Collect(maps.Keys(s.assumed.references))})
+	if len(s.assumed.references) > 0 {
+		s.note("account %s is assumed to have the policy of each customer managed reference", account)
 	}
 }

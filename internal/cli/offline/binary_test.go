@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -80,7 +81,12 @@ func execute(t *testing.T, directory, program string, args ...string) result {
 
 func run(t *testing.T, directory, line string) result {
 	t.Helper()
-	return execute(t, directory, binary, strings.Fields(line)...)
+	words := strings.Fields(line)
+	if strings.HasPrefix(line, "POLICYLATCH_") { // The line begins with variables.
+		command := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+		return execute(t, directory, "env", slices.Insert(words, command, binary)...)
+	}
+	return execute(t, directory, binary, words...)
 }
 
 const demo = "../../../examples/demo"
@@ -98,6 +104,9 @@ func TestGoldenOutput(t *testing.T) {
 			"exclusive.yaml -p Policies=SecurityAudit --roll-back --expect role/shared=AdministratorAccess,boundary:PowerUserAccess exclusive.yaml"},
 		{"simulate-existing", "testdata", "simulate --serial existing.yaml"},
 		{"simulate-failure", demo, "simulate exclusive.yaml -p Policies= twin.yaml"},
+		{"diff-text", "testdata", "diff review/old.yaml review/new.yaml --attach role/worker=ReadOnlyAccess"},
+		{"diff-markdown", "testdata", "diff review/old.yaml review/new.yaml --attach role/worker=ReadOnlyAccess --output markdown"},
+		{"diff-json", "testdata", "diff review/old.yaml review/new.yaml --attach role/worker=ReadOnlyAccess --output json"},
 		{"simulate-json", demo, "simulate --output json --region cn-north-1 --account 111122223333 twin.yaml --expect role/ecsTaskRole="},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -150,8 +159,11 @@ func read(t *testing.T, file string) []byte {
 	return data
 }
 
-func write(t *testing.T, file string, data []byte) {
+func write(t testing.TB, file string, data []byte) {
 	t.Helper()
+	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
+		t.Fatal(err)
+	}
 	if err := os.WriteFile(file, data, 0o600); err != nil {
 		t.Fatal(err)
 	}

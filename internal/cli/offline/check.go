@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -26,6 +24,11 @@ type finding struct {
 	Severity string `json:"severity"`
 	Resource string `json:"resource,omitempty"`
 	Message  string `json:"message"`
+
+	// kind is the same for findings that differ only in their names.
+	kind string
+	// blocks marks an error that fails a real deploy, and that the simulator would not notice.
+	blocks bool
 }
 
 type checkReport struct {
@@ -39,40 +42,35 @@ type checkReport struct {
 // CheckCommand returns the command that validates templates.
 func CheckCommand() *cobra.Command {
 	var (
-		strict     bool
-		parameters []string
+		strict    bool
+		arguments []string
 	)
 	cmd := &cobra.Command{
 		Use:   "check TEMPLATE...",
 		Short: "Validate policylatch's resources in templates, offline",
-		Long: `Validate policylatch's resources in YAML or JSON templates with the function's own
-parser. It also warns of a native resource that will fight one of them, and of a
-Retain policy that would leave a claim behind. It tries the parameters' defaults, and
-each way that the conditions can go. Values that only a deploy can tell are passed over.
+		Long: `Validate policylatch's resources with the function's own parser, and against the
+provider's allow-lists if they are given. A TEMPLATE is a YAML or JSON file, or a folder
+that cdk synth wrote; local nested stacks and stack sets are followed.
+
+It also warns of a native resource that will fight one of them, a missing dependency, a
+policy's name that looks mistaken, and a Retain policy that would leave a claim behind.
+It tries the parameters' defaults, and each way that the conditions can go. Values that
+only a deploy can tell are passed over, and so is the rest of the template.
 
 The exit status is 1 if there is an error, or a warning with --strict.`,
-		Example:      "  policylatch check --strict templates/*.yaml",
+		Example:      "  policylatch check --strict templates/*.yaml\n  policylatch check --provider doctor.json cdk.out",
 		Args:         needTemplate,
 		SilenceUsage: true,
-		RunE: func(cmd *cobra.Command, files []string) error {
-			out, err := newOutput(cmd)
-			if err != nil {
-				return err
-			}
-			values := map[string]string{}
-			for _, parameter := range parameters {
-				name, value, err := splitParameter(parameter)
-				if err != nil {
-					return fmt.Errorf("--parameter %q: %w", parameter, err)
-				}
-				values[name] = value
-			}
-			return interruptible(cmd.Context(), func() error { return check(out, files, values, strict) })
-		},
 	}
 	cmd.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
-	cmd.Flags().StringArrayVarP(&parameters, "parameter", "p", nil, "a parameter's value, as `NAME=VALUE`; may be repeated")
-	return cmd
+	cmd.Flags().StringArrayVarP(&arguments, parameterArgument, "p", nil, parameterUsage)
+	return running(cmd, func(out *output, provider install, paths []string) error {
+		given, err := readParameters(parameterArgument, arguments)
+		if err != nil {
+			return err
+		}
+		return check(out, provider, paths, given, strict)
+	})
 }
 
 func needTemplate(cmd *cobra.Command, args []string) error {
@@ -82,31 +80,42 @@ func needTemplate(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func check(out *output, files []string, parameters map[string]string, strict bool) error {
+func check(out *output, provider install, paths []string, given *parameters, strict bool) error {
 	report := checkReport{Findings: []finding{}}
-	var unreadable []error
-	unused := maps.Clone(parameters)
-	for _, file := range files {
-		template, err := load(file)
-		if err == nil {
-			template, err = expand(template, declaredOf(template, parameters))
-		}
+	var (
+		unreadable []error
+		all        []*stack
+		// A file may be nested more than once, and be given by itself as well.
+		reported = map[finding]bool{}
+	)
+	for _, path := range paths {
+		stacks, err := load(path, "", given.values)
 		if err != nil {
 			unreadable = append(unreadable, err)
-			report.add(findingOf(file, err))
+			report.add(findingOf(path, err))
 			continue
 		}
-		maps.DeleteFunc(unused, func(name, _ string) bool { return declares(template, name) })
-		findings, resources := inspect(template, declaredOf(template, parameters))
-		report.Templates++
-		report.Resources += resources
-		for _, f := range findings {
-			report.add(f)
-			f.print(out)
+		for _, s := range stacks {
+			in := inspect(s, provider, anyDeploy)
+			if _, applies := provider.in(s.Account); !applies && in.resources > 0 {
+				in.add(finding{File: s.Template.File, Severity: severityNote, Message: "not checked: " + otherLimits(s.Account)})
+			}
+			report.Templates++
+			report.Resources += in.resources
+			for _, f := range in.findings {
+				if !reported[f] {
+					reported[f] = true
+					report.add(f)
+					f.print(out)
+				}
+			}
 		}
+		all = append(all, stacks...)
 	}
-	if len(unused) > 0 && len(unreadable) == 0 {
-		return undeclared(unused)
+	if len(unreadable) == 0 {
+		if err := given.checkUsed(out, all); err != nil {
+			return err
+		}
 	}
 	passed := report.Errors == 0 && (!strict || report.Warnings == 0)
 	summary := fmt.Sprintf("%s and %s in %s of %s", terminal.Count(report.Errors, "error"), terminal.Count(report.Warnings, "warning"),
@@ -120,8 +129,8 @@ func check(out *output, files []string, parameters map[string]string, strict boo
 	return errors.New(summary)
 }
 
-func undeclared(parameters map[string]string) error {
-	return fmt.Errorf("no template has the parameter %q; check its spelling", slices.Min(slices.Collect(maps.Keys(parameters))))
+func otherLimits(account string) string {
+	return "the allow-lists of account " + account + " (--provider describes another)"
 }
 
 func (r *checkReport) add(f finding) {
@@ -141,14 +150,21 @@ func findingOf(file string, err error) finding {
 	return finding{File: file, Severity: severityError, Message: err.Error()}
 }
 
+// text is the finding without its place in a file.
+func (f finding) text() string {
+	if f.Resource == "" {
+		return f.Message
+	}
+	return f.Resource + ": " + f.Message
+}
+
+func (f finding) Error() string { return fmt.Sprintf("%s:%d: %s", f.File, max(f.Line, 1), f.text()) }
+
 // print writes the finding as compilers do, so that editors and CI can link to it.
 func (f finding) print(out *output) {
-	colour, message := yellow, f.Message
+	colour := yellow
 	if f.Severity == severityError {
 		colour = red
 	}
-	if f.Resource != "" {
-		message = f.Resource + ": " + message
-	}
-	out.line(colour, "%s:%d: %s: %s", f.File, max(f.Line, 1), f.Severity, message)
+	out.line(colour, "%s:%d: %s: %s", f.File, max(f.Line, 1), f.Severity, f.text())
 }

@@ -5,14 +5,13 @@ import (
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/awspolicy"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // checkFights reports the native resources that work against one of ours.
 // CloudFormation keeps no ledger, so it undoes our attachments, and we undo its.
-func (in *inspection) checkFights(deploy cfntemplate.Case) {
-	s := newSurvey(in.template, in.parameters, deploy, "stack", home{account: in.somewhere.AccountID, partition: in.somewhere.Partition}.withDefaults())
+func (in *inspection) checkFights(s *survey) {
 	byTarget, byPolicy := map[string][]holding{}, map[string][]holding{}
 	for _, h := range s.holdings {
 		byTarget[h.target.Key()] = append(byTarget[h.target.Key()], h)
@@ -52,10 +51,7 @@ func names(list []attach.Policy, policy attach.Policy) bool {
 
 // claimed reports whether any of our resources wants the attachment, or may.
 func (s *survey) claimed(target attach.Target, policy attach.Policy) bool {
-	return slices.ContainsFunc(s.claims, func(c claim) bool {
-		onTarget := slices.ContainsFunc(c.Targets, func(t attach.Target) bool { return t.Key() == target.Key() })
-		return c.Purpose == attach.Attachments && onTarget && names(c.policies, policy)
-	})
+	return names(s.wanted[target.Key()], policy)
 }
 
 func (in *inspection) checkSharedTarget(c claim, h holding) {
@@ -66,7 +62,8 @@ func (in *inspection) checkSharedTarget(c claim, h holding) {
 			"PermissionsBoundary and %s both set this target's one boundary, and each replaces the other's. Keep one of them.", c.LogicalID)
 	case h.target.Kind == attach.PermissionSet:
 		in.report(severityWarning, h.Resource, h.property,
-			"%s is the set's whole list, so its next update detaches what %s attached. Move these policies to a %s.", h.property, c.LogicalID, props.PermissionSetType)
+			"%s is the set's whole list, so its next update detaches what %s attached. "+
+				"Emptying the list takes its policies away for a moment; docs/migrating.md shows how to move them safely.", h.property, c.LogicalID)
 	default:
 		for _, policy := range h.policies {
 			if names(c.policies, policy) {
@@ -86,7 +83,8 @@ func (in *inspection) checkExclusiveLists(s *survey, byTarget map[string][]holdi
 		}
 		for _, h := range byTarget[c.Targets[0].Key()] {
 			for _, policy := range h.policies {
-				maybeExcepted := len(c.Except) > 0 && !strings.HasPrefix(string(policy), "arn:")
+				_, pathKnown := awspolicy.Named(policy.Name())
+				maybeExcepted := len(c.Except) > 0 && (!strings.HasPrefix(string(policy), "arn:") || h.Generated && isAWSManaged(policy) && !pathKnown)
 				if !h.isBoundary() && !maybeExcepted && !c.Except.Match(string(policy)) && !s.claimed(h.target, policy) {
 					in.report(severityWarning, c.Resource, props.Exclusive,
 						"Exclusive detaches %s, which %s of %s attaches. Name it in Except.", lastPart(string(policy)), h.property, h.LogicalID)
@@ -105,19 +103,18 @@ func (in *inspection) checkOtherHolder(s *survey, c claim, h holding) {
 }
 
 func (in *inspection) checkTag(s *survey, c claim) {
-	for _, r := range in.template.Resources {
-		principal, ok := principalTypeOf(r.Type)
-		if !ok || len(c.Targets) == 0 || leftOut(s.evaluator, r) || (attach.Target{Kind: principal.kind, Name: s.name(r, principal.name)}).Key() != c.Targets[0].Key() {
-			continue
-		}
-		tags := s.properties(r)["Tags"]
-		mayHave := tags != nil && items(tags) == nil || slices.ContainsFunc(items(tags), func(tag any) bool {
-			key := text(field(tag, "Key"))
-			return key == "" || strings.EqualFold(key, attach.ForceDetachTag) && !strings.EqualFold(text(field(tag, "Value")), "false")
-		})
-		if !mayHave {
-			in.report(severityWarning, c.Resource, c.TargetProperty,
-				"%s lacks the tag %s = true, so this resource will fail unless the stack's tags supply it. Add it to Tags.", r.LogicalID, attach.ForceDetachTag)
-		}
+	if len(c.Targets) == 0 || s.made[c.Targets[0].Key()] == nil {
+		return
+	}
+	r := s.made[c.Targets[0].Key()]
+	tags := s.properties(r)["Tags"]
+	_, isList := tags.([]any)
+	mayHave := tags != nil && !isList || slices.ContainsFunc(items(tags), func(tag any) bool {
+		key := text(field(tag, "Key"))
+		return key == "" || s.isMadeUp(key) || strings.EqualFold(key, attach.ForceDetachTag) && !strings.EqualFold(text(field(tag, "Value")), "false")
+	})
+	if !mayHave {
+		in.report(severityWarning, c.Resource, c.TargetProperty,
+			"%s lacks the tag %s = true, so this resource will fail unless the stack's tags supply it. Add it to Tags.", r.LogicalID, attach.ForceDetachTag)
 	}
 }

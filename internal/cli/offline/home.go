@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
@@ -23,16 +24,99 @@ var (
 	instanceInARN  = regexp.MustCompile(`:sso:::(?:instance|permissionSet)/((?:sso)?ins-[A-Za-z0-9.-]+)`)
 )
 
+// read fills each empty field that an ARN tells.
+func (h *home) read(arn string) {
+	for pattern, value := range map[*regexp.Regexp]*string{partitionInARN: &h.partition, accountInARN: &h.account, instanceInARN: &h.instance} {
+		if *value != "" {
+			continue
+		}
+		if match := pattern.FindStringSubmatch(arn); match != nil {
+			*value = match[1]
+		}
+	}
+}
+
+// or fills the empty fields from another.
+func (h home) or(other home) home {
+	return home{cmp.Or(h.partition, other.partition), cmp.Or(h.account, other.account), cmp.Or(h.region, other.region), cmp.Or(h.instance, other.instance)}
+}
+
+// homeOf is the account of stacks that share one. What the CDK fixed comes first,
+// then what was given, and then what the allow-lists and the templates' ARNs suggest.
+func homeOf(stacks []*stack, provider install) (h home) {
+	for _, s := range stacks {
+		h.account = cmp.Or(h.account, s.Account)
+	}
+	h = h.or(provider.home)
+	for _, s := range stacks {
+		h.region = cmp.Or(h.region, s.Region)
+	}
+	h = h.or(provider.guess())
+	for _, s := range stacks {
+		h = h.or(guessHome(s.Template, s.Parameters))
+	}
+	return h.withDefaults()
+}
+
+// place is a simulated account, and the stacks that go to it.
+type place struct {
+	// label is empty for the usual account, and else as in "account 111122223333" or "stage Prod".
+	label  string
+	stacks []*stack
+}
+
+// account is empty unless the CDK fixed it.
+func (p *place) account() (id string) {
+	for _, s := range p.stacks {
+		id = cmp.Or(id, s.Account)
+	}
+	return id
+}
+
+// placesOf sorts stacks into accounts, in the order of their first stacks, and returns each stack's label too.
+// A stack without an account goes to the one that was given, or to the only one that any stack names.
+func placesOf(stacks []*stack, usual string) (places []*place, labels map[*stack]string) {
+	named := map[string]bool{}
+	for _, s := range stacks {
+		if s.Account != "" {
+			named[s.Account] = true
+		}
+	}
+	labels = map[*stack]string{}
+	byLabel := map[string]*place{}
+	for _, s := range stacks {
+		label := s.Group
+		if s.Account != "" && s.Account != usual && (usual != "" || len(named) > 1) {
+			label = "account " + s.Account
+		}
+		if byLabel[label] == nil {
+			byLabel[label] = &place{label: label}
+			places = append(places, byLabel[label])
+		}
+		labels[s], byLabel[label].stacks = label, append(byLabel[label].stacks, s)
+	}
+	return places, labels
+}
+
+// usualPlace is where changes by hand are made: the usual account, or else the first.
+func usualPlace(places []*place) string {
+	if len(places) == 0 || slices.ContainsFunc(places, func(p *place) bool { return p.label == "" }) {
+		return ""
+	}
+	return places[0].label
+}
+
+// nameIn is a stack's name in the simulator, which tells those in other regions apart.
+func (s *stack) nameIn(h home) string {
+	if s.Region == "" || s.Region == h.region {
+		return s.Name
+	}
+	return stacksim.InRegion(s.Name, s.Region)
+}
+
 // guessHome takes each field from the first ARN that tells it: in the properties
 // that name a target or a policy, with their parameters and mappings.
 func guessHome(template *cfntemplate.Template, parameters map[string]string) (h home) {
-	read := func(text string) {
-		for pattern, value := range map[*regexp.Regexp]*string{partitionInARN: &h.partition, accountInARN: &h.account, instanceInARN: &h.instance} {
-			if match := pattern.FindStringSubmatch(text); match != nil && *value == "" {
-				*value = match[1]
-			}
-		}
-	}
 	evaluator := &cfntemplate.Evaluator{Template: template, Parameters: parameters}
 	for _, r := range template.Resources {
 		for _, property := range homeProperties(r.Type) {
@@ -41,7 +125,7 @@ func guessHome(template *cfntemplate.Template, parameters map[string]string) (h 
 				if unknown, ok := item.(cfntemplate.Unknown); ok {
 					item = unknown.Expression
 				}
-				read(text(item))
+				h.read(text(item))
 			}
 		}
 	}

@@ -1,9 +1,10 @@
 // Package offline holds the commands that need no AWS account and make no
-// network call: check, which reads templates, and simulate, which deploys them
-// through the real handler on the simulator.
+// network call: check, which reads templates, and simulate and diff, which
+// deploy them through the real handler on the simulator.
 package offline
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 )
 
@@ -28,22 +30,38 @@ const (
 
 // output writes a command's result. It keeps the first error, for the command to return.
 type output struct {
-	to           io.Writer
+	to, errors   io.Writer
+	format       string
 	json, colour bool
 	err          error
 }
 
-func newOutput(cmd *cobra.Command) (*output, error) {
-	o := &output{to: cmd.OutOrStdout()}
-	if flag := cmd.Flag("output"); flag != nil {
-		format := strings.ToLower(flag.Value.String())
-		if format != "" && format != "text" && format != "json" {
-			return nil, fmt.Errorf("--output is %q; use text or json", flag.Value)
+// running gives a command what the three share: the flags that describe the install,
+// an end at Ctrl-C, and errors that cannot steer a terminal.
+func running(cmd *cobra.Command, run func(out *output, provider install, args []string) error) *cobra.Command {
+	readInstall := installFlags(cmd)
+	acceptAWSSpellings(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		out := &output{to: cmd.OutOrStdout(), errors: cmd.ErrOrStderr(), format: command.Format(cmd)}
+		out.json, out.colour = out.format == "json", out.format == "text" && terminal.Coloured(out.to)
+		err := interruptible(cmd.Context(), func() error {
+			provider, err := readInstall()
+			if err != nil {
+				return err
+			}
+			return run(out, provider, args)
+		})
+		if _, said := errors.AsType[command.Exit](err); err == nil || said {
+			return err
 		}
-		o.json = format == "json"
+		return errors.New(oneLine(err.Error()))
 	}
-	o.colour = terminal.Coloured(o.to)
-	return o, nil
+	return cmd
+}
+
+// aside says something that is no part of the result.
+func (o *output) aside(format string, args ...any) {
+	fmt.Fprintln(o.errors, "policylatch:", oneLine(fmt.Sprintf(format, args...)))
 }
 
 // line writes one line of the text format, and nothing in the JSON format.
@@ -63,15 +81,34 @@ func (o *output) finish(document any) error {
 	if !o.json {
 		return o.err
 	}
-	return terminal.WriteJSON(o.to, document)
+	var text strings.Builder
+	if err := terminal.WriteJSON(&text, document); err != nil {
+		return err
+	}
+	// In JSON the escape is the same text.
+	_, err := io.WriteString(o.to, escapeDirection(text.String()))
+	return err
 }
 
 // oneLine keeps a template's text from breaking a line or steering the terminal.
 func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+	return escapeDirection(strings.Map(func(r rune) rune {
+		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) {
 			return ' '
 		}
 		return r
-	}, text)
+	}, text))
+}
+
+// escapeDirection spells out the controls that make text read in another order than it has.
+func escapeDirection(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }

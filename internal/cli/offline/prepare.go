@@ -1,6 +1,8 @@
 package offline
 
 import (
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -9,77 +11,118 @@ import (
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
-// prepare refuses a template that CloudFormation would, before any step runs.
-func (s *simulation) prepare(next *step) error {
-	if next.action != deployAction {
-		s.noteSpellings(next.policies)
+// vet refuses a stack that CloudFormation would for a reason that the simulator does not
+// see, or that cannot be simulated without more parameters. It returns the other findings.
+func vet(s *stack, provider install) ([]finding, error) {
+	in := inspect(s, provider, thisDeploy)
+	var blockers []error
+	for _, f := range in.findings {
+		if f.blocks {
+			blockers = append(blockers, f)
+		}
+	}
+	return in.findings, errors.Join(append(blockers, s.Template.OverBudget(), missingParameters(s))...)
+}
+
+// missingParameters asks for each parameter without a value on which one of our resources, or the name of
+// something that it refers to, depends. Any other gets a stand-in, and so does the function's or the instance's ARN.
+func missingParameters(s *stack) error {
+	if s.InSet { // -p does not reach into a stack set.
 		return nil
 	}
-	s.supplyParameters(next)
+	missing, seen := map[string]bool{}, map[string]bool{}
+	e := &cfntemplate.Evaluator{Template: s.Template, Parameters: s.Parameters, Stored: func(name, key string) string {
+		missing[name] = missing[name] || key == ""
+		return name
+	}}
+	e.Resource = func(id, _ string) (any, error) {
+		if r := s.Template.Resource(id); r != nil && !seen[id] {
+			seen[id] = true
+			if _, property := namedBy(r.Type); property != "" {
+				_, _ = e.Value(r.Properties.Get(property)) // The deploy reports the error.
+			}
+		}
+		return nil, nil
+	}
+	for _, r := range s.Template.Resources {
+		if !isOurs(r) || e.LeftOut(r) || r.Properties == nil {
+			continue
+		}
+		for _, property := range r.Properties.Keys {
+			if !slices.Contains([]string{"ServiceToken", props.InstanceArn, "Trigger"}, property) {
+				_, _ = e.Value(r.Properties.Get(property)) // The deploy reports the error.
+			}
+		}
+	}
+	var faults []error
+	for _, name := range slices.Sorted(maps.Keys(missing)) {
+		if missing[name] {
+			faults = append(faults, &cfntemplate.Error{File: s.Template.File, Line: s.Template.Root.Get("Parameters").Get(name).Line,
+				Message: fmt.Sprintf("parameter %q has no default, and an attachment depends on it; give it a value with -p %s=VALUE.", name, name)})
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// prepare learns from a stack what its stand-ins must look like. It is called for every stack before any is deployed.
+func (s *simulation) prepare(next *stack) error {
 	evaluator := s.evaluator(next)
+	for _, r := range next.Template.Resources {
+		if evaluator.LeftOut(r) || r.Properties == nil {
+			continue
+		}
+		for _, property := range r.Properties.Keys {
+			s.noteUses(evaluator, property, r.Properties.Get(property))
+		}
+	}
+	for _, name := range keysOf(next.Template.Root.Get("Parameters")) {
+		if allowed := next.Template.Root.Get("Parameters").Get(name).Get("AllowedValues"); allowed != nil && len(allowed.Items) > 0 {
+			s.assumed.firstAllowed[name] = allowed.Items[0].Text
+		}
+	}
+	evaluator = s.evaluator(next)
+	evaluator.Stored = s.parameterStandIn
 	if err := evaluator.CheckParameters(); err != nil {
 		return err
 	}
 	graph, err := evaluator.Dependencies()
-	if err != nil {
-		return err
+	if err == nil && s.serial {
+		chain(next.Template, graph)
 	}
-	for _, r := range next.template.Resources {
-		if _, active := graph[r.LogicalID]; !active {
+	return err
+}
+
+func keysOf(n *cfntemplate.Node) []string {
+	if n == nil {
+		return nil
+	}
+	return n.Keys
+}
+
+func (s *simulation) evaluator(next *stack) *cfntemplate.Evaluator {
+	e := &cfntemplate.Evaluator{Template: next.Template, Parameters: next.Parameters,
+		AccountID: s.home.account, Region: s.home.region, Partition: s.home.partition, StackName: next.Name}
+	if next.Region != "" {
+		e.Region = next.Region
+	}
+	return e
+}
+
+// checkTypes refuses an update that gives one of our logical ids to or from something
+// else. The stack engine refuses that too, but it never sees an omitted resource.
+func checkTypes(old, next *cfntemplate.Template) error {
+	for _, r := range slices.Concat(next.Resources, next.Omitted) {
+		was := old.Resource(r.LogicalID)
+		if was == nil || was.Type == r.Type || was.Condition != "" || r.Condition != "" || !isOurs(r) && !isOurs(was) {
 			continue
 		}
-		if stray := next.template.StrayKeys(r); len(stray) > 0 && props.IsOurs(r.Type) {
-			return &cfntemplate.Error{File: next.template.File, Line: r.Node.Get(stray[0]).Line, Message: r.LogicalID + ": " + strayKey(stray[0])}
+		what := "type"
+		if strings.TrimSuffix(was.Type, foreignSuffix) == strings.TrimSuffix(r.Type, foreignSuffix) {
+			what = "ServiceToken"
 		}
-		properties, _ := evaluator.Properties(r) // Dependencies has met any error.
-		for _, property := range slices.Sorted(maps.Keys(properties)) {
-			s.noteSpellings(cfntemplate.Strings(properties[property]))
-			s.noteUses(evaluator, property, r.Properties.Get(property))
-		}
-	}
-	if s.serial {
-		chain(next.template, graph)
+		return &cfntemplate.Error{File: r.File, Line: r.Line, Message: fmt.Sprintf("the %s of %q cannot change; give it a new logical id", what, r.LogicalID)}
 	}
 	return nil
-}
-
-func (s *simulation) evaluator(next *step) *cfntemplate.Evaluator {
-	return &cfntemplate.Evaluator{Template: next.template, Parameters: next.parameters,
-		AccountID: s.home.account, Region: s.home.region, Partition: s.home.partition, StackName: next.stack}
-}
-
-// spellSAMPolicies turns the bare names in the roles that SAM generates into ARNs, as SAM does.
-func (s *simulation) spellSAMPolicies(next *step) {
-	for _, r := range next.template.Resources {
-		if !r.Generated {
-			continue
-		}
-		policies := r.Properties.Get("ManagedPolicyArns").Items
-		for i, item := range policies {
-			if name, _ := s.evaluator(next).Value(item); text(name) != "" && !strings.HasPrefix(text(name), "arn:") {
-				policy := s.policyNamed(text(name), false)
-				policies[i] = &cfntemplate.Node{Kind: cfntemplate.Scalar, Line: item.Line, Text: "arn:" + s.home.partition + ":iam::aws:policy" + policy.Path() + policy.Name()}
-			}
-		}
-	}
-}
-
-// supplyParameters gives values to the parameters that only the simulator can know:
-// the function's ARN and the Identity Center instance.
-func (s *simulation) supplyParameters(next *step) {
-	supply := func(name, value string) {
-		declaration := next.template.Root.Get("Parameters").Get(name)
-		if _, given := next.parameters[name]; !given && declaration != nil && declaration.Get("Default") == nil {
-			next.parameters[name] = value
-		}
-	}
-	supply("ServiceToken", s.ServiceToken)
-	for _, r := range next.template.Resources {
-		supply(r.Properties.Get(props.InstanceArn).Get("Ref").String(), s.Cloud.SSO.InstanceARN)
-		if props.IsOurs(r.Type) {
-			supply(r.Properties.Get("ServiceToken").Get("Ref").String(), s.ServiceToken)
-		}
-	}
 }
 
 // chain makes each resource wait for the one before it, in an order that the graph allows.

@@ -3,6 +3,7 @@ package offline
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -15,23 +16,26 @@ import (
 // longestTimeout is CloudFormation's limit on ServiceTimeout, and its default.
 const longestTimeout = 3600
 
+// shortestTimeout leaves room for Lambda's two retries, which come about one and three
+// minutes after a crash, and for the function's waits for IAM on the last of them.
+const shortestTimeout = 300
+
+const computedProperties = "Properties come from a function, so they are not checked. Write them out."
+
 func (in *inspection) checkKeys(r *cfntemplate.Resource) {
 	for _, key := range in.template.StrayKeys(r) {
-		in.add(finding{File: in.template.File, Line: r.Node.Get(key).Line, Severity: severityError, Resource: r.LogicalID, Message: strayKey(key)})
+		in.add(finding{File: r.File, Line: r.Node.Get(key).Line, Severity: severityError, Resource: r.LogicalID, blocks: true,
+			Message: props.Quote(key) + " is not a resource attribute. Indent it under Properties, or check its spelling."})
 	}
-}
-
-func strayKey(key string) string {
-	return props.Quote(key) + " is not a resource attribute. Indent it under Properties, or check its spelling."
 }
 
 func (in *inspection) checkProperties(r *cfntemplate.Resource) {
 	evaluator := in.somewhere
-	if leftOut(evaluator, r) {
+	if evaluator.LeftOut(r) {
 		evaluator = in.anywhere
 	}
-	if _, _, computed := r.Properties.Function(); computed || r.Properties.Get("Fn::Transform") != nil {
-		in.report(severityWarning, r, "Properties", "Properties come from a function, so they are not checked. Write them out.")
+	if _, _, computed := r.Properties.Function(); computed {
+		in.report(severityWarning, r, "Properties", computedProperties)
 		return
 	}
 	properties, err := evaluator.Properties(r)
@@ -41,15 +45,17 @@ func (in *inspection) checkProperties(r *cfntemplate.Resource) {
 	}
 	certain := faultsIn(r.Type, properties)
 	for _, f := range certain {
-		in.report(severityError, r, f.property, "%s", f.message)
+		found := findingAt(f.severity, r, f.property, "%s", f.message)
+		found.blocks = f.blocks
+		in.add(found)
 	}
 	// One value is tried at a time: a mix of several may be one that no deploy is meant to have.
-	for _, possible := range in.possibleValues(r) {
+	for _, possible := range in.possibleValues(r, properties) {
 		tried := maps.Clone(properties)
 		maps.Copy(tried, possible)
 		for _, f := range faultsIn(r.Type, tried) {
 			if !slices.Contains(certain, f) {
-				in.report(severityError, r, f.property, "%s (Found with a parameter's default, or under a condition.)", f.message)
+				in.report(f.severity, r, f.property, "%s (Found with a parameter's default, or under a condition.)", f.message)
 			}
 		}
 	}
@@ -57,12 +63,13 @@ func (in *inspection) checkProperties(r *cfntemplate.Resource) {
 
 // possibleValues are what defaults and conditions can make of the properties, each alone in a map.
 // A blank is left out, since it stands for a parameter that a deploy is to give.
-func (in *inspection) possibleValues(r *cfntemplate.Resource) (values []map[string]any) {
+func (in *inspection) possibleValues(r *cfntemplate.Resource, certain map[string]any) (values []map[string]any) {
 	seen := map[string]bool{}
-	for _, c := range in.cases {
-		evaluator := &cfntemplate.Evaluator{Template: in.template, Parameters: in.parameters, Case: c,
-			AccountID: in.somewhere.AccountID, Partition: in.somewhere.Partition}
-		if r.Properties == nil || leftOut(evaluator, r) {
+	for name, value := range certain {
+		seen[fmt.Sprint(name, " ", value)] = true
+	}
+	for _, evaluator := range in.inEachCase {
+		if r.Properties == nil || evaluator.LeftOut(r) {
 			continue
 		}
 		for _, name := range r.Properties.Keys {
@@ -87,11 +94,22 @@ func isBlank(value any) bool {
 	return text(value) == ""
 }
 
-type fault struct{ property, message string }
+type fault struct {
+	severity, property, message string
+	blocks                      bool
+}
+
+var secureReference = regexp.MustCompile(`\{\{resolve:(ssm-secure|secretsmanager):`)
 
 func faultsIn(resourceType string, properties map[string]any) (faults []fault) {
 	add := func(property, format string, args ...any) {
-		faults = append(faults, fault{property, fmt.Sprintf(format, args...)})
+		faults = append(faults, fault{severity: severityError, property: property, message: fmt.Sprintf(format, args...)})
+	}
+	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		if match := secureReference.FindStringSubmatch(fmt.Sprint(properties[name])); match != nil {
+			faults = append(faults, fault{severityError, name, name + " holds a dynamic reference to " + match[1] +
+				", which CloudFormation does not resolve for a custom resource. Use a plain ssm reference, or a parameter.", true})
+		}
 	}
 	properties = replaceUnknown(properties, func(cfntemplate.Unknown) any { return props.Unknown })
 	declaration, err := props.Parse(resourceType, properties, attach.Account{})
@@ -107,6 +125,9 @@ func faultsIn(resourceType string, properties map[string]any) (faults []fault) {
 			add("ServiceTimeout", "ServiceTimeout holds %s. Give whole seconds, from 1 to %d.", props.Quote(timeout), longestTimeout)
 		} else if 2*declaration.SettleSeconds > seconds {
 			add(props.SettleSeconds, "SettleSeconds is more than half of ServiceTimeout. Lower it, or raise ServiceTimeout.")
+		} else if seconds < shortestTimeout {
+			faults = append(faults, fault{severity: severityWarning, property: "ServiceTimeout", message: fmt.Sprintf(
+				"ServiceTimeout is %d seconds, so CloudFormation may give up before Lambda has retried a crashed invocation. Give at least %d.", seconds, shortestTimeout)})
 		}
 	}
 	return faults

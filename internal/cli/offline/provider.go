@@ -23,25 +23,25 @@ func markForeign(template *cfntemplate.Template) {
 		}
 		token, _ := evaluator.Value(r.Properties.Get("ServiceToken")) // The caller meets the error later.
 		id, isARN := strings.CutSuffix(strings.TrimPrefix(expressionOf(token), "${"), ".Arn}")
-		if function := template.Resource(id); isARN && function != nil && isOtherFunction(template, function) {
+		if function := template.Resource(id); isARN && function != nil && isOtherFunction(function) {
 			r.Type += foreignSuffix
 		}
 	}
 }
 
 // isOtherFunction knows our function by its name, or by the variable that it cannot run without.
-func isOtherFunction(template *cfntemplate.Template, r *cfntemplate.Resource) bool {
+func isOtherFunction(r *cfntemplate.Resource) bool {
 	hasTable := func(properties *cfntemplate.Node) (has bool) {
 		properties.Get("Environment").Visit(func(n *cfntemplate.Node) { has = has || n.Get("POLICYLATCH_TABLE") != nil })
 		return has
 	}
 	serverless := r.Type == "AWS::Serverless::Function"
 	ours := r.Properties.Get("FunctionName").String() == world.Function || hasTable(r.Properties) ||
-		serverless && hasTable(template.Root.Get("Globals").Get("Function"))
+		serverless && hasTable(r.Section("Globals").Get("Function"))
 	return !ours && (serverless || r.Type == "AWS::Lambda::Function")
 }
 
-func (in *inspection) callsProvider(r *cfntemplate.Resource) (calls bool) {
+func callsProvider(r *cfntemplate.Resource) (calls bool) {
 	r.Properties.Get("ServiceToken").Visit(func(n *cfntemplate.Node) {
 		calls = calls || n.Text == world.TokenExport || strings.HasSuffix(n.Text, ":function:"+world.Function)
 	})

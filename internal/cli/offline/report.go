@@ -22,7 +22,9 @@ type simulationReport struct {
 }
 
 type stepReport struct {
-	Action   string `json:"action"`
+	Action string `json:"action"`
+	// Place is empty for the usual account, and else as in "account 111122223333" or "stage Prod".
+	Place    string `json:"place,omitempty"`
 	Stack    string `json:"stack,omitempty"`
 	Template string `json:"template,omitempty"`
 	Status   string `json:"status,omitempty"`
@@ -30,6 +32,8 @@ type stepReport struct {
 	Timeline []any           `json:"timeline,omitempty"`
 	Targets  []targetOutcome `json:"targets,omitempty"`
 	Notes    []string        `json:"notes,omitempty"`
+	// Errors are all that check finds in a template whose deploy failed.
+	Errors []string `json:"errors,omitempty"`
 }
 
 type stackEvent struct {
@@ -60,16 +64,16 @@ func reason(event stacksim.StackEvent) string {
 	return strings.Replace(event.Reason, "the custom resource answered FAILED: ", "", 1)
 }
 
-func (s *simulation) sawEvent(event stacksim.StackEvent) {
-	stack, _ := s.Engine.Stack(event.StackName)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.current.Timeline = append(s.current.Timeline, stackEvent{event.Status, event.LogicalID, event.Type, reason(event)})
+func (n *narration) sawEvent(event stacksim.StackEvent) {
+	stack, _ := n.Engine.Stack(event.StackName)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.current.Timeline = append(n.current.Timeline, stackEvent{event.Status, event.LogicalID, event.Type, reason(event)})
 	colour := faint
 	if strings.HasSuffix(event.Status, "_FAILED") {
 		colour = red
 	}
-	s.out.line(colour, "  %-18s  %s (%s)  %s", event.Status, event.LogicalID, event.Type, reason(event))
+	n.out.line(colour, "  %-18s  %s (%s)  %s", event.Status, event.LogicalID, event.Type, reason(event))
 
 	// A Delete that detaches nothing is worth showing too.
 	for _, r := range append(stack.Leftovers, stack.Resources[event.LogicalID]) {
@@ -77,12 +81,19 @@ func (s *simulation) sawEvent(event stacksim.StackEvent) {
 			continue
 		}
 		if r.Type == nativeSet {
-			s.touch(attach.Target{Kind: attach.PermissionSet, Name: text(r.Attributes[props.PermissionSetArn])})
+			n.touch(attach.Target{Kind: attach.PermissionSet, Name: text(r.Attributes[props.PermissionSetArn])})
 		} else if declaration, err := props.Parse(r.Type, r.Properties, attach.Account{}); err == nil {
 			for _, target := range targetsOf(declaration) {
-				s.touch(target)
+				n.touch(target)
 			}
 		}
+	}
+}
+
+// sawAnswer passes on what the function says of a success, such as what it left attached.
+func (n *narration) sawAnswer(x *stacksim.Exchange, answer stacksim.Answer) {
+	if answer.Status == "SUCCESS" && answer.Reason != "" {
+		n.locked(func() { n.note("%s: %s", x.LogicalID, answer.Reason) })
 	}
 }
 
@@ -94,12 +105,12 @@ func targetsOf(declaration props.Declaration) []attach.Target {
 	return declaration.Targets
 }
 
-func (s *simulation) sawChange(seen awssim.Change) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (n *narration) sawChange(seen awssim.Change) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	target := targetOf(seen.Kind, seen.Target)
-	s.touch(target)
-	c := change{Target: s.label(target), Policy: seen.Policy, By: "policylatch"}
+	n.touch(target)
+	c := change{Target: n.label(target), Policy: seen.Policy, By: "policylatch"}
 	if seen.Caller == handCaller || seen.Caller == stacksim.Caller {
 		c.By = seen.Caller
 	}
@@ -109,15 +120,15 @@ func (s *simulation) sawChange(seen awssim.Change) {
 		c.Change, format = "set-boundary", "  + set the boundary %s on %s, by %s"
 	case seen.Boundary:
 		// IAM swaps boundaries in one call, so the target is never without one.
-		if state, exists := s.state(target); exists && state.Boundary != "" {
+		if state, exists := n.state(target); exists && state.Boundary != "" {
 			return
 		}
 		c.Change, colour, format = "remove-boundary", yellow, "  - remove the boundary %s from %s, by %s"
 	case !seen.Added:
 		c.Change, colour, format = "detach", yellow, "  - detach %s from %s, by %s"
 	}
-	s.current.Timeline = append(s.current.Timeline, c)
-	s.out.line(colour, format, shortPolicy(c.Policy), c.Target, c.By)
+	n.current.Timeline = append(n.current.Timeline, c)
+	n.out.line(colour, format, shortPolicy(c.Policy), c.Target, c.By)
 }
 
 // shortPolicy is an AWS managed policy's name, or a customer's path and name.
@@ -147,6 +158,9 @@ func (t *targetState) String() string {
 func (r *stepReport) printOutcome(out *output) {
 	for _, note := range r.Notes {
 		out.line(yellow, "  note: %s", note)
+	}
+	for _, message := range r.Errors {
+		out.line(red, "  error: %s", message)
 	}
 	for _, outcome := range r.Targets {
 		out.line(bold, "  %s", outcome.Target)

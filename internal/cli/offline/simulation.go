@@ -5,69 +5,72 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
-// simulation is an account in memory, and the report of what happens in it.
+// simulation is one account in memory, with the function installed in it. Make it in virtual time.
 type simulation struct {
 	*world.World
-	out    *output
 	home   home
 	serial bool
-	report simulationReport
+	// onEvent and onAnswer may be set before the first deploy. Calls may overlap.
+	onEvent  func(stacksim.StackEvent)
+	onAnswer func(*stacksim.Exchange, stacksim.Answer)
+	// onResource, if set, sees a resource and the targets that it names before it is changed. It is called under the lock.
+	onResource func(stacksim.Resource, []attach.Target)
+	// everDeployed holds the name of each stack so far, and whether that name was made up.
+	everDeployed map[string]bool
+	// templates holds what each stack was last deployed from.
+	templates map[string]*cfntemplate.Template
 
 	// mu guards what follows, since resources change in parallel.
-	mu sync.Mutex
-	// current is the step that is running.
-	current *stepReport
-	// touched are the targets that the step has named or changed.
+	mu      sync.Mutex
+	install install
+	// notes are what has been assumed since they were last taken, and blindSpots those
+	// assumptions behind which a change of access could hide.
+	notes, blindSpots []string
+	// touched are the targets that have been named or changed since it was last cleared.
 	touched map[string]attach.Target
 	// setNames outlive the permission sets, whose ARNs are their keys.
 	setNames map[string]string
 	assumed  assumptions
 }
 
-func simulate(out *output, h home, steps []*step, serial bool) error {
-	s := newSimulation(out, h, serial)
-	defer s.Close()
-	for _, next := range steps {
-		if err := s.prepare(next); err != nil {
-			return err
-		}
-	}
-	out.line(faint, "Simulated account %s in %s. Nothing is sent to AWS.", h.account, h.region)
-	var failure error
-	for i := 0; i < len(steps) && failure == nil; i++ {
-		failure = s.run(steps[i])
-	}
-	if failure != nil {
-		s.report.Failure = failure.Error()
-	}
-	return cmp.Or(out.finish(s.report), failure)
-}
-
-func newSimulation(out *output, h home, serial bool) *simulation {
+func newSimulation(h home, provider install) *simulation {
 	s := &simulation{
-		out: out, home: h, serial: serial, setNames: map[string]string{}, assumed: newAssumptions(),
-		report: simulationReport{Simulated: true, Account: h.account, Region: h.region},
+		home: h, everDeployed: map[string]bool{}, templates: map[string]*cfntemplate.Template{},
+		touched: map[string]attach.Target{}, setNames: map[string]string{}, assumed: newAssumptions(),
+		onEvent: func(stacksim.StackEvent) {}, onAnswer: func(*stacksim.Exchange, stacksim.Answer) {},
 	}
 	s.World = world.New(world.Options{
-		Cloud: awssim.Options{Account: h.account, Partition: h.partition, Region: h.region},
+		Queue: true,
+		Cloud: awssim.Options{Account: h.account, Partition: h.partition, Region: h.region, Behaviour: awssim.Behaviour{PolicyQuota: provider.quota}},
 		Stacks: stacksim.Config{
-			OnEvent: s.sawEvent, BeforeChange: s.assume,
+			OnEvent: func(event stacksim.StackEvent) { s.onEvent(event) }, BeforeChange: s.assume,
+			OnAnswer:      func(x *stacksim.Exchange, answer stacksim.Answer) { s.onAnswer(x, answer) },
 			MissingExport: s.assumeExport, MissingParameter: s.assumeParameter, MissingValue: s.assumeValue,
 		},
 	})
 	if h.instance != "" {
 		s.Cloud.SSO.InstanceARN = "arn:" + h.partition + ":sso:::instance/" + h.instance
 	}
-	s.Cloud.Observe(s.sawChange)
+	s.obey(provider)
 	return s
+}
+
+// obey gives the function these limits from its next invocation on. It is called under the lock, or between deploys.
+func (s *simulation) obey(provider install) {
+	s.install = provider
+	for name, value := range provider.variables() {
+		s.Setenv(name, value)
+	}
 }
 
 func (s *simulation) locked(do func()) {
@@ -76,61 +79,61 @@ func (s *simulation) locked(do func()) {
 	do()
 }
 
-func (s *simulation) run(next *step) error {
-	report := &stepReport{Action: next.action, Stack: next.stack}
-	s.locked(func() { s.current, s.touched = report, map[string]attach.Target{} })
-	s.report.Steps = append(s.report.Steps, report)
-	if next.action == expectAction || next.action == expectGoneAction {
-		return s.expect(next, report)
-	}
-	before := s.snapshot()
-	s.out.line(plain, "")
-	var err error
-	if next.action == attachAction || next.action == detachAction {
-		s.out.line(bold, "By hand")
-		err = s.changeByHand(next)
-	} else {
-		err = cmp.Or(s.operate(next, report), s.Settle(context.Background()))
-	}
-	report.Targets = s.compare(before, s.snapshot())
-	slices.Sort(report.Notes)
-	report.Notes = slices.Compact(report.Notes)
-	report.printOutcome(s.out)
-	return err
+// takeNotes returns the notes and the blind spots so far, sorted, and forgets them.
+func (s *simulation) takeNotes() (notes, blindSpots []string) {
+	s.locked(func() { notes, blindSpots, s.notes, s.blindSpots = s.notes, s.blindSpots, nil, nil })
+	return sortedSet(notes), sortedSet(blindSpots)
 }
 
-// operate deploys or deletes a stack.
-func (s *simulation) operate(next *step, report *stepReport) error {
-	var (
-		result stacksim.Result
-		err    error
-	)
-	if next.action == deleteAction {
-		s.out.line(bold, "Delete stack %s", next.stack)
-		result, err = s.Delete(next.stack)
-	} else {
-		report.Template = next.template.File
-		s.out.line(bold, "Deploy %s to stack %s", next.template.File, next.stack)
-		if stack, _ := s.Engine.Stack(next.stack); stack.Status == "ROLLBACK_COMPLETE" {
-			_, _ = s.Delete(next.stack) // As the deploy tools do. If it fails, so does the deploy.
+func sortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
+
+// deploy creates or updates a stack, and waits until the function is idle. An error means that it was refused.
+func (s *simulation) deploy(next *stack, options stacksim.Options) (stacksim.Result, error) {
+	name := next.nameIn(s.home)
+	if old := s.templates[name]; old != nil {
+		if err := checkTypes(old, next.Template); err != nil {
+			return stacksim.Result{}, err
 		}
-		s.spellSAMPolicies(next)
-		s.expectToBeMade(next)
-		result, err = s.Engine.Deploy(next.stack, next.template, next.parameters, stacksim.Options{FailAtEnd: next.rollBack})
 	}
-	if err != nil {
-		return fmt.Errorf("stack %s: %w", next.stack, err)
+	if stack, _ := s.Engine.Stack(name); stack.Status == "ROLLBACK_COMPLETE" {
+		_, _ = s.Delete(name) // As the deploy tools do. If it fails, so does the deploy.
 	}
-	report.Status = result.Status
-	s.locked(func() { report.Notes = append(report.Notes, result.Notes...) })
-	// A failure in cleanup leaves the stack's status good, and something behind.
+	s.expectToBeMade(next)
+	s.locked(func() { s.everDeployed[name] = next.unnamed })
+	result, err := s.Engine.Deploy(name, next.Template, next.Parameters, options)
+	if result.OK() {
+		s.templates[name] = next.Template
+	}
+	return result, cmp.Or(err, next.Template.OverBudget(), s.Settle(context.Background()))
+}
+
+func (s *simulation) remove(name string) (stacksim.Result, error) {
+	delete(s.templates, name)
+	result, err := s.Delete(name)
+	return result, cmp.Or(err, s.Settle(context.Background()))
+}
+
+// failures are the resources that failed in an operation, each with its first reason.
+// One that fails in cleanup leaves the stack's status good, and something behind.
+func (s *simulation) failures(result stacksim.Result) (failed []finding) {
 	for _, event := range result.Events {
-		if event.Reason != "" && event.LogicalID != next.stack {
-			return fmt.Errorf("stack %s ended in %s: %s: %s", next.stack, result.Status, event.LogicalID, oneLine(reason(event)))
+		seen := slices.ContainsFunc(failed, func(f finding) bool { return f.Resource == event.LogicalID })
+		if event.Reason != "" && event.Type != stackType && !seen {
+			failed = append(failed, finding{Resource: event.LogicalID, Message: reason(event) + s.wayRound(event.Reason)})
 		}
 	}
-	if !result.OK() && !next.rollBack {
-		return fmt.Errorf("stack %s ended in %s: %s", next.stack, result.Status, oneLine(result.Reason))
+	return failed
+}
+
+const stackType = "AWS::CloudFormation::Stack"
+
+// wayRound adds the fix to a failure whose words are AWS's.
+func (s *simulation) wayRound(reason string) string {
+	switch lower := strings.ToLower(reason); {
+	case strings.Contains(lower, "modifying service token"):
+		return " Give the resource a new logical id; docs/migrating.md shows how to keep its policies meanwhile."
+	case strings.Contains(lower, "limitexceeded") && s.install.quota == 0:
+		return fmt.Sprintf(" (The simulated quota is %d. If the account's is higher, give --policy-quota.)", defaultQuota)
 	}
-	return nil
+	return ""
 }

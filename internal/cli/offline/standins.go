@@ -2,9 +2,13 @@ package offline
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
@@ -20,7 +24,7 @@ type use struct {
 // optionStandIns are the options' defaults.
 var optionStandIns = map[string]string{
 	props.Exclusive: "false", props.IfAlreadyAttached: "Keep", props.MaxRemovals: "10", props.Provision: "true",
-	props.SettleSeconds: "0", "ServiceTimeout": "3600", "Path": "/",
+	props.SettleSeconds: "0", "ServiceTimeout": "3600", "Path": "/", "PrincipalType": "GROUP", "TargetType": "AWS_ACCOUNT",
 }
 
 // arnKinds say what an ARN in a property is of.
@@ -44,18 +48,23 @@ func expressionOf(value any) string {
 func (s *simulation) noteUses(evaluator *cfntemplate.Evaluator, property string, n *cfntemplate.Node) {
 	record := func(expression string, u use) {
 		old := s.assumed.uses[expression]
-		if s.standIn("x", use{property: property}) == "x" && arnKinds[property] == "" && old.property != "" {
+		if s.formOf("x", use{property: property}) == "x" && arnKinds[property] == "" && old.property != "" {
 			u.property = old.property // This one asks for no form.
 		}
 		s.assumed.uses[expression] = use{u.property, u.split || old.split, u.account || old.account}
 	}
-	value, _ := evaluator.Value(n) // The caller has met any error.
-	for _, item := range append(items(value), value) {
-		record(expressionOf(item), use{property: property})
-		for _, match := range unknownAccount.FindAllStringSubmatch(expressionOf(item), -1) {
-			record(match[1], use{account: true})
+	evaluator.OnBranch = func(value any) {
+		for _, item := range append(items(value), value) {
+			s.noteSpelling(text(item))
+			record(expressionOf(item), use{property: property})
+			for _, match := range unknownAccount.FindAllStringSubmatch(expressionOf(item), -1) {
+				record(match[1], use{account: true})
+			}
 		}
 	}
+	value, _ := evaluator.Value(n) // The deploy reports the error.
+	evaluator.OnBranch(value)
+	evaluator.OnBranch = nil
 	n.Visit(func(part *cfntemplate.Node) {
 		if split := part.Get("Fn::Split"); split != nil && len(split.Items) == 2 {
 			whole, _ := evaluator.Value(split.Items[1])
@@ -66,6 +75,14 @@ func (s *simulation) noteUses(evaluator *cfntemplate.Evaluator, property string,
 
 // standIn makes up a value that suits its use. The same source gives the same value.
 func (s *simulation) standIn(source string, u use) string {
+	value := s.formOf(source, u)
+	if optionStandIns[u.property] == "" {
+		s.assumed.standIns[strings.ToLower(lastPart(value))] = true
+	}
+	return value
+}
+
+func (s *simulation) formOf(source string, u use) string {
 	name := cmp.Or(strings.Trim(asName(source), "-"), "value")
 	tail := func(length int) string { return name[max(0, len(name)-length):] }
 	switch kind := arnKinds[u.property]; {
@@ -73,6 +90,10 @@ func (s *simulation) standIn(source string, u use) string {
 		return s.home.account
 	case optionStandIns[u.property] != "":
 		return optionStandIns[u.property]
+	case u.property == "ServiceToken":
+		return s.ServiceToken
+	case u.property == "ManagedPolicies":
+		return "arn:" + s.home.partition + ":iam::aws:policy/" + tail(64)
 	case u.property == props.InstanceArn:
 		return s.Cloud.SSO.InstanceARN
 	case u.property == props.PermissionSetArn || u.property == props.PermissionSetName:
@@ -83,43 +104,119 @@ func (s *simulation) standIn(source string, u use) string {
 	return tail(64)
 }
 
+// guessed notes a stand-in. It is a blind spot unless its property has no bearing on who holds what.
+func (s *simulation) guessed(property, what, note string) {
+	if property == "ServiceToken" || property == props.InstanceArn {
+		return
+	}
+	s.note("%s", note)
+	if !slices.Contains([]string{"Trigger", "ServiceTimeout", props.SettleSeconds}, property) {
+		s.blindSpots = append(s.blindSpots, "the real value of "+what)
+	}
+}
+
 // assumeExport makes up the value of an export that no simulated stack has.
 func (s *simulation) assumeExport(export string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u := s.assumed.uses["${import "+export+"}"]
 	value := s.standIn(export, u)
-	if u.property != "ServiceToken" {
-		s.note("the export %s is assumed to be %s", export, value)
-	} else if doubt := doubtExport(export); doubt != "" {
-		s.note("%s", doubt)
-	}
+	s.guessed(u.property, "the export "+export, fmt.Sprintf("the export %s is assumed to be %s", export, value))
 	return value
 }
 
-// assumeParameter makes up the value of a parameter that is read from Parameter Store.
+// parameterStandIn makes up the value of a parameter that has no default, or that is read from Parameter Store under a key.
+func (s *simulation) parameterStandIn(name, key string) string {
+	if allowed, restricted := s.assumed.firstAllowed[name]; restricted && key == "" {
+		return allowed
+	}
+	return s.standIn(cmp.Or(key, name), s.assumed.uses["${"+name+"}"])
+}
+
 func (s *simulation) assumeParameter(name, key string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	value := s.standIn(key, s.assumed.uses["${"+name+"}"])
-	s.note("the parameter %s is read from Parameter Store, and assumed to be %s; give its value with -p %s=VALUE", name, value, name)
+	value, why := s.parameterStandIn(name, key), "is read from Parameter Store"
+	if key == "" {
+		why = "has no default"
+	}
+	s.guessed(s.assumed.uses["${"+name+"}"].property, "the parameter "+name+" (give -p)",
+		fmt.Sprintf("the parameter %s %s, and is assumed to be %s; give its value with -p %s=VALUE", name, why, value, name))
 	return value
 }
 
-// assumeValue makes up a dynamic reference, or the result of a function that is not simulated.
+// assumeValue makes up a dynamic reference, or an attribute or a function's result that is not simulated.
 func (s *simulation) assumeValue(logicalID, property, expression string) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	value := unknownPart.ReplaceAllStringFunc(expression, func(part string) string {
-		u := use{account: s.assumed.uses[part].account}
+		u := use{account: s.assumed.uses[part].account || strings.Contains(expression, ":iam::"+part+":")}
 		if part == expression {
 			u.property = property
 		}
-		if strings.HasPrefix(part, "${Fn::") { // The expression does not tell one result from another.
-			return s.standIn(logicalID+"-"+property, u)
+		if strings.HasPrefix(part, "${if ") || strings.HasPrefix(part, "${Fn::") && !strings.Contains(part, " ") {
+			return s.standIn(logicalID+"-"+property, u) // The expression does not tell one result from another.
 		}
 		return s.standIn(strings.TrimPrefix(strings.TrimPrefix(part, "{{resolve:"), "ssm:"), u)
 	})
-	s.note("%s of %s has a value that only AWS knows, assumed to be %s", property, logicalID, value)
+	s.guessed(property, property+" of "+logicalID, fmt.Sprintf("%s of %s has a value that only AWS knows, assumed to be %s", property, logicalID, value))
 	return value
+}
+
+// holdsStandIn reports whether part of a name was made up.
+func (s *simulation) holdsStandIn(name string) bool {
+	name = strings.ToLower(name)
+	for standIn := range s.assumed.standIns {
+		if standIn != "" && strings.Contains(name, standIn) {
+			return true
+		}
+	}
+	return false
+}
+
+// allow adds an ARN to one of the simulated provider's lists.
+func (s *simulation) allow(list *attach.AllowList, arn string) {
+	list.Patterns = append(slices.Clip(list.Patterns), strings.ReplaceAll(arn, ",", "*"))
+	s.obey(s.install)
+}
+
+// allowIfUnknown keeps AllowedTargets from refusing a target for a name or an id that is not its real one.
+func (s *simulation) allowIfUnknown(target attach.Target) {
+	list := &s.install.Targets
+	if list.Unlimited {
+		return
+	}
+	principal, exists := s.Cloud.IAM.Get(simulatedKinds[target.Kind], target.Name)
+	arn, madeUp := principal.ARN, false
+	if target.Kind == attach.PermissionSet {
+		var set awssim.PermissionSet
+		set, exists = s.Cloud.SSO.Get(target.Name)
+		arn, madeUp = set.ARN, !s.assumed.targets[nameKey(target.Kind, set.ARN)]
+	} else if !s.assumed.targets[target.Key()] && !s.assumed.made[target.Key()] {
+		for stack, unnamed := range s.everDeployed { // CloudFormation begins a name with its stack's.
+			madeUp = madeUp || unnamed && strings.HasPrefix(principal.Name, stack+"-")
+		}
+	}
+	if exists && !list.Allows(arn) && (madeUp && allowsSomeName(*list, arn) || s.holdsStandIn(target.Name)) {
+		s.allow(list, arn)
+	}
+}
+
+// allowPolicyIfUnknown does the same for a policy.
+func (s *simulation) allowPolicyIfUnknown(named namedPolicy, purpose attach.Purpose) {
+	list := &s.install.Policies
+	if purpose == attach.Boundary {
+		list = &s.install.Boundaries
+	}
+	arn := string(named.policy)
+	if list.Allows(arn) {
+		return
+	}
+	generated := false
+	for stack, unnamed := range s.everDeployed {
+		generated = generated || unnamed && strings.HasPrefix(named.policy.Name(), stack+"-") && !s.assumed.made[nameKey(policyKind, named.policy.Name())]
+	}
+	if named.allowedBy(*list, s.home) || generated && allowsSomeName(*list, arn) || s.holdsStandIn(named.policy.Name()) {
+		s.allow(list, arn)
+	}
 }

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // The actions of a step. All but deploy are flags of the same name.
@@ -56,11 +54,10 @@ func (f orderedFlag) Set(value string) error {
 // step is one thing that a simulation does.
 type step struct {
 	action string
-	stack  string
-
-	template   *cfntemplate.Template
-	parameters map[string]string
-	rollBack   bool
+	// stack is deployed or deleted. findings are what check says of it.
+	stack    *stack
+	findings []finding
+	rollBack bool
 
 	target   attach.Target
 	policies []string
@@ -69,7 +66,7 @@ type step struct {
 var stackName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]{0,127}$`)
 
 // readSteps checks the whole command line and reads every template, so that a mistake shows before anything runs.
-func readSteps(templates []string, flags []argument) ([]*step, error) {
+func readSteps(out *output, templates []string, flags []argument) ([]*step, error) {
 	var arguments []argument
 	for i, template := range templates {
 		arguments = append(arguments, argument{deployAction, template, i + 1})
@@ -77,40 +74,73 @@ func readSteps(templates []string, flags []argument) ([]*step, error) {
 	arguments = append(arguments, flags...)
 	slices.SortStableFunc(arguments, func(a, b argument) int { return a.after - b.after })
 
-	reader := stepReader{parameters: map[string]string{}}
+	reader := stepReader{given: newParameters()}
 	for _, a := range arguments {
-		if err := reader.read(a); err != nil && a.name == deployAction {
-			return nil, err
-		} else if err != nil {
-			return nil, fmt.Errorf("--%s %s: %w", a.name, oneLine(a.value), err)
+		if err := reader.read(a); err != nil {
+			return nil, fmt.Errorf("--%s %s: %w", a.name, a.value, err)
 		}
 	}
-	unused := reader.parameters
-	for _, s := range reader.deploys {
-		s.parameters = declaredOf(s.template, s.parameters)
-		var err error
-		if s.template, err = expand(s.template, s.parameters); err != nil {
+	var (
+		steps  []*step
+		stacks []*stack
+	)
+	for _, r := range reader.requests {
+		expanded, err := r.steps(stacks)
+		if err != nil {
 			return nil, err
 		}
-		maps.DeleteFunc(unused, func(name, _ string) bool { return declares(s.template, name) })
+		for _, s := range expanded {
+			if steps = append(steps, s); s.action == deployAction {
+				stacks = append(stacks, s.stack)
+			}
+		}
 	}
-	if len(unused) > 0 {
-		return nil, undeclared(unused)
+	return steps, reader.given.checkUsed(out, stacks)
+}
+
+// request is a step as the command line gives it. A path is read only when all its parameters are known.
+type request struct {
+	step
+	// name is the stack's, or empty.
+	name, path string
+	parameters map[string]string
+}
+
+// steps has one for each stack under a path. earlier are the stacks deployed so far.
+func (r *request) steps(earlier []*stack) (steps []*step, err error) {
+	switch r.action {
+	case deployAction:
+		stacks, err := load(r.path, r.name, r.parameters)
+		for _, s := range deployed(stacks) {
+			steps = append(steps, &step{action: deployAction, stack: s, rollBack: r.rollBack})
+		}
+		return steps, err
+	case deleteAction:
+		for _, s := range slices.Backward(earlier) {
+			if s.Name == r.name && !slices.ContainsFunc(steps, func(other *step) bool {
+				return other.stack.Account == s.Account && other.stack.Region == s.Region && other.stack.Group == s.Group
+			}) {
+				steps = append(steps, &step{action: deleteAction, stack: s})
+			}
+		}
+		if len(steps) == 0 {
+			return nil, fmt.Errorf("--delete %s: no template before it goes to that stack; write one as STACK=TEMPLATE, or delete the default stack, %s", r.name, defaultStack)
+		}
+		return steps, nil
 	}
-	return reader.steps, nil
+	return []*step{&r.step}, nil
 }
 
 type stepReader struct {
-	steps, deploys []*step
-	parameters     map[string]string
+	requests, deploys []*request
+	given             *parameters
 }
 
-func (r *stepReader) read(a argument) error {
-	s := &step{action: a.name}
-	var err error
+func (r *stepReader) read(a argument) (err error) {
+	next := &request{step: step{action: a.name}}
 	switch a.name {
 	case parameterArgument:
-		return r.readParameter(a.value)
+		return r.readParameters(a.value)
 	case rollBackArgument:
 		if len(r.deploys) == 0 {
 			return errors.New("put it after the template whose deploy is to roll back")
@@ -118,49 +148,35 @@ func (r *stepReader) read(a argument) error {
 		r.deploys[len(r.deploys)-1].rollBack = a.value == "true"
 		return nil
 	case deployAction:
-		err = r.readDeploy(s, a.value)
+		if next.name, next.path = splitStack(a.value); next.name == "" && len(r.deploys) > 0 {
+			next.name = r.deploys[len(r.deploys)-1].name
+		}
+		next.parameters, r.deploys = maps.Clone(r.given.values), append(r.deploys, next)
 	case deleteAction:
-		if s.stack = a.value; !slices.ContainsFunc(r.deploys, func(d *step) bool { return d.stack == s.stack }) {
-			err = fmt.Errorf("no template before it goes to that stack; write one as STACK=TEMPLATE, or delete the default stack, %s", defaultStack)
-		}
+		next.name = a.value
 	case expectGoneAction:
-		s.target, err = readTarget(a.value)
+		next.target, err = readTarget(a.value)
 	default:
-		err = s.readAttachments(a.value)
+		err = next.readAttachments(a.value)
 	}
-	r.steps = append(r.steps, s)
+	r.requests = append(r.requests, next)
 	return err
 }
 
-func (r *stepReader) readDeploy(s *step, file string) (err error) {
-	s.stack, s.parameters = defaultStack, maps.Clone(r.parameters)
-	if len(r.deploys) > 0 {
-		s.stack = r.deploys[len(r.deploys)-1].stack
-	}
-	if stack, rest, named := strings.Cut(file, "="); named && stackName.MatchString(stack) {
-		if _, err := os.Stat(file); err != nil {
-			s.stack, file = stack, rest
+// readParameters gives a new parameter to every template so far, and one that is given again only to the last.
+func (r *stepReader) readParameters(argument string) error {
+	earlier := maps.Clone(r.given.values)
+	values, err := r.given.read(argument)
+	for name, value := range values {
+		reached := r.deploys
+		if _, again := earlier[name]; again {
+			reached = r.deploys[max(0, len(r.deploys)-1):]
+		}
+		for _, deploy := range reached {
+			deploy.parameters[name] = value
 		}
 	}
-	s.template, err = load(file)
-	r.deploys = append(r.deploys, s)
 	return err
-}
-
-func (r *stepReader) readParameter(text string) error {
-	name, value, err := splitParameter(text)
-	if err != nil {
-		return err
-	}
-	reached := r.deploys
-	if _, again := r.parameters[name]; again {
-		reached = r.deploys[max(0, len(r.deploys)-1):]
-	}
-	for _, s := range reached {
-		s.parameters[name] = value
-	}
-	r.parameters[name] = value
-	return nil
 }
 
 func (s *step) readAttachments(text string) (err error) {

@@ -20,6 +20,15 @@ type survey struct {
 	// evaluated holds properties by logical id, and nil while they are being evaluated.
 	evaluated map[string]map[string]any
 
+	// made holds the principals, permission sets and policies that the template makes, by nameKey.
+	// generated marks those that CloudFormation names.
+	made      map[string]*cfntemplate.Resource
+	generated map[*cfntemplate.Resource]bool
+	// madeUp holds the stand-ins for names and paths, in lower case.
+	madeUp map[string]bool
+	// wanted holds the policies that our resources put on each target.
+	wanted map[string][]attach.Policy
+
 	claims   []claim
 	holdings []holding
 }
@@ -28,7 +37,8 @@ type survey struct {
 type claim struct {
 	*cfntemplate.Resource
 	props.Declaration
-	// policies also holds the bare names, with "*" for their account.
+	// named holds the ARNs and the bare names, and policies just what each stands for.
+	named    []namedPolicy
 	policies []attach.Policy
 }
 
@@ -42,20 +52,54 @@ type holding struct {
 	policies []attach.Policy
 }
 
+// newSurvey takes the stack's name and region for unknown if stack is empty.
 func newSurvey(template *cfntemplate.Template, parameters map[string]string, c cfntemplate.Case, stack string, h home) *survey {
-	s := &survey{template: template, home: h, evaluated: map[string]map[string]any{}}
-	s.evaluator = &cfntemplate.Evaluator{
-		Template: template, Parameters: parameters, Case: c, StackName: stack, AccountID: h.account, Region: h.region, Partition: h.partition,
-		Resource: func(id, attribute string) (any, error) { return s.attribute(template.Resource(id), attribute), nil },
-		Import:   func(name string) (any, error) { return asName(name), nil },
+	s := &survey{
+		template: template, home: h, evaluated: map[string]map[string]any{}, made: map[string]*cfntemplate.Resource{},
+		generated: map[*cfntemplate.Resource]bool{}, madeUp: map[string]bool{}, wanted: map[string][]attach.Policy{},
 	}
-	for _, r := range template.Resources {
-		if !leftOut(s.evaluator, r) {
-			s.readClaim(r)
-			s.readHoldings(r)
+	s.evaluator = &cfntemplate.Evaluator{
+		Template: template, Parameters: parameters, Case: c, StackName: stack, AccountID: h.account, Partition: h.partition,
+		Resource: func(id, attribute string) (any, error) { return s.attribute(template.Resource(id), attribute), nil },
+	}
+	if stack != "" {
+		s.evaluator.Region = h.region
+	}
+	active := slices.DeleteFunc(slices.Clone(template.Resources), s.evaluator.LeftOut)
+	for _, r := range active {
+		if kind, property := namedBy(r.Type); kind != "" {
+			name := s.name(r, property)
+			s.made[nameKey(kind, name)], s.generated[r] = r, text(s.properties(r)[property]) == ""
+			if s.generated[r] {
+				s.madeUp[strings.ToLower(name)] = true
+			}
 		}
 	}
+	for _, r := range active {
+		s.readClaim(r)
+		s.readHoldings(r)
+	}
 	return s
+}
+
+// namedBy is what a native type makes, and the property that names it.
+func namedBy(resourceType string) (kind attach.Kind, property string) {
+	switch principal, isPrincipal := principalTypeOf(resourceType); {
+	case isPrincipal:
+		return principal.kind, principal.name
+	case resourceType == nativeSet:
+		return attach.PermissionSet, "Name"
+	case resourceType == nativePolicy:
+		return policyKind, "ManagedPolicyName"
+	}
+	return "", ""
+}
+
+// isMadeUp reports whether a name, or the name in an ARN, is a stand-in.
+func (s *survey) isMadeUp(name string) bool { return s.madeUp[strings.ToLower(lastPart(name))] }
+
+func (s *survey) policyOf(r *cfntemplate.Resource) attach.Policy {
+	return attach.Policy(text(s.attribute(r, "")))
 }
 
 var placeholder = regexp.MustCompile(`\$\{([^}]*)\}`)
@@ -71,7 +115,11 @@ func (s *survey) properties(r *cfntemplate.Resource) map[string]any {
 		if strings.Contains(u.Expression, "${Fn::") || strings.Contains(u.Expression, "{{") {
 			return props.Unknown
 		}
-		return placeholder.ReplaceAllString(u.Expression, "$1")
+		standIn := placeholder.ReplaceAllStringFunc(u.Expression, func(part string) string {
+			return asName(strings.TrimPrefix(part[len("${"):len(part)-1], "import "))
+		})
+		s.madeUp[strings.ToLower(cmp.Or(lastPart(standIn), standIn))] = true
+		return standIn
 	})
 	return s.evaluated[r.LogicalID]
 }
@@ -100,6 +148,8 @@ func (s *survey) attribute(r *cfntemplate.Resource, attribute string) any {
 		return s.arn("policy", text(s.properties(r)["Path"]), s.name(r, "ManagedPolicyName"))
 	case r.Type == nativeSet:
 		return s.name(r, "Name")
+	case r.Type == "AWS::IAM::ServiceLinkedRole":
+		return serviceLinkedPath + asName(r.LogicalID)
 	case props.IsOurs(r.Type):
 		properties := s.properties(r)
 		if attribute == props.PermissionSetArn && properties[attribute] == nil {
@@ -127,12 +177,43 @@ func (s *survey) readClaim(r *cfntemplate.Resource) {
 	if err != nil {
 		return
 	}
-	c := claim{Resource: r, Declaration: declaration, policies: declaration.Policies}
-	for _, name := range declaration.PolicyNames {
-		c.policies = append(c.policies, attach.Reference(s.home.partition, cmp.Or(name.Path, "/"), name.Name))
-	}
+	c := claim{Resource: r, Declaration: declaration}
 	c.Targets = targetsOf(declaration)
+	for _, policy := range declaration.Policies {
+		c.named = append(c.named, namedPolicy{policy: policy, property: propertyHolding(properties, policy)})
+	}
+	for _, name := range declaration.PolicyNames {
+		var own attach.Policy
+		if made := s.made[nameKey(policyKind, name.Name)]; made != nil {
+			own = s.policyOf(made)
+		}
+		c.named = append(c.named, readName(name, declaration.OnPermissionSet(), own, s.home))
+	}
+	for _, named := range c.named {
+		if named.unsure { // It stands for any policy of that name.
+			named.policy = attach.Reference(s.home.partition, named.policy.Path(), named.policy.Name())
+		}
+		c.policies = append(c.policies, named.policy)
+	}
+	for _, target := range c.Targets {
+		if c.Purpose == attach.Attachments {
+			s.wanted[target.Key()] = append(s.wanted[target.Key()], c.policies...)
+		}
+	}
 	s.claims = append(s.claims, c)
+}
+
+// propertyHolding is the property in which a policy was written, so that a finding can point there.
+func propertyHolding(properties map[string]any, policy attach.Policy) string {
+	for _, property := range []string{props.PolicyArn, props.Reference} {
+		if value := properties[property]; strings.HasSuffix(cmp.Or(text(value), text(field(value, "Name"))), policy.Name()) {
+			return property
+		}
+	}
+	if properties[props.PolicyArns] == nil || policy.IsReference() && properties[props.References] != nil {
+		return props.References
+	}
+	return props.PolicyArns
 }
 
 func (s *survey) readHoldings(r *cfntemplate.Resource) {

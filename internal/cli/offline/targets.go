@@ -33,6 +33,8 @@ type targetState struct {
 	// target is spelled as AWS does.
 	target        attach.Target
 	provisionings int
+	// accounts holds what each account of a permission set really has.
+	accounts map[string]awssim.Grants
 }
 
 // state reads a target, of which a permission set may be given by name. It is called under the lock.
@@ -45,7 +47,7 @@ func (s *simulation) state(target attach.Target) (*targetState, bool) {
 	if exists {
 		s.setNames[set.ARN] = set.Name
 	}
-	return &targetState{append([]string{}, set.Policies...), set.Boundary, targetOf(awssim.PermissionSetKind, set.ARN), set.Provisionings}, exists
+	return &targetState{append([]string{}, set.Policies...), set.Boundary, targetOf(awssim.PermissionSetKind, set.ARN), set.Provisionings, set.Accounts}, exists
 }
 
 // label spells a target as the command line does. It is called under the lock.
@@ -137,7 +139,7 @@ func (s *simulation) changeByHand(next *step) error {
 		s.locked(func() {
 			policy = s.policyNamed(name, target.Kind == attach.PermissionSet)
 			if s.touch(target); next.action == attachAction {
-				s.assumeTarget(target)
+				s.assumeTarget(target, nil)
 				s.assumePolicy(policy)
 			}
 		})
@@ -168,8 +170,8 @@ func (s *simulation) edit(target attach.Target, policy attach.Policy, boundary, 
 	return onPrincipal(handCaller, kind, target.Name, held)
 }
 
-func (s *simulation) expect(next *step, report *stepReport) error {
-	target, err := s.locate(next.target)
+func (n *narration) expect(next *step, report *stepReport) error {
+	target, err := n.locate(next.target)
 	if err != nil {
 		return err
 	}
@@ -178,9 +180,9 @@ func (s *simulation) expect(next *step, report *stepReport) error {
 		exists bool
 		label  string
 	)
-	s.locked(func() {
-		label = s.label(target)
-		if state, exists = s.state(target); !exists {
+	n.locked(func() {
+		label = n.label(target)
+		if state, exists = n.state(target); !exists {
 			state = nil
 		}
 	})
@@ -189,13 +191,13 @@ func (s *simulation) expect(next *step, report *stepReport) error {
 	case next.action == expectGoneAction && exists:
 		return fmt.Errorf("%s was expected to be gone, but it exists", label)
 	case next.action == expectGoneAction:
-		s.out.line(green, "As expected, %s is gone.", label)
+		n.out.line(green, "As expected, %s is gone.", label)
 	case !exists:
 		return fmt.Errorf("%s was expected, but it does not exist", label)
 	case !state.holdsJust(next.policies):
 		return fmt.Errorf("%s was expected to have %s, but it has %s", label, cmp.Or(oneLine(strings.Join(next.policies, ", ")), "no policies"), state)
 	default:
-		s.out.line(green, "As expected, %s has %s.", label, state)
+		n.out.line(green, "As expected, %s has %s.", label, state)
 	}
 	return nil
 }

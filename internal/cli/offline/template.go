@@ -1,8 +1,6 @@
 package offline
 
 import (
-	"errors"
-	"io/fs"
 	"maps"
 	"regexp"
 	"slices"
@@ -39,51 +37,6 @@ func principalTypeOf(native string) (principalType, bool) {
 		return principalType{}, false
 	}
 	return principalTypes[i], true
-}
-
-// load reads a template. Every error is a *cfntemplate.Error.
-func load(file string) (*cfntemplate.Template, error) {
-	template, err := cfntemplate.Load(file)
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, &cfntemplate.Error{File: file, Message: failure.Err.Error() + "; give the path of a YAML or JSON template"}
-	}
-	return template, err
-}
-
-// expand carries out the transforms, and sets other providers' resources apart.
-func expand(template *cfntemplate.Template, parameters map[string]string) (*cfntemplate.Template, error) {
-	expanded, err := template.Expand(parameters)
-	if err == nil {
-		markForeign(expanded)
-	}
-	return expanded, err
-}
-
-func splitParameter(text string) (name, value string, err error) {
-	name, value, found := strings.Cut(text, "=")
-	// The AWS CLI's spelling.
-	if rest, long := strings.CutPrefix(text, "ParameterKey="); long {
-		name, value, found = strings.Cut(rest, ",ParameterValue=")
-	}
-	if !found || name == "" {
-		return "", "", errors.New("write it as NAME=VALUE")
-	}
-	return name, value, nil
-}
-
-func declares(template *cfntemplate.Template, parameter string) bool {
-	return template.Root.Get("Parameters").Get(parameter) != nil
-}
-
-// declaredOf keeps the parameters that the template has.
-func declaredOf(template *cfntemplate.Template, parameters map[string]string) map[string]string {
-	kept := map[string]string{}
-	for name, value := range parameters {
-		if declares(template, name) {
-			kept[name] = value
-		}
-	}
-	return kept
 }
 
 // replaceUnknown copies evaluated properties, with a stand-in for each value that only a deploy can tell.

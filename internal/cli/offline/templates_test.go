@@ -14,6 +14,7 @@ func ours(id, properties string, attributes ...string) string {
 }
 
 // trial runs a command on a template. Its output must have each of says, and lack each that begins with "!".
+// Several files are parted by "---". They are t0, t1 and so on, unless a first line "# NAME" names one.
 type trial struct {
 	name, template, command string
 	exit                    int
@@ -26,18 +27,27 @@ func try(t *testing.T, trials []trial) {
 			t.Parallel()
 			directory := t.TempDir()
 			for i, template := range strings.Split(c.template, "---\n") {
-				write(t, filepath.Join(directory, fmt.Sprint("t", i)), []byte(template))
+				name := fmt.Sprint("t", i)
+				if rest, named := strings.CutPrefix(template, "# "); named {
+					name, template, _ = strings.Cut(rest, "\n")
+				}
+				write(t, filepath.Join(directory, name), []byte(template))
 			}
 			r := run(t, directory, c.command)
-			ok := r.Exit == c.exit
-			for _, want := range c.says {
-				want, absent := strings.CutPrefix(want, "!")
-				ok = ok && strings.Contains(r.Stdout+r.Stderr, want) != absent
-			}
-			if !ok {
-				t.Errorf("want exit %d and %q, got exit %d:\n%s%s", c.exit, c.says, r.Exit, r.Stdout, r.Stderr)
-			}
+			r.must(t, c.exit, c.says...)
 		})
+	}
+}
+
+func (r result) must(t *testing.T, exit int, says ...string) {
+	t.Helper()
+	ok := r.Exit == exit
+	for _, want := range says {
+		want, absent := strings.CutPrefix(want, "!")
+		ok = ok && strings.Contains(r.Stdout+r.Stderr, want) != absent
+	}
+	if !ok {
+		t.Errorf("want exit %d and %q, got exit %d:\n%s%s", exit, says, r.Exit, r.Stdout, r.Stderr)
 	}
 }
 
@@ -48,7 +58,7 @@ const (
 )
 
 func TestSAM(t *testing.T) {
-	const sam = "Transform: AWS::Serverless-2016-10-31\nGlobals: {Function: {VpcConfig: {}, Tags: {a: b}}}\n" + resources
+	const sam = "Transform: AWS::Serverless-2016-10-31\nGlobals: {Function: {VpcConfig: {SubnetIds: [a]}, Tags: {a: b}}}\n" + resources
 	function := func(properties string) string {
 		return sam + "  Fn: {Type: AWS::Serverless::Function, Properties: {" + properties + "}}\n"
 	}
@@ -58,7 +68,7 @@ func TestSAM(t *testing.T) {
 		{"a fight", fight, strict, 1, []string{"4 warnings", "detaches AWSLambdaBasicExecutionRole", "detaches SecretsManagerReadWrite", "VPCAccess", "SQSQueue"}},
 		{"its detaches", fight, "simulate t0", 0, []string{"- detach AWSLambdaBasicExecutionRole", "- detach SecretsManagerReadWrite"}},
 		{"excepted", function("") + ours("A", only+", Except: AWSLambda*"), strict, 0, nil},
-		{"a role of its own", function("Role: arn") + ours("A", only), strict, 0, nil},
+		{"a role of its own", function("Role: arn") + ours("A", only), strict, 1, []string{`no resource or parameter "FnRole"`}},
 		{"a state machine", sam + "  Fn: {Type: AWS::Serverless::StateMachine, Properties: {Policies: ReadOnlyAccess}}\n" + ours("A", only),
 			strict, 1, []string{"1 warning", "detaches ReadOnlyAccess"}},
 		{"generated names", function("") + ours("A", audit, "DependsOn: FnAliaslive") + "Outputs: {O: {Value: !Sub '${ServerlessRestApi} ${Fn.Version}'}}", strict, 0, nil},
@@ -114,7 +124,7 @@ Resources:
 		return head + "  Role: {Type: AWS::IAM::Role, Properties: {RoleName: a, ManagedPolicyArns: [!If [" + condition +
 			", 'arn:aws:iam::aws:policy/ReadOnlyAccess', !Ref 'AWS::NoValue']]}}\n"
 	}
-	only, fight := ours("A", audit+", Exclusive: true", "Condition: Prod"), []string{"detaches ReadOnlyAccess"}
+	only, fight := ours("A", audit+", Exclusive: true", "Condition: Prod", "DependsOn: Role"), []string{"detaches ReadOnlyAccess"}
 	bad := head + ours("A", "RoleName: a, PolicyArns: [!If [Prod, !If [Gov, 'arn:bad', Billing], Billing]]")
 	try(t, []trial{
 		{"a fight under two conditions", role("HasExtra") + only, strict, 1, fight},
@@ -138,9 +148,8 @@ func TestStandIns(t *testing.T) {
 	const host = "!Select [2, !Split [/, !GetAtt Url.FunctionUrl]]"
 	const url = resources + "  Url: {Type: AWS::Lambda::Url}\n"
 	try(t, []trial{
-		{"an output", url + "Outputs: {Host: {Value: " + host + "}}", "simulate t0", 0, []string{"note: the output Host"}},
-		{"a property", url + "  R: {Type: AWS::IAM::Role, Properties: {Description: " + host + "}}", "simulate t0", 0, []string{"note: Description of R"}},
-		{"a real value still fails", resources + "  R: {Type: AWS::IAM::Role}\nOutputs: {O: {Value: !Select [2, !Split [/, !GetAtt R.Arn]]}}",
+		{"what is not simulated", url + ours("A", "PolicyArn: Billing, RoleName: "+host), "simulate t0", 0, []string{"note: RoleName of A"}},
+		{"a real value still fails", resources + "  R: {Type: AWS::IAM::Role}\n" + ours("A", "PolicyArn: Billing, RoleName: !Select [2, !Split [/, !GetAtt R.Arn]]"),
 			"simulate t0", 1, []string{"Fn::Select takes"}},
 		{"an imported ARN", resources + ours("A", "PolicyArn: Billing, RoleName: !Select [1, !Split [/, !Select [5, !Split [':', !ImportValue 'app:Role']]]]"),
 			"simulate t0 --expect role/app-Role=Billing", 0, []string{":role/app-Role"}},
@@ -151,7 +160,10 @@ func TestStandIns(t *testing.T) {
 			"PolicyArns: ['{{resolve:ssm:/p}}', 'arn:aws:iam::{{resolve:ssm:/account}}:policy/q']"), "simulate t0 --expect role/x-r=p,q", 0, []string{"only AWS knows"}},
 		{"a name respelt as its ARN", resources + ours("A", "RoleName: a, PolicyArn: SecretsManagerReadWrite") + "---\n" +
 			resources + ours("A", "RoleName: a, PolicyArn: !Sub 'arn:${AWS::Partition}:iam::aws:policy/SecretsManagerReadWrite'"), "simulate t0 t1", 0, []string{"!detach"}},
-		{"a missing parameter", "Parameters: {P: {Type: String}}\n" + resources + ours("A", audit), "simulate t0", 1, []string{"-p P=VALUE"}},
+		{"missing parameters", "Parameters: {P: {Type: String}, Q: {Type: String}, Idle: {Type: String}}\n" + resources + ours("A", "RoleName: !Ref P, PolicyArn: !Ref Q"),
+			"simulate t0", 1, []string{"-p P=VALUE", "-p Q=VALUE", "!Idle"}},
+		{"one that only a native resource reads", "Parameters: {P: {Type: String}}\nConditions: {Has: !Not [!Equals [!Ref P, '']]}\n" + resources +
+			"  R: {Type: AWS::IAM::Role, Properties: {PermissionsBoundary: !If [Has, !Ref P, !Ref 'AWS::NoValue']}}\n", "simulate t0", 0, []string{"boundary /P", "-p P=VALUE"}},
 	})
 }
 

@@ -24,6 +24,9 @@ func (o *operation) desired(d *definition, id string) (Resource, error) {
 		StackName: o.stack.name, StackID: o.stack.id, LogicalID: id, Type: source.Type, Properties: properties,
 		deletionPolicy: text(deletion), replacePolicy: text(replace),
 	}
+	if r.nestedIn = source.NestedIn(); r.nestedIn != "" {
+		r.StackID = o.nestedStack(o.stack, r.nestedIn).ID
+	}
 	r.Custom = source.IsCustom()
 	if token := text(properties["ServiceToken"]); strings.HasPrefix(token, "arn:") {
 		r.token = token

@@ -25,7 +25,7 @@ func (o *operation) request(ctx context.Context, action Action, old, r Resource)
 	atTopLevel := o.config.TimeoutAtTopLevel != (o.config.TimeoutMovesAfterCreate && action != Create)
 	event := Event{
 		RequestType: action, ServiceToken: token, StackID: r.StackID, RequestID: o.requestID(action, r),
-		LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, ResourceType: r.Type, ResourceProperties: sendable(r.Properties, atTopLevel),
+		LogicalID: r.localID(), PhysicalID: r.PhysicalID, ResourceType: r.Type, ResourceProperties: sendable(r.Properties, atTopLevel),
 	}
 	if action == Update {
 		event.OldResourceProperties = sendable(old.Properties, atTopLevel)

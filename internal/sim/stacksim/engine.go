@@ -1,6 +1,6 @@
 // Package stacksim plays CloudFormation on a simulated cloud: create, update,
 // cleanup, rollback and delete, from real templates. Under testing/synctest a
-// seed repeats a run exactly. It does not expand transforms or nested templates.
+// seed repeats a run exactly. It expands nothing itself: cfntemplate.ExpandNested does that.
 package stacksim
 
 import (
@@ -101,7 +101,7 @@ func (s *stack) mustBe(statuses ...string) error {
 
 func (e *Engine) newStack(name string, nested bool) *stack {
 	e.lives[name]++
-	s := &stack{name: name, id: e.stackID(name, e.lives[name]), resources: map[string]Resource{}, unfinished: map[string]string{}}
+	s := &stack{name: name, id: e.stackID(name, e.lives[name]), resources: map[string]Resource{}, unfinished: map[string]string{}, nested: map[string]awssim.Stack{}}
 	if nested {
 		s.rootID = e.stackID(name+rootSuffix, e.lives[name])
 	}

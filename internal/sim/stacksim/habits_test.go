@@ -9,6 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 func TestOnFailureDeleteShowsNoRollback(t *testing.T) {
@@ -143,7 +144,7 @@ func TestDeletingAnAssignmentFailsAProvisioningForAWhile(t *testing.T) {
 func TestAStackHoldsFiveHundredResources(t *testing.T) {
 	simulate(t, Config{}, func(f fixture) {
 		var resources []string
-		for i := range maxResources + 1 {
+		for i := range cfntemplate.MaxResources + 1 {
 			resources = append(resources, fmt.Sprintf("R%d: {Type: AWS::SNS::Topic}", i))
 		}
 		_, err := f.Deploy("s", template(resources...), nil, Options{})

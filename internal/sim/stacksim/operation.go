@@ -161,7 +161,6 @@ func (o *operation) setOutputs(d *definition) error {
 	for _, output := range list {
 		outputs[output.Name] = fmt.Sprint(output.Value)
 		if o.config.MissingValue != nil && !cfntemplate.Known(output.Value) {
-			o.note("the output %s has a value that only AWS knows", output.Name)
 			continue // It is not exported, so that an import of it gets a stand-in too.
 		}
 		if output.Export != "" {

@@ -49,7 +49,8 @@ type Config struct {
 	Exports map[string]string
 	// MissingExport, if set, supplies the value of any other export that does not exist.
 	MissingExport func(name string) string
-	// MissingParameter, if set, supplies the value of a Parameter Store parameter that is not given.
+	// MissingParameter, if set, supplies the value of a parameter that is not given: one that is
+	// read from Parameter Store, or one without a default, for which key is empty.
 	MissingParameter func(name, key string) string
 	// MissingValue, if set, supplies what only AWS knows in a simulated resource's property.
 	// A function that fails on a made-up value then gives such a value, not an error.

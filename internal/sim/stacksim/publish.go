@@ -29,6 +29,7 @@ func (e *Engine) publish(s *stack, r Resource, event StackEvent) {
 		entry.Resources = append(entry.Resources, awssim.StackResource{LogicalID: id, PhysicalID: r.PhysicalID, Type: r.Type, Status: r.Status})
 	}
 	e.cloud.Stacks.Put(entry)
+	e.publishNested(s, entry, r, event)
 	switch {
 	case r.PhysicalID != s.id:
 		e.cloud.Stacks.Record(s.id, resourceEvent(r, event))

@@ -21,6 +21,8 @@ type Resource struct {
 	Custom, PassedOver bool
 
 	deletionPolicy, replacePolicy string
+	// nestedIn is the logical id of the nested stack that holds it, or "".
+	nestedIn string
 	// token is the ServiceToken as the template gives it, before any Route, if it is a known ARN.
 	token string
 	// attempted holds the properties of an Update that failed.

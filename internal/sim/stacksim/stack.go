@@ -8,13 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
-const (
-	stackType    = "AWS::CloudFormation::Stack"
-	maxResources = 500
-)
+const stackType = "AWS::CloudFormation::Stack"
 
 // definition is a template with its parameters.
 type definition struct {
@@ -47,6 +45,8 @@ type stack struct {
 	events             []StackEvent
 	// unfinished holds, by logical id and action, the RequestId of a request that did not succeed.
 	unfinished map[string]string
+	// nested holds the nested stacks that it has had, by logical id.
+	nested map[string]awssim.Stack
 }
 
 // definitions lists all that may have resources in the stack, newest first.
@@ -75,19 +75,20 @@ func (s *stack) snapshot() Stack {
 // evaluator reads the stack and the exports, so it is used under the engine's lock.
 func (e *Engine) evaluator(s *stack, d *definition) *cfntemplate.Evaluator {
 	return &cfntemplate.Evaluator{
-		Template: d.template, Parameters: d.parameters, StackName: s.name, StackID: s.id,
-		AccountID: e.cloud.Account, Region: e.cloud.Region, Partition: e.cloud.Partition,
+		Template: d.template, Parameters: d.parameters, StackName: s.ownName(), StackID: s.id,
+		AccountID: e.cloud.Account, Region: cmp.Or(s.region(), e.cloud.Region), Partition: e.cloud.Partition,
 		Stored: e.config.MissingParameter,
 		Resource: func(id, attribute string) (any, error) {
-			value, err := e.lookUp(s, id, attribute)
-			if r, exists := s.resources[id]; err == nil && (!exists || r.PassedOver) {
-				return e.madeUp(text(value)), nil
+			r, exists := s.resources[id]
+			_, simulated := r.Attributes[attribute]
+			if e.config.MissingValue != nil && (!exists || r.PassedOver || !r.Custom && attribute != "" && !simulated) {
+				return cfntemplate.Unknown{Expression: "${" + strings.TrimSuffix(s.name+"-"+id+"."+attribute, ".") + "}"}, nil
 			}
-			return value, err
+			return e.lookUp(s, id, attribute)
 		},
 		Import: func(name string) (any, error) {
 			d.imports[name] = true
-			if exporter := e.exporter(name); exporter != nil {
+			if exporter := e.exporter(name, s); exporter != nil {
 				return exporter.exports[name], nil
 			}
 			if value, ok := e.config.Exports[name]; ok {
@@ -146,9 +147,10 @@ func spellOut(value any, spell func(expression string) string) any {
 	return value
 }
 
-func (e *Engine) exporter(name string) *stack {
+// exporter is the stack that has an export in the asking stack's region, or nil.
+func (e *Engine) exporter(name string, asking *stack) *stack {
 	for _, s := range e.stacks {
-		if _, ok := s.exports[name]; ok {
+		if _, ok := s.exports[name]; ok && s.region() == asking.region() {
 			return s
 		}
 	}
@@ -158,7 +160,7 @@ func (e *Engine) exporter(name string) *stack {
 // checkExports refuses to take another stack's export, or to change or drop one that is imported.
 func (e *Engine) checkExports(s *stack, next map[string]string) error {
 	for _, name := range slices.Sorted(maps.Keys(next)) {
-		if other := e.exporter(name); other != nil && other != s {
+		if other := e.exporter(name, s); other != nil && other != s {
 			return fmt.Errorf("export %s is already exported by stack %s", name, other.name)
 		}
 	}
@@ -167,7 +169,7 @@ func (e *Engine) checkExports(s *stack, next map[string]string) error {
 			continue
 		}
 		for _, other := range slices.Sorted(maps.Keys(e.stacks)) {
-			if slices.ContainsFunc(e.stacks[other].definitions(), func(d *definition) bool { return d.imports[name] }) {
+			if e.stacks[other].region() == s.region() && slices.ContainsFunc(e.stacks[other].definitions(), func(d *definition) bool { return d.imports[name] }) {
 				return fmt.Errorf("export %s cannot be changed or deleted as it is in use by %s", name, other)
 			}
 		}
@@ -191,14 +193,20 @@ func (e *Engine) define(s *stack, template *cfntemplate.Template, parameters map
 	if err := cmp.Or(evaluator.CheckParameters(), err); err != nil {
 		return nil, err
 	}
-	if n := len(d.graph); n > maxResources {
-		return nil, fmt.Errorf("template format error: Number of resources, %d, is greater than maximum allowed, %d", n, maxResources)
-	}
+	counts := map[string]int{}
 	for _, r := range template.Resources {
 		_, active := d.graph[r.LogicalID]
+		if active {
+			counts[r.NestedIn()]++
+		}
 		if old, ok := s.resources[r.LogicalID]; ok && active && old.Type != r.Type {
 			message := fmt.Sprintf("the type of %q cannot change from %s; give it a new logical id", r.LogicalID, old.Type)
-			return nil, &cfntemplate.Error{File: template.File, Line: r.Line, Message: message}
+			return nil, &cfntemplate.Error{File: r.File, Line: r.Line, Message: message}
+		}
+	}
+	for _, n := range counts {
+		if n > cfntemplate.MaxResources {
+			return nil, fmt.Errorf("template format error: Number of resources, %d, is greater than maximum allowed, %d", n, cfntemplate.MaxResources)
 		}
 	}
 	return d, nil

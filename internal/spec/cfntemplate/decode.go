@@ -15,12 +15,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
-// Limits on what aliases may add to a template. Real templates stay far below them.
-const (
-	maxAliasedNodes = 200_000
-	maxAliasedBytes = 4 * MaxSize
-	maxDepth        = 200
-)
+// maxDepth ends an alias that holds itself.
+const maxDepth = 200
 
 func decode(file string, text []byte) (*Node, error) {
 	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
@@ -159,20 +155,22 @@ func decodeYAML(file string, text []byte) (*Node, error) {
 }
 
 type yamlReader struct {
-	file                       string
-	aliasedNodes, aliasedBytes int
+	file   string
+	budget budget
 }
 
 // node converts y. aliasLine is the line of the outermost alias being expanded, or 0.
 func (r *yamlReader) node(y *yaml.Node, depth, aliasLine int) (*Node, error) {
 	if aliasLine > 0 {
-		r.aliasedNodes++
-		r.aliasedBytes += len(y.Value)
-		if r.aliasedNodes > maxAliasedNodes || r.aliasedBytes > maxAliasedBytes || depth > maxDepth {
-			return nil, errorAt(r.file, aliasLine, "YAML aliases expand to too much; write the values out")
+		cost := nodeCost + len(y.Value)
+		if depth > maxDepth {
+			cost = Budget + 1
+		}
+		if err := r.budget.spend(cost, r.file, aliasLine, "YAML aliases expand"); err != nil {
+			return nil, err
 		}
 	}
-	n := &Node{Kind: Scalar, Line: y.Line, Text: y.Value}
+	n := &Node{Kind: Scalar, Line: y.Line, Text: y.Value, block: y.Style&yaml.LiteralStyle != 0}
 	switch {
 	case y.Kind == yaml.AliasNode:
 		if aliasLine == 0 {
@@ -205,8 +203,9 @@ func (r *yamlReader) node(y *yaml.Node, depth, aliasLine int) (*Node, error) {
 	if name != "Ref" && name != "Condition" {
 		name = "Fn::" + name
 	}
-	call := newMap(y.Line)
-	return call, call.add(r.file, name, y.Line, n)
+	function := newMap(y.Line)
+	function.block = n.block
+	return function, function.add(r.file, name, y.Line, n)
 }
 
 func (r *yamlReader) fill(n *Node, y *yaml.Node, depth, aliasLine int) error {

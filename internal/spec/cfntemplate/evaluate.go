@@ -61,15 +61,19 @@ type Evaluator struct {
 	Resource func(logicalID, attribute string) (any, error)
 	// Import looks up an export. It returns nil for "not known".
 	Import func(name string) (any, error)
-	// Stored guesses the value of a parameter that is not given, and whose default is a key in Parameter Store.
+	// Stored guesses the value of a parameter that is not given, and whose default is missing or is a
+	// key in Parameter Store. With it, the account and the region count as guesses too.
 	Stored func(name, key string) string
+	// OnBranch sees the value of each branch of an Fn::If whose condition is not known.
+	OnBranch func(value any)
 
 	guesses    int
+	reading    []*Node        // the outputs of nested stacks that are being evaluated
 	conditions map[string]any // nil while a condition is being evaluated
 }
 
 func (e *Evaluator) errorAt(n *Node, format string, args ...any) error {
-	return errorAt(e.Template.File, n.Line, format, args...)
+	return errorAt(e.scope(n).file, n.Line, format, args...)
 }
 
 // Value evaluates a node. A nil node gives nil.
@@ -77,18 +81,35 @@ func (e *Evaluator) Value(n *Node) (any, error) {
 	if n == nil || n.Kind == Null {
 		return nil, nil
 	}
-	if holds, ok := e.decide(n); ok {
-		return strconv.FormatBool(holds), nil
+	value, err := e.evaluate(n)
+	if err == nil {
+		err = e.spend(costOf(value), n)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return value, nil
+}
+
+// textValue is Unknown for a text that holds a dynamic reference.
+func textValue(text string) any {
+	if strings.Contains(text, "{{resolve:") {
+		return Unknown{text}
+	}
+	return text
+}
+
+func (e *Evaluator) evaluate(n *Node) (any, error) {
+	if q := e.Case.asked[n]; q != nil {
+		holds, err := e.decide(n, q)
+		return strconv.FormatBool(holds), err
 	}
 	if name, argument, ok := n.Function(); ok {
 		return e.call(name, argument)
 	}
 	switch n.Kind {
 	case Scalar:
-		if strings.Contains(n.Text, "{{resolve:") {
-			return Unknown{n.Text}, nil
-		}
-		return n.Text, nil
+		return textValue(n.Text), nil
 	case List:
 		list := []any{}
 		for _, item := range n.Items {
@@ -133,12 +154,27 @@ func (e *Evaluator) Condition(name string) (holds, known bool, err error) {
 	if name == "" {
 		return true, true, nil
 	}
-	value, err := e.condition(name, e.Template.Root)
+	value, err := e.conditionNamed(name, e.Template.Root)
 	return value == "true", err == nil && Known(value), err
 }
 
+// LeftOut reports whether a resource's condition is known to be false.
+func (e *Evaluator) LeftOut(r *Resource) bool {
+	holds, known, _ := e.Condition(r.Condition) // Dependencies reports the error.
+	return known && !holds
+}
+
+// condition evaluates the condition that a node names.
 func (e *Evaluator) condition(name string, at *Node) (any, error) {
-	n := e.Template.Root.Get("Conditions").Get(name)
+	s := e.scope(at)
+	if e.Template.conditions[s.prefix+name] == nil && s.mayAdd("Conditions") {
+		return unknown(name), nil
+	}
+	return e.conditionNamed(s.prefix+name, at)
+}
+
+func (e *Evaluator) conditionNamed(name string, at *Node) (any, error) {
+	n := e.Template.conditions[name]
 	if n == nil {
 		return nil, e.errorAt(at, "there is no condition %q; add it under Conditions", name)
 	}
@@ -173,32 +209,6 @@ func (e *Evaluator) truth(n *Node) (any, error) {
 	return value, err
 }
 
-// CheckParameters refuses the parameter values that CloudFormation would: undeclared, missing or not allowed.
-func (e *Evaluator) CheckParameters() error {
-	declared := e.Template.Root.Get("Parameters")
-	for _, name := range slices.Sorted(maps.Keys(e.Parameters)) {
-		if declared.Get(name) == nil {
-			return errorAt(e.Template.File, 0, "the template has no parameter %q", name)
-		}
-	}
-	for _, name := range declared.keys() {
-		n := declared.Get(name)
-		if _, given := e.Parameters[name]; !given && n.Get("Default") == nil {
-			return e.errorAt(n, "parameter %q has no default; give it a value with -p %s=VALUE", name, name)
-		}
-		if isStored(n) {
-			continue // Its AllowedValues are keys.
-		}
-		allowed := n.Get("AllowedValues").texts()
-		for _, value := range Strings(e.parameter(name, n)) {
-			if len(allowed) > 0 && !slices.Contains(allowed, value) {
-				return e.errorAt(n, "parameter %q is %q; use one of %s", name, value, strings.Join(allowed, ", "))
-			}
-		}
-	}
-	return nil
-}
-
 // Strings returns the known strings of a value that is one string or a list.
 func Strings(value any) []string {
 	items, ok := value.([]any)
@@ -214,38 +224,8 @@ func Strings(value any) []string {
 	return texts
 }
 
-// isStored reports whether a parameter's default is a key in Parameter Store, not the value.
-func isStored(parameter *Node) bool {
-	return strings.HasPrefix(parameter.Get("Type").String(), "AWS::SSM::Parameter::Value")
-}
-
-func (e *Evaluator) parameter(name string, n *Node) any {
-	text, given := e.Parameters[name]
-	if !given {
-		text, given = e.Case.valueOf(name)
-	}
-	switch {
-	case given:
-	case isStored(n) && e.Stored != nil:
-		text = e.Stored(name, n.Get("Default").String())
-		e.guesses++
-	case isStored(n) || n.Get("Default") == nil || e.IgnoreDefaults || slices.Contains(e.Case.overruled, name):
-		return unknown(name)
-	default:
-		text = strings.Join(n.Get("Default").texts(), ",")
-	}
-	if !strings.Contains(n.Get("Type").String(), "List") {
-		return text
-	}
-	var list []any
-	for item := range strings.SplitSeq(text, ",") {
-		list = append(list, strings.TrimSpace(item))
-	}
-	return list
-}
-
 func (e *Evaluator) ref(name string, at *Node) (any, error) {
-	var pseudo string
+	s, pseudo := e.scope(at), ""
 	switch name {
 	case "AWS::NoValue":
 		return nil, nil
@@ -258,29 +238,57 @@ func (e *Evaluator) ref(name string, at *Node) (any, error) {
 	case "AWS::Partition":
 		pseudo = e.Partition
 	case "AWS::StackName":
-		pseudo = e.StackName
+		if pseudo = e.StackName; pseudo != "" && s.stack != nil {
+			pseudo += "-" + strings.ReplaceAll(s.stack.LogicalID, ".", "-")
+		}
 	case "AWS::StackId":
 		pseudo = e.StackID
 	case "AWS::URLSuffix":
 		pseudo = urlSuffixes[e.Partition]
 	default:
-		if n := e.Template.Root.Get("Parameters").Get(name); n != nil {
-			return e.parameter(name, n), nil
-		}
-		return e.attribute(name, "", at)
+		return e.named(s, name, at)
 	}
 	if pseudo == "" {
 		return unknown(name), nil
 	}
+	if e.Stored != nil {
+		e.guesses++
+	}
 	return pseudo, nil
+}
+
+// named is the value of a Ref to a parameter or a resource.
+func (e *Evaluator) named(s *scope, name string, at *Node) (value any, err error) {
+	switch n := s.root.Get("Parameters").Get(name); {
+	case n == nil && s.mayAdd("Parameters") && e.Template.Resource(s.prefix+name) == nil && !s.mayGenerate(name):
+		return unknown(s.prefix + name), nil
+	case n == nil:
+		return e.attribute(name, "", at)
+	case s.stack == nil:
+		value = e.parameter(name, n)
+	default:
+		value, err = e.nestedParameter(s, name, n)
+	}
+	list, _ := value.([]any)
+	return value, cmp.Or(err, e.spend(valueCost*len(list), at))
 }
 
 var urlSuffixes = map[string]string{"aws": "amazonaws.com", "aws-us-gov": "amazonaws.com", "aws-cn": "amazonaws.com.cn"}
 
 func (e *Evaluator) attribute(id, attribute string, at *Node) (any, error) {
-	if e.Template.Resource(id) == nil && !e.Template.mayGenerate(id) {
+	s := e.scope(at)
+	r := e.Template.Resource(s.prefix + id)
+	if r == nil && !s.mayGenerate(id) {
 		return nil, e.errorAt(at, "there is no resource or parameter %q; check its spelling", id)
 	}
+	if name, isOutput := strings.CutPrefix(attribute, "Outputs."); isOutput && r != nil && r.nested != nil {
+		if output := r.nested.root.Get("Outputs").Get(name); output != nil {
+			return e.nestedOutput(output)
+		} else if !r.nested.mayAdd("Outputs") {
+			return nil, e.errorAt(at, "the template of %s has no output %q; check its spelling", r.LogicalID, name)
+		}
+	}
+	id = s.prefix + id
 	var value any
 	if e.Resource != nil {
 		var err error
@@ -294,6 +302,15 @@ func (e *Evaluator) attribute(id, attribute string, at *Node) (any, error) {
 	return e.take(value), nil
 }
 
+func (e *Evaluator) nestedOutput(output *Node) (any, error) {
+	if slices.Contains(e.reading, output) {
+		return nil, e.errorAt(output, "circular dependency: this output depends on itself by way of a nested stack's parameters")
+	}
+	e.reading = append(e.reading, output)
+	defer func() { e.reading = e.reading[:len(e.reading)-1] }()
+	return e.Value(output.Get("Value"))
+}
+
 // Output is one evaluated entry of the Outputs section.
 type Output struct {
 	Name   string
@@ -301,26 +318,26 @@ type Output struct {
 	Export string // empty if it is not exported, or the name is not known
 }
 
-// Outputs evaluates the outputs whose conditions hold.
+// Outputs evaluates the outputs whose conditions hold. Of a narrowed template it gives only the
+// exports, which other stacks may read, and passes over one that cannot be evaluated.
 func (e *Evaluator) Outputs() ([]Output, error) {
 	var outputs []Output
-	section := e.Template.Root.Get("Outputs")
-	for _, name := range section.keys() {
-		n := section.Get(name)
-		holds, _, err := e.Condition(n.Get("Condition").String())
-		if err != nil {
-			return nil, err
-		}
-		if !holds {
+	for _, o := range e.Template.outputs {
+		if e.Template.narrowed && o.node.Get("Export") == nil {
 			continue
 		}
-		value, valueErr := e.Value(n.Get("Value"))
-		export, exportErr := e.Value(n.Get("Export").Get("Name"))
-		if err := cmp.Or(valueErr, exportErr); err != nil {
+		holds, _, err := e.Condition(o.condition)
+		if err == nil && !holds {
+			continue
+		}
+		value, valueErr := e.Value(o.node.Get("Value"))
+		export, exportErr := e.Value(o.node.Get("Export").Get("Name"))
+		if err = cmp.Or(err, valueErr, exportErr); err == nil {
+			exportName, _ := export.(string)
+			outputs = append(outputs, Output{o.name, value, exportName})
+		} else if !e.Template.narrowed {
 			return nil, err
 		}
-		exportName, _ := export.(string)
-		outputs = append(outputs, Output{name, value, exportName})
 	}
-	return outputs, nil
+	return outputs, e.Template.OverBudget()
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"reflect"
 	"regexp"
 	"strconv"
@@ -36,8 +37,13 @@ func (e *Evaluator) misuse(name string, at *Node) error {
 
 func (e *Evaluator) call(name string, argument *Node) (any, error) {
 	switch name {
-	case "Fn::GetAZs", "Fn::Cidr", "Fn::Transform", "Fn::GetStackOutput":
+	case "Fn::GetAZs", "Fn::Cidr", "Fn::Transform":
 		return unknown(name), nil
+	case "Fn::GetStackOutput":
+		value, err := e.Value(argument)
+		return unknownResult(name, value), err
+	case samPolicy:
+		return e.samPolicy(argument)
 	case "Fn::If":
 		return e.choose(argument)
 	case "Fn::And", "Fn::Or", "Fn::Not":
@@ -48,7 +54,7 @@ func (e *Evaluator) call(name string, argument *Node) (any, error) {
 		return e.findInMap(argument)
 	}
 	if usages[name] == "" {
-		if e.Template.hasMacro() || isLoop(name) && e.Template.extended() {
+		if s := e.scope(argument); s.hasMacro() || isLoop(name) && s.extended() {
 			return unknown(name), nil
 		}
 		return nil, e.errorAt(argument, "there is no function %q; check its spelling", name)
@@ -67,9 +73,21 @@ func (e *Evaluator) call(name string, argument *Node) (any, error) {
 		}
 	}
 	if !Known(value) {
-		return unknown(name), nil
+		return unknownResult(name, value), nil
 	}
 	return e.apply(name, value, argument)
+}
+
+var notInWord = regexp.MustCompile(`[^\w.-]+`)
+
+// unknownResult names a function's result after its argument, so that two calls that are alike give the same name.
+func unknownResult(function string, argument any) Unknown {
+	const longest = 200
+	text := fmt.Sprint(argument)
+	if len(text) > longest {
+		text = fmt.Sprintf("%s %x", text[:longest], crc32.ChecksumIEEE([]byte(text)))
+	}
+	return unknown(function + " " + strings.TrimSpace(notInWord.ReplaceAllString(text, " ")))
 }
 
 // bounded stops nested functions from multiplying a text without end.
@@ -132,6 +150,9 @@ func (e *Evaluator) apply(name string, value any, at *Node) (any, error) {
 			return e.attribute(id, attribute, at)
 		}
 	case name == "Fn::Split" && len(texts) == 2:
+		if err := e.spend(valueCost*strings.Count(texts[1], texts[0]), at); err != nil {
+			return nil, err
+		}
 		var parts []any
 		for part := range strings.SplitSeq(texts[1], texts[0]) {
 			parts = append(parts, part)
@@ -176,10 +197,16 @@ func (e *Evaluator) choose(argument *Node) (any, error) {
 		return e.Value(argument.Items[2])
 	}
 	// Either branch may be taken, so the faults and dependencies of both count.
-	if _, err := e.Value(&Node{Kind: List, Items: argument.Items[1:]}); err != nil {
-		return nil, err
+	for _, branch := range argument.Items[1:] {
+		value, err := e.Value(branch)
+		if err != nil {
+			return nil, err
+		}
+		if e.OnBranch != nil {
+			e.OnBranch(value)
+		}
 	}
-	return unknown("if " + argument.Items[0].Text), nil
+	return unknown("if " + e.scope(argument).prefix + argument.Items[0].Text), nil
 }
 
 func (e *Evaluator) logic(name string, argument *Node) (any, error) {
@@ -209,13 +236,20 @@ func (e *Evaluator) logic(name string, argument *Node) (any, error) {
 
 var subVariable = regexp.MustCompile(`\$\{([^}]*)\}`)
 
-func (e *Evaluator) substitute(argument *Node) (any, error) {
-	format, variables := argument, (*Node)(nil)
+func subArguments(argument *Node) (format, variables *Node) {
 	if len(argument.Items) == 2 {
-		format, variables = argument.Items[0], argument.Items[1]
+		return argument.Items[0], argument.Items[1]
+	}
+	return argument, nil
+}
+
+func (e *Evaluator) substitute(argument *Node) (any, error) {
+	format, variables := subArguments(argument)
+	if err := e.spend(len(format.Text)+valueCost*strings.Count(format.Text, "${"), argument); err != nil {
+		return nil, err
 	}
 	if format.Kind != Scalar {
-		if _, _, ok := format.Function(); ok && e.Template.Root.Get("Transform") != nil {
+		if _, _, ok := format.Function(); ok && e.scope(argument).root.Get("Transform") != nil {
 			return unknown("Fn::Sub"), nil
 		}
 		return nil, e.misuse("Fn::Sub", argument)
@@ -265,18 +299,20 @@ func (e *Evaluator) findInMap(argument *Node) (any, error) {
 		return nil, e.misuse("Fn::FindInMap", argument)
 	}
 	guesses := e.guesses
-	path, err := e.Value(&Node{Kind: List, Items: argument.Items[:3]})
+	path, err := e.Value(&Node{Kind: List, Line: argument.Line, Items: argument.Items[:3], scope: argument.scope})
 	if err != nil {
 		return nil, err
 	}
-	n := e.Template.Root.Get("Mappings")
-	if !Known(path) || n.Get("Fn::Transform") != nil {
-		return unknown("Fn::FindInMap"), nil
+	if !Known(path) {
+		return unknownResult("Fn::FindInMap", path), nil
 	}
+	n, included := e.scope(argument).root.Get("Mappings"), e.scope(argument).hasMacro()
 	for _, key := range Strings(path) {
-		n = n.Get(key)
+		n, included = n.Get(key), included || n.Get("Fn::Transform") != nil
 	}
 	switch {
+	case n == nil && included || n.Get("Fn::Transform") != nil:
+		return unknownResult("Fn::FindInMap", path), nil
 	case n == nil && len(argument.Items) == 4:
 		return e.Value(argument.Items[3].Get("DefaultValue"))
 	case n == nil && e.guesses > guesses:
@@ -290,7 +326,7 @@ func (e *Evaluator) findInMap(argument *Node) (any, error) {
 		for _, text := range n.texts() {
 			list = append(list, text)
 		}
-		return list, nil
+		return list, e.spend(valueCost*len(list), argument)
 	}
 	return nil, e.errorAt(n, "a mapping's value must be a string or a list of strings")
 }

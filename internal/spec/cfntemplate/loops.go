@@ -12,8 +12,7 @@ func isLoop(key string) bool { return strings.HasPrefix(key, "Fn::ForEach") }
 // unroller copies nodes, writing out each Fn::ForEach whose list is known.
 type unroller struct {
 	evaluator *Evaluator
-	// What loops have added so far. Nested ones multiply as aliases do, so they have the same limits.
-	nodes, bytes int
+	scope     *scope
 }
 
 var (
@@ -21,16 +20,18 @@ var (
 	notAlphanumeric = regexp.MustCompile(`[^A-Za-z0-9]`)
 )
 
-// fill puts the enclosing loops' items in a text.
-func (u *unroller) fill(text string, bound map[string]string) string {
-	if len(bound) == 0 {
+func (u unroller) spend(cost, line int) error {
+	return u.evaluator.Template.budget.spend(cost, u.scope.file, line, "Fn::ForEach expands")
+}
+
+// fill puts the enclosing loops' items in a text. Past the budget it stops, and the next spending fails.
+func (u unroller) fill(text string, line int, bound map[string]string) string {
+	if len(bound) == 0 || u.spend(nodeCost/2+len(text), line) != nil {
 		return text
 	}
-	u.nodes++
-	u.bytes += len(text)
 	return loopVariable.ReplaceAllStringFunc(text, func(variable string) string {
 		item, ok := bound[variable[2:len(variable)-1]]
-		if u.bytes += len(item); !ok || u.bytes > maxAliasedBytes {
+		if !ok || u.spend(len(item), line) != nil {
 			return variable
 		}
 		if variable[0] == '&' {
@@ -40,10 +41,10 @@ func (u *unroller) fill(text string, bound map[string]string) string {
 	})
 }
 
-func (u *unroller) copy(n *Node, bound map[string]string) (*Node, error) {
-	out := &Node{Kind: n.Kind, Line: n.Line, Text: u.fill(n.Text, bound)}
-	if u.nodes > maxAliasedNodes || u.bytes > maxAliasedBytes {
-		return nil, u.evaluator.errorAt(n, "Fn::ForEach expands to too much; shorten its lists")
+func (u unroller) copy(n *Node, bound map[string]string) (*Node, error) {
+	out := &Node{Kind: n.Kind, Line: n.Line, Text: u.fill(n.Text, n.Line, bound), scope: n.scope, block: n.block}
+	if err := u.spend(0, n.Line); err != nil {
+		return nil, err
 	}
 	for _, item := range n.Items {
 		copied, err := u.copy(item, bound)
@@ -55,14 +56,14 @@ func (u *unroller) copy(n *Node, bound map[string]string) (*Node, error) {
 	if n.Kind != Map {
 		return out, nil
 	}
-	out = newMap(n.Line)
+	out.Fields = map[string]*Node{}
 	if err := u.copyFields(out, n, bound); err != nil {
 		return nil, err
 	}
 	// The result is plain text, since it may name a condition or a dependency.
 	if name, argument, ok := out.Function(); ok && len(bound) > 0 && argument.Kind == Scalar {
 		if item, isItem := bound[argument.Text]; isItem && name == "Ref" {
-			return scalar(n.Line, item), nil
+			return &Node{Kind: Scalar, Line: n.Line, Text: item, scope: n.scope}, nil
 		}
 		if name == "Fn::Sub" && !strings.Contains(argument.Text, "${") {
 			return argument, nil
@@ -71,7 +72,7 @@ func (u *unroller) copy(n *Node, bound map[string]string) (*Node, error) {
 	return out, nil
 }
 
-func (u *unroller) copyFields(to, from *Node, bound map[string]string) error {
+func (u unroller) copyFields(to, from *Node, bound map[string]string) error {
 	for _, key := range from.Keys {
 		n := from.Fields[key]
 		if isLoop(key) {
@@ -84,16 +85,16 @@ func (u *unroller) copyFields(to, from *Node, bound map[string]string) error {
 		if err != nil {
 			return err
 		}
-		if err := to.add(u.evaluator.Template.File, u.fill(key, bound), n.Line, value); err != nil {
+		if err := to.add(u.scope.file, u.fill(key, n.Line, bound), n.Line, value); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (u *unroller) unroll(to *Node, key string, loop *Node, bound map[string]string) error {
+func (u unroller) unroll(to *Node, key string, loop *Node, bound map[string]string) error {
 	e := u.evaluator
-	if !e.Template.extended() {
+	if !u.scope.extended() {
 		return e.errorAt(loop, "Fn::ForEach needs a transform; add Transform: %s", languageTransform)
 	}
 	if len(loop.Items) != 3 || loop.Items[2].Kind != Map {
@@ -103,21 +104,20 @@ func (u *unroller) unroll(to *Node, key string, loop *Node, bound map[string]str
 	if err != nil {
 		return err
 	}
-	value, err := e.Value(collection)
-	if err != nil {
-		return err
-	}
+	value, _ := e.Value(collection) // A list that cannot be evaluated is not known either.
 	// A blank item is what an unset parameter gives.
 	if _, isList := value.([]any); !isList || !Known(value) || slices.Contains(Strings(value), "") {
 		if to.Get(key) == nil {
 			to.set(key, loop)
 		}
-		return nil
+		return u.spend(0, loop.Line)
 	}
 	inner := map[string]string{}
 	maps.Copy(inner, bound)
 	for _, item := range Strings(value) {
-		u.nodes++
+		if err := u.spend(nodeCost, loop.Line); err != nil {
+			return err
+		}
 		inner[loop.Items[0].Text] = item
 		if err := u.copyFields(to, loop.Items[2], inner); err != nil {
 			return err

@@ -2,6 +2,8 @@ package cfntemplate
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -26,6 +28,10 @@ type Node struct {
 	Items  []*Node
 	Keys   []string // in the order written
 	Fields map[string]*Node
+
+	scope *scope
+	// block marks a YAML text that begins on the next line and keeps its line ends.
+	block bool
 }
 
 // Get returns a map's value for key. It returns nil if there is none, and on a nil node.
@@ -65,6 +71,38 @@ func (n *Node) Visit(f func(*Node)) {
 	for _, key := range n.Keys {
 		n.Fields[key].Visit(f)
 	}
+}
+
+// Only returns a map with just these keys. It keeps functions too, since they may give any key.
+func (n *Node) Only(keys ...string) *Node {
+	if n == nil || n.Kind != Map {
+		return n
+	}
+	only := newMap(n.Line)
+	only.scope = n.scope
+	for _, key := range n.Keys {
+		if slices.Contains(keys, key) || key == "Ref" || strings.HasPrefix(key, "Fn::") {
+			only.set(key, n.Fields[key])
+		}
+	}
+	return only
+}
+
+// Source is equal for nodes that are written alike, whatever the order of their keys.
+func (n *Node) Source() string { return string(n.appendSource(nil)) }
+
+func (n *Node) appendSource(text []byte) []byte {
+	if n == nil {
+		return text
+	}
+	text = append(strconv.AppendQuote(text, n.Text), '(')
+	for _, item := range n.Items {
+		text = item.appendSource(text)
+	}
+	for _, key := range slices.Sorted(slices.Values(n.Keys)) {
+		text = n.Fields[key].appendSource(strconv.AppendQuote(text, key))
+	}
+	return append(text, ')')
 }
 
 func (n *Node) keys() []string {

@@ -1,0 +1,294 @@
+package offline
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/spec/props"
+)
+
+// comparison is the change in one account. Nothing changes it once the runs begin, so they share it.
+type comparison struct {
+	place   string
+	home    home
+	install install
+	// ownLimits is false if the provider that was described is another account's.
+	ownLimits bool
+
+	// others stay as they are, and byHand is attached by other means.
+	others, before, after []*stack
+	byHand                []*step
+	// old holds the stacks of before by name. changed are those of after that differ in
+	// what bears on access, and dropped those of before that after lacks.
+	old              map[string]*stack
+	changed, dropped []*stack
+	// findings are check's, for each stack.
+	findings map[*stack][]finding
+	// blockers keep after from being deployed at all.
+	blockers []remark
+	// renamed maps an old resource, as STACK.ID, to the new one that differs from it only in its logical id.
+	renamed map[string]string
+}
+
+func newComparison(p *place, provider install, others, before, after []*stack) (*comparison, error) {
+	c := &comparison{
+		place: p.label, home: homeOf(p.stacks, provider), others: others, before: before, after: after,
+		old: map[string]*stack{}, findings: map[*stack][]finding{}, renamed: map[string]string{},
+	}
+	c.install, c.ownLimits = provider.in(p.account())
+	for _, s := range before {
+		c.old[s.nameIn(c.home)] = s
+	}
+	for _, s := range others {
+		if slices.ContainsFunc(slices.Concat(before, after), func(own *stack) bool { return own.nameIn(c.home) == s.nameIn(c.home) }) {
+			return nil, fmt.Errorf("--with names the stack %s, which is being compared; give it another name, as STACK=TEMPLATE", s.Name)
+		}
+	}
+	for _, s := range p.stacks {
+		if err := missingParameters(s); err != nil {
+			return nil, err
+		}
+	}
+	remaining := maps.Clone(c.old)
+	for _, s := range after {
+		old := c.old[s.nameIn(c.home)]
+		delete(remaining, s.nameIn(c.home))
+		c.findings[s] = inspect(s, provider, thisDeploy).findings
+		for _, f := range c.findings[s] {
+			if f.blocks {
+				c.blockers = append(c.blockers, c.remarkOn(s, "refusal", f))
+			}
+		}
+		if old == nil || !maps.Equal(old.Parameters, s.Parameters) || old.Template.Source() != s.Template.Source() {
+			c.changed = append(c.changed, s)
+		}
+		if old != nil {
+			c.findings[old] = inspect(old, provider, thisDeploy).findings
+			c.findRenames(old, s)
+		}
+	}
+	for _, s := range slices.Backward(before) {
+		if remaining[s.nameIn(c.home)] != nil {
+			c.dropped = append(c.dropped, s)
+		}
+	}
+	for _, s := range p.stacks {
+		if err := s.Template.OverBudget(); err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
+}
+
+// remarkOn words a finding or a failure of one of a stack's resources.
+func (c *comparison) remarkOn(s *stack, kind string, f finding) remark {
+	r := remark{Kind: kind, Stack: s.nameIn(c.home), Resource: f.Resource, Message: f.text()}
+	if s.fromCDK {
+		r.Message = "stack " + r.Stack + ": " + r.Message
+	}
+	return r
+}
+
+// begin makes the account as it is before the change. It returns no errors if that worked.
+func (c *comparison) begin() (w *watch, failed []remark, err error) {
+	// What is deployed was allowed at the time.
+	w = newWatch(newSimulation(c.home, c.install.grantingAnything()), c.renamed)
+	for _, next := range c.byHand {
+		for _, written := range next.policies {
+			w.noteSpelling(written)
+		}
+	}
+	waiting := slices.Concat(c.others, c.before)
+	for _, s := range slices.Concat(waiting, c.after) {
+		if err := w.prepare(s); err != nil {
+			return w, nil, err
+		}
+	}
+	for _, s := range waiting {
+		w.expectToBeMade(s)
+	}
+	// A policy is attached by hand first, so that Keep applies to it, unless a stack has yet to make its target.
+	var later []*step
+	for _, next := range c.byHand {
+		if w.isToBeMade(next.target, waiting) {
+			later = append(later, next)
+		} else if err := w.changeByHand(next); err != nil {
+			return w, nil, err
+		}
+	}
+	// These stacks exist, so some order has worked, whether or not they declare it.
+	for progress := true; progress && len(waiting) > 0; {
+		count := len(waiting)
+		failed = nil
+		waiting = slices.DeleteFunc(waiting, func(s *stack) bool {
+			reasons := c.failuresOf(w, s)(w.deploy(s, stacksim.Options{}))
+			failed = append(failed, reasons...)
+			return len(reasons) == 0
+		})
+		progress = len(waiting) < count
+	}
+	for i := range failed {
+		failed[i].Kind, failed[i].Message = "old", "OLD does not deploy on the simulator, so there is nothing to compare with: "+failed[i].Message
+	}
+	for _, next := range later {
+		if err := w.changeByHand(next); err != nil && len(failed) == 0 {
+			return w, nil, err
+		}
+	}
+	w.takeNotes()
+	w.obey(c.install)
+	return w, failed, nil
+}
+
+// failuresOf returns the function that words why an operation on a stack did not succeed.
+func (c *comparison) failuresOf(w *watch, s *stack) func(stacksim.Result, error) []remark {
+	return func(result stacksim.Result, err error) (reasons []remark) {
+		failed := w.failures(result)
+		if err != nil {
+			failed = []finding{{Message: err.Error()}}
+		} else if len(failed) == 0 && !result.OK() {
+			failed = []finding{{Message: result.Reason}}
+		}
+		for _, f := range failed {
+			reasons = append(reasons, c.remarkOn(s, "failure", f))
+		}
+		return reasons
+	}
+}
+
+// boundariesLast holds every boundary resource back, so that whatever does not wait for it goes first.
+func boundariesLast(s *stack) (options stacksim.Options) {
+	for _, r := range s.Template.Resources {
+		if r.Type == props.BoundaryType {
+			options.Faults = append(options.Faults, stacksim.Fault{LogicalID: r.LogicalID, Phase: stacksim.Forward, Delay: 6 * time.Hour})
+		}
+	}
+	return options
+}
+
+// deployForward deploys the change, and reports its result and what happened on the way.
+func (c *comparison) deployForward(report *diffReport) error {
+	report.NotAnalysed = c.notAnalysed()
+	if len(c.blockers) > 0 {
+		report.Errors = c.withRefusals(c.blockers)
+		return nil
+	}
+	w, failed, err := c.begin()
+	defer w.Close()
+	if report.Errors = failed; err != nil || len(failed) > 0 {
+		return err
+	}
+	before := w.access()
+	w.record()
+	for _, s := range c.changed {
+		if failed := c.failuresOf(w, s)(w.deploy(s, boundariesLast(s))); len(failed) > 0 {
+			report.Errors = c.withRefusals(failed)
+			return nil
+		}
+	}
+	for _, s := range c.dropped {
+		changes := w.changeCount()
+		if failed := c.failuresOf(w, s)(w.remove(s.nameIn(c.home))); len(failed) > 0 {
+			report.Errors = failed
+			return nil
+		}
+		if s.fromCDK && len(c.after) > 0 && w.changeCount() > changes {
+			report.Warnings = append(report.Warnings, remark{Kind: "stack-dropped", Stack: s.Name, Message: "stack " + s.Name +
+				" has left the application, and cdk deploy does not delete it. Its policies go only when you delete it."})
+		}
+	}
+	after := w.access()
+	report.Targets = w.changesBetween(before, after)
+	report.Warnings = slices.Concat(w.gaps(before, after), w.unbounded(before, after), w.unmet(before, after), report.Warnings, c.newWarnings())
+	_, blindSpots := w.takeNotes()
+	report.NotAnalysed = slices.Concat(report.NotAnalysed, blindSpots, w.unknownRemovals(before, after))
+	if !c.ownLimits && len(c.changed) > 0 {
+		report.NotAnalysed = append(report.NotAnalysed, otherLimits(c.home.account))
+	}
+	return nil
+}
+
+// rollBackEach lets each changed stack fail at its end, and reports what the rollback does not put back.
+func (c *comparison) rollBackEach(report *diffReport) error {
+	if len(c.blockers) > 0 {
+		return nil
+	}
+	w, failed, err := c.begin()
+	defer w.Close()
+	if err != nil || len(failed) > 0 {
+		return nil // deployForward reports it.
+	}
+	for i, s := range c.changed {
+		w.record()
+		result, err := w.deploy(s, stacksim.Options{FailAtEnd: true})
+		if err != nil {
+			return nil // deployForward reports it.
+		}
+		report.Warnings = append(report.Warnings, w.notRestored(s)...)
+		if failed := w.failures(result); len(failed) > 0 {
+			failed[0].Message = "a rollback of this deploy would fail: " + failed[0].Message
+			report.Warnings = append(report.Warnings, c.remarkOn(s, "rollback", failed[0]))
+		}
+		if i == len(c.changed)-1 {
+			break
+		}
+		if result, err := w.deploy(s, stacksim.Options{}); err != nil || !result.OK() {
+			report.NotAnalysed = append(report.NotAnalysed, "a rollback of the stacks after "+s.Name)
+			break
+		}
+	}
+	return nil
+}
+
+// withRefusals adds to a deploy's failures the errors that it did not get far enough to meet.
+// Where the inspection has errors for a resource that failed, they replace the one reason that it gave.
+func (c *comparison) withRefusals(failed []remark) (all []remark) {
+	explained := map[[2]string]bool{}
+	for _, s := range c.after {
+		for _, f := range c.findings[s] {
+			r := c.remarkOn(s, "refusal", f)
+			fails := slices.ContainsFunc(failed, func(other remark) bool { return other.Stack == r.Stack && other.Resource == r.Resource })
+			if f.Severity == severityError && (fails || slices.Contains(c.changed, s)) {
+				all, explained[[2]string{r.Stack, r.Resource}] = append(all, r), true
+			}
+		}
+	}
+	failed = slices.DeleteFunc(slices.Clone(failed), func(r remark) bool { return explained[[2]string{r.Stack, r.Resource}] })
+	slices.SortStableFunc(failed, func(a, b remark) int { return cmp.Compare(a.Resource, b.Resource) })
+	return append(failed, all...)
+}
+
+// newWarnings are check's warnings that OLD does not have, and its errors on resources that this deploy leaves alone.
+func (c *comparison) newWarnings() (warnings []remark) {
+	for _, s := range c.after {
+		// A renamed resource has the same warning in other words, so they are also counted by their kind.
+		known, spare := map[string]bool{}, map[string]int{}
+		for _, f := range c.findings[c.old[s.nameIn(c.home)]] {
+			known[f.text()] = true
+			spare[f.kind]++
+		}
+		for _, f := range c.findings[s] {
+			if known[f.text()] {
+				spare[f.kind]--
+			}
+		}
+		for _, f := range c.findings[s] {
+			switch {
+			case f.Resource == "" || f.Severity == severityNote:
+			case f.Severity == severityError:
+				f.Message = "its next update would fail: " + f.Message
+				warnings = append(warnings, c.remarkOn(s, "refusal", f))
+			case known[f.text()]:
+			case spare[f.kind] > 0 && len(c.renamed) > 0:
+				spare[f.kind]--
+			default:
+				warnings = append(warnings, c.remarkOn(s, "check", f))
+			}
+		}
+	}
+	return warnings
+}
