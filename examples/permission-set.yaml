@@ -30,7 +30,8 @@ Resources:
     Type: Custom::PermissionSetPolicyAttachment
     Properties:
       ServiceToken: !ImportValue policylatch-service-token
-      ServiceTimeout: 900
+      # In a large organisation one provisioning takes minutes, and a resource may wait for three.
+      ServiceTimeout: 3600
       PermissionSetArn: !GetAtt PermissionSet.PermissionSetArn
       PolicyArns:
         - !Sub arn:${AWS::Partition}:iam::aws:policy/job-function/ViewOnlyAccess
@@ -42,7 +43,7 @@ Resources:
     DependsOn: ReadAlarms
     Properties:
       ServiceToken: !ImportValue policylatch-service-token
-      ServiceTimeout: 900
+      ServiceTimeout: 3600
       PermissionSetArn: !GetAtt PermissionSet.PermissionSetArn
       CustomerManagedPolicyReference:
         Name: SupportReadAlarms

@@ -43,7 +43,12 @@ func TestTheInstallGuidesAWSCommands(t *testing.T) {
 		sh, folder := shell(t), t.TempDir()
 		must(t, os.CopyFS(folder, os.DirFS("../../dist")))
 		in := func(script string) string { t.Helper(); return sh("cd '" + folder + "'\n" + script) }
-		in("aws s3 mb s3://artifacts\n" + strings.ReplaceAll(codeBlocks(t, page, heading, "sh")[0], "BUCKET", "artifacts"))
+		pack, deploy, _ := strings.Cut(codeBlocks(t, page, heading, "sh")[0], "aws cloudformation deploy")
+		in("aws s3 mb s3://artifacts\n" + strings.ReplaceAll(pack, "BUCKET", "artifacts"))
+		// moto runs no transform, so AWS's translator runs here.
+		packaged := filepath.Join(folder, "packaged.yaml")
+		must(t, os.WriteFile(packaged, []byte(run(t, nil, "python", "test/e2e/testdata/transform.py", packaged)), 0o600))
+		in("aws cloudformation deploy" + deploy)
 		if tables := in("aws dynamodb list-tables --query TableNames"); tables != "policylatch" {
 			t.Errorf("%s: the install made the tables %q", page, tables)
 		}

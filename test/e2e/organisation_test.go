@@ -166,6 +166,7 @@ func TestTheRolloutsAWSCommands(t *testing.T) {
 		}
 	}
 	second := in(`sed s/eu-west-1/eu-north-1/ parameters.json >second.json
+		aws s3 mb s3://acme-policylatch-eu-north-1 && aws s3 cp policylatch.zip s3://acme-policylatch-eu-north-1/v1/
 		AWS_MAX_ATTEMPTS=1 ` + create + `--parameters file://second.json --region eu-north-1 2>&1 || true
 		echo "tables: [$(aws dynamodb list-tables --query TableNames --region eu-north-1)]"`)
 	if !strings.Contains(second, "policylatch-one-table-per-account already exists") || !strings.HasSuffix(second, "tables: []") {

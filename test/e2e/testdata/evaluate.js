@@ -54,9 +54,13 @@ async function decide(request) {
   return "Allowed";
 }
 
-// The evaluator denies every change to a role under /aws-reserved/, as IAM does to a direct call.
-// Identity Center's calls are exempt from that, so the path is renamed in requests and policies alike.
-const requests = JSON.parse(readFileSync(0, "utf8").replaceAll("/aws-reserved/", "/reserved/"));
+// Two things are renamed in requests and policies alike, so that the evaluator judges the policy.
+const input = readFileSync(0, "utf8")
+  // It denies every change under this path, as IAM does to a direct call. Identity Center's calls are exempt.
+  .replaceAll("/aws-reserved/", "/reserved/")
+  // It drops every encryption context key, but keeps tags.
+  .replaceAll("kms:EncryptionContext:", "aws:PrincipalTag/");
+const requests = JSON.parse(input);
 Promise.all(requests.map((request) => decide(request).catch((error) => `error: ${error.message}`))).then((decisions) =>
   console.log(JSON.stringify(decisions)),
 );
