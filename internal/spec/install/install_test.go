@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/install"
 	"github.com/policylatch/policylatch/internal/store/table"
@@ -36,6 +38,28 @@ func TestTheTemplateStatesTheCodesVersionAndFormat(t *testing.T) {
 	for name, want := range map[string]string{"POLICYLATCH_VERSION": version.Version, "POLICYLATCH_FORMAT": strconv.Itoa(table.Format)} {
 		if got := environment[name]; got != want {
 			t.Errorf("template.yaml sets %s to %s; change it to %s", name, got, want)
+		}
+	}
+}
+
+func TestEveryAcceptedListWorksInTheFunctionAndTheRole(t *testing.T) {
+	const policy = "arn:aws:iam::aws:policy/ReadOnlyAccess"
+	for value, allows := range map[string]bool{
+		"*": true, "*,*": true, "none": false, "none,none": false, "none," + policy: true,
+		policy + ", arn:*:iam::*:policy/app/*": true, "arn:*:iam::*:policy/app/*": false,
+	} {
+		provider := evaluate(t, install.Site{}, map[string]string{"AllowedPolicies": value, "AllowedBoundaries": value, "AllowedRemovals": value})
+		limits, err := attach.ReadLimits(func(name string) string { return provider.Environment[name] })
+		if err != nil {
+			t.Fatalf("%s: %v", value, err)
+		}
+		for _, list := range []attach.AllowList{limits.Policies, limits.Boundaries, limits.Removals} {
+			if list.Allows(policy) != allows {
+				t.Errorf("%s allows %s: %v", value, policy, !allows)
+			}
+		}
+		if bare := regexp.MustCompile(`"ArnLike":\{[^}]*"\*"`).Find(provider.RolePolicy); bare != nil {
+			t.Errorf("%s puts a bare * in %s", value, bare)
 		}
 	}
 }
