@@ -62,16 +62,16 @@ func (c *Cloud) needs(req *request) (needs []need) {
 	case "iam":
 		return []need{c.IAM.need(req, keys)}
 	case "dynamodb":
-		for _, call := range itemCalls(req) {
+		for _, call := range req.items {
 			// A table is in the region that the request goes to, whatever region an ARN names.
-			name := text(call.fields, "TableName")
+			name := call.TableName
 			add(call.action, "arn:"+c.Partition+":dynamodb:"+req.region+":"+c.Account+":table/"+name[strings.LastIndex(name, "/")+1:])
 			if call.action != req.Operation {
 				keys["dynamodb:enclosingoperation"] = req.Operation
 			}
 		}
 	case "sqs":
-		add(req.Operation, c.SQS.arn(req.Resource))
+		add(req.Operation, c.SQS.arn(text(req.fields, "QueueUrl")))
 	case "cloudformation":
 		if req.Resource == "" {
 			add(req.Operation, regional+"stack/*/*")

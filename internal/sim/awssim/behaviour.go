@@ -13,7 +13,7 @@ type Behaviour struct {
 
 	// IAM and Identity Center.
 	StaleFor   time.Duration // each read sees a state up to this old, so reads go back and forth
-	PageSize   int           // the longest page; default 100
+	PageSize   int           // the longest page; default 100. Stack events get ten times as many, up to 100.
 	ShortPages bool          // pages may be shorter, or empty
 	Throttle   float64       // CloudFormation too
 
@@ -119,6 +119,10 @@ func page[T any](c *Cloud, call Call, items []T, token, limit string) ([]T, stri
 	if n, _ := strconv.Atoi(limit); n > 0 {
 		size = min(size, n)
 	}
+	return pageOfSize(c, call, items, token, size)
+}
+
+func pageOfSize[T any](c *Cloud, call Call, items []T, token string, size int) ([]T, string) {
 	from, _ := strconv.Atoi(token)
 	from = min(max(from, 0), len(items))
 	size = min(size, len(items)-from)

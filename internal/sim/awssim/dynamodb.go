@@ -8,40 +8,42 @@ import (
 	"strings"
 )
 
-// itemCall is one call on a table; a transaction holds several.
+// itemCall is one call on a table; a transaction holds several. Only what
+// authorises and names a call is decoded here, since ddbsim decodes it all again.
 type itemCall struct {
+	TableName string
+	Key, Item struct{ PK, SK struct{ S string } }
+
 	action string
-	fields object
 }
 
-func itemCalls(req *request) (calls []itemCall) {
-	items, ok := req.fields["TransactItems"].([]any)
-	if !ok {
-		return []itemCall{{req.Operation, req.fields}}
+// parseDynamoDB names a call by its first item's key alone: other attributes may hold random tokens.
+func (req *request) parseDynamoDB() {
+	var body struct {
+		itemCall
+		TransactItems []map[string]itemCall
 	}
-	for _, item := range items {
-		members, _ := item.(object)
-		for verb := range members {
-			calls = append(calls, itemCall{verb + "Item", child(members, verb)})
+	_ = json.Unmarshal(req.body, &body) // ddbsim refuses what does not parse
+	if !strings.Contains(req.Operation, "Item") {
+		_ = json.Unmarshal(req.body, &req.fields)
+	}
+	for _, item := range body.TransactItems {
+		for verb, call := range item {
+			call.action = verb + "Item"
+			req.items = append(req.items, call)
 		}
 	}
-	return calls
-}
-
-// dynamoResource names the first item by its key alone: other attributes may hold random tokens.
-func dynamoResource(req *request) string {
-	calls := itemCalls(req)
-	if len(calls) == 0 {
-		return ""
+	if req.items == nil {
+		body.action = req.Operation
+		req.items = []itemCall{body.itemCall}
 	}
-	fields := calls[0].fields
-	name := text(fields, "TableName")
-	for _, key := range [...]string{"pk", "sk"} {
-		if value := text(child(child(fields, "Key"), key), "S") + text(child(child(fields, "Item"), key), "S"); value != "" {
-			name += " " + value
+	first := req.items[0]
+	req.Resource = first.TableName
+	for _, key := range [...]string{first.Key.PK.S + first.Item.PK.S, first.Key.SK.S + first.Item.SK.S} {
+		if key != "" {
+			req.Resource += " " + key
 		}
 	}
-	return name
 }
 
 func (c *Cloud) serveDynamoDB(req *request) (*httptest.ResponseRecorder, string) {

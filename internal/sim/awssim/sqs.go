@@ -74,7 +74,7 @@ func (s *SQS) arn(url string) string {
 func checksum(body string) string { return fmt.Sprintf("%x", md5.Sum([]byte(body))) } //nolint:gosec // As above.
 
 func (s *SQS) send(req *request) (object, error) {
-	c, b, q, body := s.c, &s.c.behaviour, s.queues[req.Resource], text(req.fields, "MessageBody")
+	c, b, q, body := s.c, &s.c.behaviour, s.queues[text(req.fields, "QueueUrl")], text(req.fields, "MessageBody")
 	seconds, _ := req.fields["DelaySeconds"].(float64)
 	switch {
 	case q == nil || cmp.Or(req.region, c.Region) != c.Region:

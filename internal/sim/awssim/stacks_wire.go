@@ -102,7 +102,7 @@ func (s *Stacks) describeEvents(req *request, stack Stack) object {
 	}
 	newest := slices.Clone(events)
 	slices.Reverse(newest)
-	newest, next := page(s.c, req.Call, newest, token, "")
+	newest, next := pageOfSize(s.c, req.Call, newest, token, min(10*cmp.Or(s.c.behaviour.PageSize, 100), 100))
 	var described []object
 	for _, e := range newest {
 		if limit := s.c.behaviour.EventPropertiesLimit; limit > 0 && len(e.Properties) > limit {

@@ -29,6 +29,7 @@ type request struct {
 	body   []byte
 	form   url.Values // the query protocol: IAM, STS and CloudFormation
 	fields object     // a JSON body
+	items  []itemCall // DynamoDB
 	query  url.Values // the URL's own parameters, in a REST API
 }
 
@@ -56,11 +57,12 @@ func parseRequest(p *process, r *http.Request) (*request, error) {
 		req.Service, req.Operation = "sso", operation
 		req.Resource = strings.TrimSpace(text(req.fields, "PermissionSetArn") + text(req.fields, "ProvisionPermissionSetRequestId") + " " + ssoPolicy(req.fields))
 	case strings.HasPrefix(target, "DynamoDB_"):
-		_ = json.Unmarshal(req.body, &req.fields)
-		req.Service, req.Operation, req.Resource = "dynamodb", operation, dynamoResource(req)
+		req.Service, req.Operation = "dynamodb", operation
+		req.parseDynamoDB()
 	case target != "":
 		_ = json.Unmarshal(req.body, &req.fields)
-		req.Operation, req.Resource = operation, text(req.fields, "QueueUrl")
+		// The delay tells apart messages that are sent together, so that they share no random draw.
+		req.Operation, req.Resource = operation, strings.TrimSpace(text(req.fields, "QueueUrl")+" "+text(req.fields, "DelaySeconds"))
 	case isREST:
 		_ = json.Unmarshal(req.body, &req.fields)
 		req.Service, req.Operation, req.Resource, req.query = route.service, route.operation, resource, r.URL.Query()
