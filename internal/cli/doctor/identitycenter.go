@@ -1,0 +1,159 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/organizations"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
+
+	"github.com/policylatch/policylatch/internal/cli/installs"
+	"github.com/policylatch/policylatch/internal/core/attach"
+)
+
+const errNoInstance impossible = "There is no instance whose primary region is IdentityCenterRegion."
+
+// instance is the Identity Center instance that has the permission sets.
+type instance struct{ arn, owner, primaryRegion string }
+
+func (e *examination) sso() *ssoadmin.Client {
+	return ssoadmin.NewFromConfig(e.retrying, func(o *ssoadmin.Options) { o.Region = e.install.IdentityCenterRegion() })
+}
+
+// findInstance prefers another account's instance. A member account sees the
+// organization's beside its own, and only the organization's has permission sets.
+func (e *examination) findInstance(ctx context.Context) (found instance, _ error) {
+	for pages := ssoadmin.NewListInstancesPaginator(e.sso(), &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return instance{}, err
+		}
+		for _, i := range page.Instances {
+			if owner := cmp.Or(aws.ToString(i.OwnerAccountId), e.install.Account); found.arn == "" || owner != e.install.Account {
+				found = instance{aws.ToString(i.InstanceArn), owner, cmp.Or(aws.ToString(i.PrimaryRegion), e.install.IdentityCenterRegion())}
+			}
+		}
+	}
+	if found.primaryRegion != e.install.IdentityCenterRegion() {
+		return found, errNoInstance
+	}
+	return found, nil
+}
+
+func (e *examination) checkPrimaryRegion(context.Context) ([]Result, error) {
+	region := e.install.IdentityCenterRegion()
+	switch found, err := e.instance(); {
+	case err == nil:
+		return []Result{ok("%s is the instance's primary region.", region)}, nil
+	case !errors.Is(err, errNoInstance):
+		return nil, err
+	case found.arn == "":
+		return []Result{finding("There is no Identity Center instance in %s.", region).fix("Deploy policylatch with the instance's region as IdentityCenterRegion, or with none.")}, nil
+	default:
+		return []Result{finding("%s has only a replica of the instance, and permission sets work only in its primary region.", region).
+			fix("Deploy policylatch with IdentityCenterRegion=%s.", found.primaryRegion)}, nil
+	}
+}
+
+func (e *examination) checkKey(ctx context.Context) ([]Result, error) {
+	found, err := e.instance()
+	if err != nil {
+		return nil, err
+	}
+	out, err := e.sso().DescribeInstance(ctx, &ssoadmin.DescribeInstanceInput{InstanceArn: &found.arn})
+	if err != nil {
+		return nil, err
+	}
+	if out.PermissionSetsEnabled != nil && !*out.PermissionSetsEnabled {
+		return []Result{finding("The instance does not have permission sets enabled.").
+			fix("Install policylatch where the organization's instance is administered, and deploy it here with IdentityCenterRegion=none.")}, nil
+	}
+	switch key := out.EncryptionConfigurationDetails; {
+	case key != nil && key.EncryptionStatus == types.KmsKeyStatusUpdateFailed:
+		return []Result{finding("A change of the instance's key failed: %s", aws.ToString(key.EncryptionStatusReason)).fix("Mend the key or its policy, and set the key again in Identity Center's settings.")}, nil
+	case key == nil || key.KeyType != types.KmsKeyTypeCustomerManagedKey:
+		return []Result{ok("The instance has no customer managed key.")}, nil
+	case e.install.Version == installs.FirstVersion:
+		return []Result{finding("The instance has a customer managed key, and this release's role may not use it.").fix("Deploy this release of policylatch.")}, nil
+	default:
+		return []Result{note("The instance has the customer managed key %s. The function's role has kms:Decrypt; whether the key's policy admits that role was not checked.", aws.ToString(key.KmsKeyArn)).
+			fix("Allow the role in the key's policy. policylatch selftest --permission-set proves it.")}, nil
+	}
+}
+
+func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) {
+	found, err := e.instance()
+	if err != nil {
+		return nil, err
+	}
+	delegated := found.owner != e.install.Account
+	if delegated {
+		if registered, err := e.isDelegate(ctx); err != nil {
+			return nil, consequence{"The instance is account " + found.owner + "'s. If your IAM policy allows the call that follows and it is still denied, this account is not its delegated administrator.", err}
+		} else if !registered {
+			return []Result{finding("The instance is account %s's, and this account is not its delegated administrator.", found.owner).
+				fix("Register this account as Identity Center's delegated administrator, or deploy policylatch with IdentityCenterRegion=none.")}, nil
+		}
+	}
+	owners, err := e.claimsInManagementAccount(ctx, found)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(owners) > 0 && delegated:
+		return []Result{finding("A delegated administrator cannot change a permission set that is in the management account, as are those of %s.", some(owners)).
+			fix("Give the management account permission sets of its own, and remove its assignments of these.")}, nil
+	case delegated:
+		return []Result{ok("This account is a delegated administrator. No claimed permission set is in the management account, where it could not change one.")}, nil
+	case len(owners) > 0:
+		return []Result{note("The permission sets of %s are in this account, the management account. Whether the function's role may provision them there was not checked.", some(owners)).
+			fix("Deploy policylatch with ProvisionManagementAccount=true.")}, nil
+	}
+	return []Result{ok("This account owns the instance, and no claimed permission set is provisioned in it.")}, nil
+}
+
+func (e *examination) isDelegate(ctx context.Context) (bool, error) {
+	pages := organizations.NewListDelegatedAdministratorsPaginator(organizations.NewFromConfig(e.retrying),
+		&organizations.ListDelegatedAdministratorsInput{ServicePrincipal: aws.String("sso.amazonaws.com")})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return false, err
+		}
+		for _, administrator := range page.DelegatedAdministrators {
+			if aws.ToString(administrator.Id) == e.install.Account {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
+}
+
+// claimsInManagementAccount names the resources that claim a permission set which is provisioned there.
+func (e *examination) claimsInManagementAccount(ctx context.Context, found instance) (owners []string, _ error) {
+	claims, err := e.claims()
+	if err != nil || !slices.ContainsFunc(claims, func(c claim) bool { return c.target.Kind == attach.PermissionSet }) {
+		return nil, err
+	}
+	there := map[string]bool{}
+	pages := ssoadmin.NewListPermissionSetsProvisionedToAccountPaginator(e.sso(),
+		&ssoadmin.ListPermissionSetsProvisionedToAccountInput{InstanceArn: &found.arn, AccountId: &found.owner})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, set := range page.PermissionSets {
+			there[set] = true
+		}
+	}
+	for _, c := range claims {
+		if there[c.target.Name] {
+			owners = append(owners, c.owner.String())
+		}
+	}
+	return owners, nil
+}

@@ -1,0 +1,53 @@
+package selftest
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+
+	"github.com/policylatch/policylatch/internal/aws/retry"
+)
+
+// session is the clients and options that a run and a clean-up share.
+type session struct {
+	cfg     aws.Config
+	options Options
+	iam     *iam.Client
+	sso     *ssoadmin.Client
+
+	mu sync.Mutex
+	// stacks are all that may exist. Each is added before the call that creates it.
+	stacks []*stack
+}
+
+func newSession(cfg aws.Config, options Options) *session {
+	cfg = retry.Configure(cfg)
+	return &session{cfg: cfg, options: options, iam: iam.NewFromConfig(cfg)}
+}
+
+func (s *session) cloudFormation(region string) *cloudformation.Client {
+	return cloudformation.NewFromConfig(s.cfg, func(o *cloudformation.Options) { o.Region = region })
+}
+
+func (s *session) progress(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.options.Progress != nil {
+		s.options.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
