@@ -150,7 +150,7 @@ Globals:
     Environment:
       Variables:
         POLICYLATCH_VERSION: 0.2.0
-        POLICYLATCH_FORMAT: "1"
+        POLICYLATCH_FORMAT: "2"
         POLICYLATCH_TABLE: !If
           - TableGivenByArn
           # A rule cannot look inside an ARN. Importing what nobody exports fails the deploy with these words

@@ -30,8 +30,8 @@ func (in *invocation) reportDrift(ctx context.Context) error {
 }
 
 func (in *invocation) scan(ctx context.Context) (drift.Report, error) {
-	if in.misconfigured != nil {
-		return drift.Report{}, in.misconfigured
+	if err := in.misconfiguration(); err != nil {
+		return drift.Report{}, err
 	}
 	ctx, cancel := context.WithDeadline(ctx, workDeadline(ctx))
 	defer cancel()

@@ -2,8 +2,6 @@ package handler
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -12,14 +10,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
+
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/core/timing"
+	"github.com/policylatch/policylatch/internal/engine/lifecycle"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 const (
 	// defaultTimeout is also the longest ServiceTimeout.
-	defaultTimeout = time.Hour
+	defaultTimeout = timing.EventLifetime
 	// urlLifetime is how long before its Expires a ResponseURL was signed.
 	urlLifetime = 2 * time.Hour
 	// continuationField is what we add to an event when we hand it over.
@@ -33,19 +35,16 @@ const (
 // event is a payload, read as far as it can be: whatever else is wrong with it,
 // it may still have a URL to answer to.
 type event struct {
-	owner.Event
-	requestID    string
-	responseURL  string
-	resourceType string
-	properties   map[string]any
-	timeout      time.Duration
+	lifecycle.Event
+	requestID   string
+	responseURL string
 	// hop counts the invocations that have handed it over.
 	hop int
 
 	// drift says that it comes from the schedule, and is no event of CloudFormation's.
 	drift bool
-	// abandon is why it must fail without more work.
-	abandon string
+	// parked are the queue's messages, if it comes from there.
+	parked []events.SQSMessage
 	// malformed is why it cannot be worked on.
 	malformed string
 
@@ -59,31 +58,38 @@ func parseEvent(payload []byte, now time.Time) *event {
 	_ = decoder.Decode(&fields) // What is not an object has no ResponseURL, and is ignored for that.
 
 	e := &event{}
+	if _, fromQueue := fields["Records"]; fromQueue {
+		var batch events.SQSEvent
+		_ = json.Unmarshal(payload, &batch) // What is no batch of messages has no ResponseURL either.
+		e.parked = batch.Records
+	}
 	if original, ok := fields["requestPayload"].(map[string]any); ok {
-		e.abandon = fmt.Sprintf("Lambda gave up on the policylatch function (%s). See its log, and deploy again.",
+		e.Abandon = fmt.Sprintf("Lambda gave up on the policylatch function (%s). See its log, and deploy again.",
 			props.Quote(text(object(fields, "requestContext"), "condition")))
 		fields = original
 	}
 	e.drift = fields["policylatch"] == "drift"
-	e.fields, e.properties = fields, object(fields, "ResourceProperties")
-	e.requestID, e.responseURL, e.resourceType = text(fields, "RequestId"), text(fields, "ResponseURL"), text(fields, "ResourceType")
-	e.Event = owner.Event{
+	e.fields, e.ResourceProperties = fields, object(fields, "ResourceProperties")
+	e.requestID, e.responseURL, e.ResourceType = text(fields, "RequestId"), text(fields, "ResponseURL"), text(fields, "ResourceType")
+	e.Event.Event = owner.Event{
 		Kind:       owner.Kind(text(fields, "RequestType")),
 		Owner:      attach.Owner{StackID: text(fields, "StackId"), LogicalID: text(fields, "LogicalResourceId")},
 		Received:   now,
-		Properties: digest(e.properties),
+		Properties: owner.PropertyDigests(e.ResourceProperties, fields["ServiceTimeout"]),
 	}
 	if e.Kind != owner.Create {
 		e.PhysicalID = text(fields, "PhysicalResourceId")
 	}
-	e.Key = digest([]string{e.requestID, e.responseURL, string(e.Kind), e.Owner.StackID, e.Owner.LogicalID, e.PhysicalID})
+	e.Key = owner.Digest([]string{e.requestID, e.responseURL, string(e.Kind), e.Owner.StackID, e.Owner.LogicalID, e.PhysicalID})
 
 	continuation := object(fields, continuationField)
 	e.hop, _ = strconv.Atoi(text(continuation, "Hop"))
+	e.Throttles, _ = strconv.Atoi(text(continuation, "Throttles"))
+	e.Resumed, e.MayPark = continuation != nil, continuation["Holds"] != true
 	if received, err := time.Parse(time.RFC3339Nano, text(continuation, "Received")); err == nil && received.Before(now) {
 		e.Received = received
 	}
-	e.Sent, e.timeout, e.malformed = signingTime(e.responseURL, e.Received), serviceTimeout(e.properties, fields), e.fault()
+	e.Sent, e.Timeout, e.malformed = signingTime(e.responseURL, e.Received), serviceTimeout(e.ResourceProperties, fields), e.fault()
 	return e
 }
 
@@ -104,15 +110,17 @@ func (e *event) fault() string {
 }
 
 // expires is when CloudFormation stops waiting, at the latest.
-func (e *event) expires() time.Time { return e.Received.Add(e.timeout) }
+func (e *event) expires() time.Time { return e.Received.Add(e.Timeout) }
 
 // last reports whether the event must not be handed over again.
-func (e *event) last() bool { return e.abandon != "" || e.hop >= lastHop }
+func (e *event) last() bool { return e.Abandon != "" || e.hop >= lastHop }
 
 // continued is the payload for the next invocation.
-func (e *event) continued() ([]byte, error) {
+func (e *event) continued(hop int) ([]byte, error) {
 	fields := maps.Clone(e.fields)
-	fields[continuationField] = map[string]any{"Hop": e.hop + 1, "Received": e.Received.Format(time.RFC3339Nano)}
+	fields[continuationField] = map[string]any{
+		"Hop": hop, "Received": e.Received.Format(time.RFC3339Nano), "Throttles": e.Throttles, "Holds": !e.MayPark,
+	}
 	return json.Marshal(fields)
 }
 
@@ -153,10 +161,4 @@ func text(fields map[string]any, name string) string {
 		return value.String()
 	}
 	return ""
-}
-
-func digest(value any) string {
-	hash := sha256.New()
-	_ = json.NewEncoder(hash).Encode(value) // It came from JSON, and map keys are sorted.
-	return hex.EncodeToString(hash.Sum(nil))[:owner.KeyLength]
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/lambda"
 
 	"github.com/policylatch/policylatch/internal/aws/metrics"
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -23,10 +24,10 @@ import (
 	"github.com/policylatch/policylatch/internal/parallel"
 )
 
-// Handler serves CloudFormation's events, Lambda's reports of events that it
-// gave up on, and the drift schedule. It is safe for concurrent use.
+// Handler serves CloudFormation's events, the queue of parked ones, Lambda's reports
+// of those that it gave up on, and the drift schedule. It is safe for concurrent use.
 type Handler struct {
-	aws       aws.Config
+	lambda    *lambda.Client
 	log       *slog.Logger
 	responder responder
 	provider  *provider.Provider
@@ -39,7 +40,7 @@ type Handler struct {
 // FAILED and says why, where a function that did not start would answer none.
 func New(cfg aws.Config, getenv func(string) string, logs io.Writer) *Handler {
 	h := &Handler{
-		aws:       cfg,
+		lambda:    lambda.NewFromConfig(retry.Configure(cfg)),
 		log:       slog.New(slog.NewJSONHandler(logs, nil)),
 		responder: newResponder(cfg.HTTPClient, getenv("POLICYLATCH_RESPONSE_HOSTS")),
 	}
@@ -60,8 +61,8 @@ type invocation struct {
 // could help. The context must carry Lambda's deadline and lambdacontext.
 func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	in := &invocation{Handler: h}
-	if lambda, ok := lambdacontext.FromContext(ctx); ok {
-		in.requestID, in.function = lambda.AwsRequestID, lambda.InvokedFunctionArn
+	if invoked, ok := lambdacontext.FromContext(ctx); ok {
+		in.requestID, in.function = invoked.AwsRequestID, invoked.InvokedFunctionArn
 	}
 	if function, err := arn.Parse(in.function); err == nil {
 		in.account = attach.Account{Partition: function.Partition, ID: function.AccountID}
@@ -71,12 +72,28 @@ func (h *Handler) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
 	ctx, figures := metrics.Collect(retry.WithSeed(ctx, in.requestID))
 	defer figures.Log(in.log)
 	ctx = retry.WithObserver(ctx, func(error) { metrics.Count(ctx, metrics.Retries, 1) })
-	return []byte("null"), parallel.Catch(func() error { return in.dispatch(ctx, payload) })
+	result := []byte("null")
+	err := parallel.Catch(func() (err error) {
+		event := parseEvent(payload, time.Now())
+		if len(event.parked) == 0 {
+			return in.dispatch(ctx, event)
+		}
+		result, err = in.wake(ctx, event.parked)
+		return err
+	})
+	return result, err
 }
 
-func (in *invocation) dispatch(ctx context.Context, payload []byte) error {
-	event := parseEvent(payload, time.Now())
-	if event.drift && event.abandon != "" {
+// misconfiguration is why the function cannot work here, or nil.
+func (in *invocation) misconfiguration() error {
+	if in.misconfigured != nil {
+		return in.misconfigured
+	}
+	return in.provider.CheckTable(in.account)
+}
+
+func (in *invocation) dispatch(ctx context.Context, event *event) error {
+	if event.drift && event.Abandon != "" {
 		// A scan that never finishes must not look like an account with no drift.
 		metrics.Count(ctx, metrics.Drift, 1)
 		in.log.Error("drift scan given up")
@@ -92,7 +109,7 @@ func (in *invocation) dispatch(ctx context.Context, payload []byte) error {
 		in.log.Error("event ignored", "error", err.Error())
 		return nil
 	}
-	in.log.Info("event received", "requestType", event.Kind, "resourceType", event.resourceType, "physicalId", event.PhysicalID, "hop", event.hop)
+	in.log.Info("event received", "requestType", event.Kind, "resourceType", event.ResourceType, "physicalId", event.PhysicalID, "hop", event.hop)
 
 	if reason := in.refusal(event); reason != "" {
 		answer := owner.Answer{PhysicalID: event.FailedID(false), Failure: reason}
@@ -101,6 +118,7 @@ func (in *invocation) dispatch(ctx context.Context, payload []byte) error {
 		}
 		return in.answer(ctx, event, answer)
 	}
+	event.Account, event.Invocation, event.MayPark = in.account, in.requestID, event.MayPark && in.provider.Queue != nil
 	return in.serve(ctx, event)
 }
 
@@ -110,8 +128,8 @@ func (in *invocation) refusal(event *event) string {
 	switch {
 	case event.malformed != "":
 		return event.malformed
-	case in.misconfigured != nil:
-		return fmt.Sprintf("The policylatch function is misconfigured: %v.", in.misconfigured)
+	case in.misconfiguration() != nil:
+		return fmt.Sprintf("The policylatch function is misconfigured: %v.", in.misconfiguration())
 	case err != nil:
 		return "StackId is not an ARN. Send the event as CloudFormation would."
 	case stack.AccountID != in.account.ID || stack.Partition != in.account.Partition:

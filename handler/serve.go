@@ -6,12 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/lambda"
-	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
-
-	"github.com/policylatch/policylatch/internal/aws/iamtarget"
 	"github.com/policylatch/policylatch/internal/aws/retry"
-	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/engine/lifecycle"
 	"github.com/policylatch/policylatch/internal/parallel"
@@ -41,8 +36,7 @@ func (in *invocation) serve(ctx context.Context, event *event) error {
 		err = &lifecycle.Unfinished{Received: event.Received}
 	}
 	if unfinished, ok := errors.AsType[*lifecycle.Unfinished](err); ok {
-		event.Received = unfinished.Received
-		if err = in.handOver(ctx, event); err == nil {
+		if err = in.resume(ctx, event, unfinished); err == nil {
 			return nil
 		}
 		if retry.WasInterrupted(err) && time.Until(event.expires()) > lambdaRetries {
@@ -51,17 +45,17 @@ func (in *invocation) serve(ctx context.Context, event *event) error {
 	}
 	if err != nil {
 		in.log.Error("giving up", "error", err.Error(), "stack trace", stackOf(err))
-		event.abandon = fmt.Sprintf("policylatch could not finish: %v. See its log, and deploy again.", err)
+		event.Abandon = fmt.Sprintf("policylatch could not finish: %v. See its log, and deploy again.", err)
 		if answer, err = in.guarded(ctx, event); err != nil {
-			answer = owner.Answer{PhysicalID: event.FailedID(true), Failure: event.abandon}
+			answer = owner.Answer{PhysicalID: event.FailedID(true), Failure: event.Abandon}
 		}
 	}
-	if err := in.answer(ctx, event, answer); err != nil || !answer.Strays {
+	if err := in.answer(ctx, event, answer); err != nil || !answer.Unacknowledged {
 		return err
 	}
 	ctx, cancel := context.WithDeadline(ctx, workDeadline(ctx))
 	defer cancel()
-	return in.services(event).ReleaseStrays(ctx, in.lifecycleEvent(event))
+	return lifecycle.ReleaseUnacknowledged(ctx, in.provider, in.log, event.Event)
 }
 
 func stackOf(err error) string {
@@ -80,11 +74,12 @@ func (in *invocation) guarded(ctx context.Context, event *event) (owner.Answer, 
 		err    error
 	}
 	results := make(chan result, 1)
-	services, job := in.services(event), in.lifecycleEvent(event)
+	delivery := event.Event
+	delivery.Last = event.last()
 	go func() {
 		var r result
 		r.err = parallel.Catch(func() (err error) {
-			r.answer, err = services.Run(work, job)
+			r.answer, err = lifecycle.Run(work, in.provider, in.log, delivery)
 			return err
 		})
 		results <- r
@@ -93,7 +88,7 @@ func (in *invocation) guarded(ctx context.Context, event *event) (owner.Answer, 
 	stop, _ := work.Deadline()
 	guard := min(
 		time.Until(stop)+min(stopGrace, time.Until(invocationEnd(ctx))/6),
-		time.Until(lifecycle.AnswerBy(event.Received, event.timeout, time.Now()))+min(stopGrace, event.timeout/40),
+		time.Until(lifecycle.AnswerBy(event.Received, event.Timeout, time.Now()))+min(stopGrace, event.Timeout/40),
 	)
 	timer := time.NewTimer(guard)
 	defer timer.Stop()
@@ -103,42 +98,6 @@ func (in *invocation) guarded(ctx context.Context, event *event) (owner.Answer, 
 	case <-timer.C:
 		return owner.Answer{}, errStuck
 	}
-}
-
-func (in *invocation) services(event *event) *lifecycle.Services {
-	p := in.provider
-	return &lifecycle.Services{
-		Owners:  &owner.Store{Table: p.Table, Client: p.DynamoDB},
-		Rounds:  p.Rounds(fmt.Sprintf("%s (invocation %s)", event.Owner, in.requestID), in.log),
-		Stacks:  p.CloudFormation,
-		Holders: iamtarget.Adapter{Client: p.IAM}.Holders,
-		Log:     in.log,
-	}
-}
-
-func (in *invocation) lifecycleEvent(event *event) lifecycle.Event {
-	return lifecycle.Event{
-		Event: event.Event, Timeout: event.timeout, Last: event.last(), Abandon: event.abandon,
-		Declare: func(ctx context.Context) (attach.Spec, error) { return in.declare(ctx, event) },
-	}
-}
-
-// handOver invokes this function again with the event.
-func (in *invocation) handOver(ctx context.Context, event *event) error {
-	payload, err := event.continued()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithDeadline(ctx, workDeadline(ctx))
-	defer cancel()
-	_, err = lambda.NewFromConfig(retry.Configure(in.aws)).Invoke(ctx, &lambda.InvokeInput{
-		FunctionName: &in.function, InvocationType: types.InvocationTypeEvent, Payload: payload,
-	})
-	if err != nil {
-		return fmt.Errorf("the function could not invoke itself to go on: %w", err)
-	}
-	in.log.Info("handed over to another invocation", "hop", event.hop+1)
-	return nil
 }
 
 func invocationEnd(ctx context.Context) time.Time {

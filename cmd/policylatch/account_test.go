@@ -146,7 +146,7 @@ func driftedAccount(t *testing.T, settings map[string]string) *account {
 		iam.Detach("person", awssim.Role, "batch", managed+"SecurityAudit"), iam.Delete("person", awssim.Role, "batch"))
 	_, err = iam.Create(awssim.Principal{Kind: awssim.Role, Name: "batch"})
 	must(t, err)
-	a.edit(a.set, func(l *ledger.Ledger) { l.Owed = true })
+	a.edit(a.set, func(l *ledger.Ledger) { l.NeedsProvisioning = true })
 	return a
 }
 
@@ -159,13 +159,21 @@ func (a *account) edit(target attach.Target, change func(*ledger.Ledger)) {
 		a.t.Fatalf("locking %s: %v", target, err)
 	}
 	change(turn.Ledger)
-	must(a.t, turn.End(a.t.Context()))
+	must(a.t, turn.End(a.t.Context(), nil))
 }
 
 // age stands for the minute in which a ledger remembers its changes: a binary runs in real time.
 func (a *account) age(targets ...attach.Target) {
 	for _, target := range targets {
-		a.edit(target, func(l *ledger.Ledger) { l.Recent, l.Principal.Seen = nil, l.Principal.Seen.Add(-time.Minute) })
+		a.edit(target, func(l *ledger.Ledger) {
+			l.Principal.Seen = l.Principal.Seen.Add(-time.Minute)
+			for _, write := range l.Writes() {
+				write.At, write.Reverses = write.At.Add(-time.Minute), time.Time{}
+			}
+			for _, claim := range l.Claims {
+				claim.Renewed = claim.Renewed.Add(-time.Minute)
+			}
+		})
 	}
 }
 

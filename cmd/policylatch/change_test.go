@@ -10,7 +10,6 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
-	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 )
@@ -60,7 +59,7 @@ func TestRepairKeepsToTheAllowLists(t *testing.T) {
 		"POLICYLATCH_ALLOWED_POLICIES": managed + "AmazonS3*," + managed + "AmazonSSM*," + managed + "ReadOnlyAccess",
 		"POLICYLATCH_ALLOWED_TARGETS":  "arn:aws:iam::*:role/*", "POLICYLATCH_ALLOWED_BOUNDARIES": "none", "POLICYLATCH_ALLOWED_REMOVALS": "none",
 	})
-	a.edit(a.set, func(l *ledger.Ledger) { l.Owed = false })
+	a.edit(a.set, func(l *ledger.Ledger) { l.NeedsProvisioning = false })
 	must(t, a.Cloud.SSO.Detach("person", "Developers", managed+"ReadOnlyAccess"))
 	a.run("repair --yes")
 	a.run("repair --yes --table policylatch role/ecsTaskRole")
@@ -104,7 +103,7 @@ func TestRepairWaitsForTheLockAndServesNobodyElse(t *testing.T) {
 	must(t, err)
 	_, err = a.provider.Ledgers.Post(t.Context(), role("builder"), ledger.Request{
 		ID: "theirs", Op: ledger.OpClaim, Claim: "theirs", Deadline: time.Now().Add(time.Hour),
-		Wish: ledger.Wish{Purpose: attach.Attachments, Policies: []attach.Policy{managed + "IAMFullAccess"}},
+		Terms: ledger.Terms{Purpose: attach.Attachments, Policies: []attach.Policy{managed + "IAMFullAccess"}},
 	})
 	must(t, err)
 	var (
@@ -126,7 +125,7 @@ func TestRepairWaitsForTheLockAndServesNobodyElse(t *testing.T) {
 		case strings.HasPrefix(call.Operation, "Detach"):
 			t.Errorf("%s while another held the lock", call)
 		case writes >= 2 && call.Operation == "GetItem":
-			if err := turn.End(t.Context()); err != nil {
+			if err := turn.End(t.Context(), nil); err != nil {
 				t.Error(err)
 			}
 			turn = nil
@@ -242,7 +241,7 @@ func TestRepairShowsAStepThatItFindsInTheLedger(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := driftedAccount(t, map[string]string{"POLICYLATCH_ALLOWED_POLICIES": c.allowed, "POLICYLATCH_ALLOWED_REMOVALS": managed + "Admin*"})
-			a.edit(role("builder"), func(l *ledger.Ledger) { l.Steps = append(l.Steps, plantedStep()) })
+			a.edit(role("builder"), func(l *ledger.Ledger) { l.Jobs = append(l.Jobs, plantedJob()) })
 			if o := a.run("repair --yes role/builder"); !strings.Contains(o.stdout, "IAMFullAccess") {
 				t.Errorf("the plan hides the step: %+v", o)
 			}
@@ -256,20 +255,20 @@ func TestRepairTakesNoStepThatWasStoredAfterItsPlan(t *testing.T) {
 	var once sync.Once
 	a.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
 		if call.Caller == operator && call.Operation == "UpdateItem" {
-			once.Do(func() { a.edit(role("builder"), func(l *ledger.Ledger) { l.Steps = append(l.Steps, plantedStep()) }) })
+			once.Do(func() { a.edit(role("builder"), func(l *ledger.Ledger) { l.Jobs = append(l.Jobs, plantedJob()) }) })
 		}
 		return awssim.Fault{}
 	})
 	if o := a.run("repair --yes role/builder"); o.code != 1 || !strings.Contains(o.stderr, "more than was shown") {
 		t.Errorf("got %+v", o)
 	}
-	a.wantAttached(awssim.Role, "builder", "AmazonSSMReadOnlyAccess", "CloudWatchReadOnlyAccess")
+	a.wantAttached(awssim.Role, "builder", "AdministratorAccess", "AmazonSSMReadOnlyAccess", "CloudWatchReadOnlyAccess")
 }
 
-// plantedStep claims to change nothing, as whoever can write the table could have it.
-func plantedStep() *ledger.Step {
-	return &ledger.Step{
-		Change: targets.Change{Action: targets.Attach, Policy: managed + "IAMFullAccess"},
-		Reason: ledger.PutBack, Jobs: []string{"other"}, Repeat: true,
+// plantedJob asks for a grant that no claim explains, as whoever can write the table could have it.
+func plantedJob() *ledger.Job {
+	return &ledger.Job{
+		Request: ledger.Request{ID: "other", Op: ledger.OpRelease}, Stage: ledger.Applying,
+		Marks: []ledger.Mark{{Reason: ledger.PutBack, Policy: managed + "IAMFullAccess"}},
 	}
 }

@@ -83,10 +83,10 @@ func TestDrift(t *testing.T) {
 func TestHistory(t *testing.T) {
 	a := cleanAccount(t, nil)
 	// DynamoDB has not yet got round to deleting this item.
-	item, err := table.Encode([]ledger.Entry{{Action: "attach", Policy: managed + "Expired"}}, 0)
+	item, err := table.Encode([]ledger.HistoryEntry{{Action: "attach", Policy: managed + "Expired"}}, 0)
 	must(t, err)
 	item[table.TTLAttribute] = table.Number(time.Now().Add(-time.Hour).Unix())
-	maps.Copy(item, table.Key(ledger.HistoryPrefix+a.set.Key(), "0"))
+	maps.Copy(item, table.Key("history#"+a.set.Key(), "0"))
 	_, err = a.provider.DynamoDB.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: aws.String(world.Table), Item: item})
 	must(t, err)
 	_, err = a.Delete("app")
@@ -143,7 +143,7 @@ func TestStatusShowsTheBoundaryThatAnEarlierRoleWasGiven(t *testing.T) {
 	a := driftedAccount(t, nil)
 	a.edit(role("ecsTaskRole"), func(l *ledger.Ledger) {
 		for _, claim := range l.Claims {
-			claim.Remade = true
+			claim.Principal = "an earlier one"
 		}
 	})
 	if got := a.run("status role/ecsTaskRole"); !strings.Contains(got.stdout, "PowerUserAccess") {

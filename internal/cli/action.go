@@ -37,7 +37,9 @@ type action struct {
 	Claim   string           `json:"claim,omitempty"`
 	Owner   attach.Owner     `json:"owner,omitzero"`
 	Changes []targets.Change `json:"changes,omitempty"`
-	Result  result           `json:"result"`
+	// Refused is why changes that the ledger asks for besides will not be made.
+	Refused []string `json:"refused,omitempty"`
+	Result  result   `json:"result"`
 	// Reason is why it is skipped, or why it failed.
 	Reason string `json:"reason,omitempty"`
 
@@ -103,11 +105,11 @@ func (s *session) do(ctx context.Context, a *action) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(now.changes, func(change targets.Change) bool { return !slices.Contains(a.Changes, change) }) {
+	if slices.ContainsFunc(now.Changes, func(change targets.Change) bool { return !slices.Contains(a.Changes, change) }) {
 		a.Result, a.Reason = failed, "The target has changed since the plan was made, so it was left alone. Run the command again."
 		return nil
 	}
-	failure, err := s.submit(ctx, a.Target, a.request, now.calls)
+	failure, err := s.submit(ctx, a.Target, a.request, now.Calls)
 	if a.request.Evict != "" && err == nil {
 		// The claim that took the policy off has served its purpose.
 		_, err = s.submit(ctx, a.Target, ledger.Request{Op: ledger.OpRelease, Claim: a.request.Claim, Owner: a.Owner}, nil)
@@ -126,18 +128,14 @@ func (s *session) do(ctx context.Context, a *action) error {
 func (s *session) submit(ctx context.Context, target attach.Target, request ledger.Request, calls []targets.Change) (failure string, err error) {
 	request.ID, request.Received = newID(), time.Now()
 	request.Deadline = request.Received.Add(requestLifetime)
-	ctx, stop := inRound(ctx)
-	defer stop(nil)
+	ctx = inRound(ctx)
 	// The extra minute lets the round take back what has lapsed.
 	ctx, cancel := context.WithDeadline(ctx, request.Deadline.Add(time.Minute))
 	defer cancel()
 	host, _ := os.Hostname() // Only a label.
 	rounds := s.provider.Rounds(strings.TrimSpace("an operator on "+host), slog.New(slog.DiscardHandler))
 	rounds.Approved = func(change targets.Change) bool { return slices.ContainsFunc(calls, change.Is) }
-	outcome, err := rounds.Submit(ctx, target, request, nil)
-	if failure, ok := errors.AsType[*callFailure](context.Cause(ctx)); ok && err != nil {
-		return "", failure
-	}
+	outcome, err := rounds.Submit(ctx, target, request)
 	return outcome.Failure, err
 }
 
@@ -155,6 +153,9 @@ func writeActions(p *page, actions []*action) {
 			p.row(green, a.What, "-", "to every account that has it")
 		case a.What == "release":
 			p.row(yellow, a.What, ownerName(a.Owner), a.Claim)
+		}
+		for _, reason := range a.Refused {
+			p.row(yellow, "refuse", "-", reason)
 		}
 		for _, change := range a.Changes {
 			switch {

@@ -85,7 +85,7 @@ func (s *session) claims(ctx context.Context) (inventory.Claims, error) {
 	for _, snapshot := range contents.Snapshots {
 		l := snapshot.Ledger
 		for _, claim := range drift.Claims(l) {
-			if !claim.Remade {
+			if claim.Principal == l.Principal.ID {
 				claims[l.Target.Key()] = append(claims[l.Target.Key()], inventory.Claim{
 					ID: claim.ID, Owner: claim.Owner, Policies: claim.Policies, Boundary: claim.Purpose == attach.Boundary, Principal: l.Principal.ID,
 				})

@@ -48,8 +48,8 @@ func newPatience() *patience { return &patience{failingSince: map[string]time.Ti
 type inRoundKey struct{}
 
 // inRound lets a target's denial through, since a round must hear of one to take its work back.
-func inRound(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	return context.WithValue(ctx, inRoundKey{}, true), func(error) {}
+func inRound(ctx context.Context) context.Context {
+	return context.WithValue(ctx, inRoundKey{}, true)
 }
 
 // install watches each request, inside the SDK's retry loop.

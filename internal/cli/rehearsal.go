@@ -15,65 +15,50 @@ import (
 // the plan on show is the one that rounds would make.
 type rehearsals struct {
 	*session
-	plans map[string]*plan.Plan
-	// tried holds the ids of the requests so far.
-	tried map[string]bool
+	states map[string]*plan.State
 }
 
-func (s *session) rehearsals() rehearsals {
-	return rehearsals{s, map[string]*plan.Plan{}, map[string]bool{}}
-}
+func (s *session) rehearsals() rehearsals { return rehearsals{s, map[string]*plan.State{}} }
 
-func (r rehearsals) plan(ctx context.Context, target attach.Target) (*plan.Plan, error) {
-	if p := r.plans[target.Key()]; p != nil {
-		return p, nil
+func (r rehearsals) state(ctx context.Context, target attach.Target) (*plan.State, error) {
+	if state := r.states[target.Key()]; state != nil {
+		return state, nil
 	}
 	snapshot, err := r.provider.Ledgers.Read(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	p, err := r.scanner.Look(ctx, snapshot.Ledger)
+	state, err := r.scanner.Look(ctx, snapshot.Ledger)
 	if err != nil {
 		return nil, err
 	}
 	// A holder will finish its own work. What nobody is working on, our round would.
-	if snapshot.Holder == nil {
-		p.Ledger.Steps = snapshot.Ledger.Steps
-	} else {
-		p.Ledger.Jobs = nil
+	if state.Ledger = snapshot.Ledger; snapshot.Holder != nil {
+		state.Ledger.Jobs = nil
 	}
-	r.plans[target.Key()] = p
-	return p, nil
+	r.states[target.Key()] = state
+	return state, nil
 }
 
-// rehearsal is what a round would make of a request.
-type rehearsal struct {
-	// changes would alter the target. calls are those, those that are made already,
-	// and those that would take a change back.
-	changes, calls []targets.Change
-	refusal        string
-}
-
-func (r rehearsals) try(ctx context.Context, target attach.Target, request ledger.Request) (rehearsal, error) {
-	p, err := r.plan(ctx, target)
+// try rehearses a request. The calls that it approves of are the rehearsal's, and
+// those that would leave the target as it was shown.
+func (r rehearsals) try(ctx context.Context, target attach.Target, request ledger.Request) (plan.Rehearsal, error) {
+	if request.Leave {
+		// It needs no read, which AWS might refuse.
+		return plan.Rehearsal{}, nil
+	}
+	state, err := r.state(ctx, target)
 	if err != nil {
-		return rehearsal{}, err
+		return plan.Rehearsal{}, err
 	}
 	// With no time of arrival, a refusal that might heal is given at once.
-	request.ID, request.Deadline = newID(), p.Now.Add(requestLifetime)
-	p.Receive([]ledger.Request{request})
-	p.Advance()
-	result := rehearsal{refusal: p.Ledger.Outcomes[request.ID].Failure}
-	for _, step := range p.Ledger.Steps {
-		result.calls = append(result.calls, step.Change)
-		shownEarlier := !slices.Contains(step.Jobs, request.ID) && slices.ContainsFunc(step.Jobs, func(id string) bool { return r.tried[id] })
-		if !shownEarlier && (!step.Repeat || !p.View.Shows(step.Change)) {
-			result.changes = append(result.changes, step.Change)
-			result.calls = append(result.calls, undoing(step.Change, p.View))
-		}
+	request.ID, request.Deadline = newID(), state.ReadAt.Add(requestLifetime)
+	before := state.View
+	rehearsal := state.Rehearse(request)
+	for _, change := range slices.Clone(rehearsal.Calls) {
+		rehearsal.Calls = append(rehearsal.Calls, undoing(change, before))
 	}
-	r.tried[request.ID] = true
-	return result, nil
+	return rehearsal, nil
 }
 
 func undoing(change targets.Change, before targets.View) targets.Change {
@@ -91,8 +76,8 @@ func undoing(change targets.Change, before targets.View) targets.Change {
 // rehearse fills in the action's changes, or skips it.
 func (r rehearsals) rehearse(ctx context.Context, a *action) error {
 	result, err := r.try(ctx, a.Target, a.request)
-	if a.Changes = result.changes; result.refusal != "" {
-		a.skip("%s", result.refusal)
+	if a.Changes, a.Refused = result.Changes, result.Refused; result.Failure != "" {
+		a.skip("%s", result.Failure)
 	}
 	return err
 }

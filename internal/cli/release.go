@@ -13,6 +13,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/spec/props"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
 func (o *options) releaseCommand() *cobra.Command {
@@ -83,7 +84,7 @@ func (s *session) planRelease(ctx context.Context, names []string, leave bool) (
 
 // orphans is the ids of the orphaned claims that a CLAIM argument names. A stack
 // that was made again has live claims of the same names, and those are left alone.
-func (s *session) orphans(ctx context.Context, snapshots []ledger.Snapshot, name string) ([]string, error) {
+func (s *session) orphans(ctx context.Context, snapshots []ledgers.Snapshot, name string) ([]string, error) {
 	var ids []string
 	refusal := fmt.Errorf("there is no claim %s; give a physical id or STACK/RESOURCE, as \"policylatch drift\" shows them", props.Quote(name))
 	for _, snapshot := range snapshots {

@@ -120,7 +120,7 @@ func (r rehearsals) repair(ctx context.Context, a *action, f drift.Finding, evic
 	case f.Eviction != nil && evictions > f.Eviction.MaxRemovals:
 		a.skip("%s would be detached from %s, and MaxRemovals is %d.", f.Policy, terminal.Count(evictions, "principal"), f.Eviction.MaxRemovals)
 	case f.Eviction != nil:
-		a.request = ledger.Request{Op: ledger.OpClaim, Claim: f.Claim + owner.EvictionInfix + newID(), Owner: f.Owner, Seq: 1, Wish: *f.Eviction}
+		a.request = ledger.Request{Op: ledger.OpClaim, Claim: f.Claim + owner.EvictionInfix + newID(), Owner: f.Owner, Seq: 1, Terms: *f.Eviction}
 		return r.rehearse(ctx, a)
 	default:
 		return r.repairClaim(ctx, a)
@@ -129,7 +129,7 @@ func (r rehearsals) repair(ctx context.Context, a *action, f drift.Finding, evic
 }
 
 func (r rehearsals) repairClaim(ctx context.Context, a *action) error {
-	p, err := r.plan(ctx, a.Target)
+	p, err := r.state(ctx, a.Target)
 	if err != nil {
 		return err
 	}
@@ -138,10 +138,7 @@ func (r rehearsals) repairClaim(ctx context.Context, a *action) error {
 		a.skip("The claim has been released meanwhile.")
 		return nil
 	}
-	allowed, setting := p.Limits.Policies, "AllowedPolicies"
-	if claim.Purpose == attach.Boundary {
-		allowed, setting = p.Limits.Boundaries, "AllowedBoundaries"
-	}
+	allowed, setting := p.Limits.Granting(claim.Purpose)
 	if i := slices.IndexFunc(claim.Policies, func(policy attach.Policy) bool { return !allowed.Allows(string(policy)) }); i >= 0 {
 		a.skip("%s is no longer among the provider's %s.", claim.Policies[i], setting)
 		return nil

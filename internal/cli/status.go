@@ -14,6 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
 type targetStatus struct {
@@ -89,9 +90,9 @@ func (s *session) statuses(ctx context.Context, args []string) ([]targetStatus, 
 	if err != nil {
 		return nil, err
 	}
-	snapshots := slices.DeleteFunc(contents.Snapshots, func(snapshot ledger.Snapshot) bool {
+	snapshots := slices.DeleteFunc(contents.Snapshots, func(snapshot ledgers.Snapshot) bool {
 		l := snapshot.Ledger
-		return len(drift.Claims(l)) == 0 && len(l.Jobs) == 0 && !l.Owed
+		return len(drift.Claims(l)) == 0 && len(l.Jobs) == 0 && !l.NeedsProvisioning
 	})
 	statuses := make([]targetStatus, len(snapshots))
 	return statuses, s.scanner.Each(snapshots, func(i int) error {
@@ -103,14 +104,14 @@ func (s *session) statuses(ctx context.Context, args []string) ([]targetStatus, 
 	})
 }
 
-func statusOf(snapshot ledger.Snapshot, p *plan.Plan) targetStatus {
+func statusOf(snapshot ledgers.Snapshot, p *plan.State) targetStatus {
 	l := snapshot.Ledger
 	status := targetStatus{
-		Target: l.Target, Exists: !p.View.Missing, Policies: policiesOf(p), Owed: l.Owed, Pending: len(snapshot.Inbox) + len(l.Jobs),
+		Target: l.Target, Exists: !p.View.Missing, Policies: policiesOf(p), Owed: l.NeedsProvisioning, Pending: len(snapshot.Inbox) + len(l.Jobs),
 	}
-	for _, claim := range l.Claims {
+	for _, claim := range p.Ledger.Claims {
 		switch {
-		case claim.Going:
+		case claim.Releasing:
 		case claim.Exclusive == attach.OtherPolicies:
 			status.Exclusive = append(status.Exclusive, claimOf(p, claim))
 		case claim.Purpose == attach.ForceDetach:
@@ -124,7 +125,7 @@ func statusOf(snapshot ledger.Snapshot, p *plan.Plan) targetStatus {
 }
 
 // policiesOf is all that is attached or claimed, with the boundaries last.
-func policiesOf(p *plan.Plan) []policyStatus {
+func policiesOf(p *plan.State) []policyStatus {
 	statuses := []policyStatus{}
 	add := func(policy attach.Policy, boundary, attached bool, claims []*ledger.Claim) {
 		if (attached || len(claims) > 0) && !slices.ContainsFunc(statuses, func(s policyStatus) bool { return s.Boundary == boundary && s.Policy.Is(policy) }) {
@@ -148,7 +149,7 @@ func policiesOf(p *plan.Plan) []policyStatus {
 	}
 	newest := p.ClaimedBoundary()
 	for _, claim := range p.Ledger.Claims {
-		if claim == newest || claim.Purpose == attach.Boundary && claim.Remade {
+		if claim == newest || claim.Purpose == attach.Boundary && p.IsRemade(claim) {
 			add(claim.Policies[0], true, false, bounding(p, claim.Policies[0]))
 		}
 	}
@@ -156,13 +157,13 @@ func policiesOf(p *plan.Plan) []policyStatus {
 }
 
 // bounding is the live claims that name the policy as the boundary.
-func bounding(p *plan.Plan, policy attach.Policy) []*ledger.Claim {
+func bounding(p *plan.State, policy attach.Policy) []*ledger.Claim {
 	return slices.DeleteFunc(slices.Clone(p.Ledger.Claims), func(claim *ledger.Claim) bool {
-		return claim.Purpose != attach.Boundary || claim.Going || !policy.In(claim.Policies)
+		return claim.Purpose != attach.Boundary || claim.Releasing || !policy.In(claim.Policies)
 	})
 }
 
-func claimOf(p *plan.Plan, claim *ledger.Claim) claimStatus {
+func claimOf(p *plan.State, claim *ledger.Claim) claimStatus {
 	return claimStatus{ID: claim.ID, Owner: claim.Owner, Since: claim.Since.UTC(), Remade: p.IsRemade(claim)}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/spec/lookup"
 	"github.com/policylatch/policylatch/internal/spec/props"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
 var (
@@ -60,10 +61,10 @@ func (s *session) checkAccount(ctx context.Context, target attach.Target, accoun
 }
 
 // survey reads the ledger of a TARGET argument, and what AWS shows of it.
-func (s *session) survey(ctx context.Context, text string) (ledger.Snapshot, *plan.Plan, error) {
+func (s *session) survey(ctx context.Context, text string) (ledgers.Snapshot, *plan.State, error) {
 	target, err := s.target(ctx, text)
 	if err != nil {
-		return ledger.Snapshot{}, nil, err
+		return ledgers.Snapshot{}, nil, err
 	}
 	snapshot, err := s.provider.Ledgers.Read(ctx, target)
 	if err != nil {

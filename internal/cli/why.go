@@ -79,13 +79,11 @@ func spells(text string, policy attach.Policy) bool {
 	return given.Path() == policy.Path() && strings.EqualFold(given.Name(), policy.Name())
 }
 
-func explain(p *plan.Plan, status policyStatus) explanation {
+func explain(p *plan.State, status policyStatus) explanation {
 	e := explanation{policyStatus: status, Outlives: p.Outlives(status.Policy)}
 	var original attach.Policy
 	if status.Boundary {
-		if p.Ledger.Boundary != nil {
-			original = p.Ledger.Boundary.Original
-		}
+		original = p.Ledger.Boundary.Original
 		e.Outlives = len(status.Claims) == 0 || original.Is(status.Policy)
 	}
 	if len(status.Claims) == 0 {
@@ -117,10 +115,10 @@ func explain(p *plan.Plan, status policyStatus) explanation {
 	return e
 }
 
-func unclaimedAdvice(p *plan.Plan, status policyStatus) string {
+func unclaimedAdvice(p *plan.State, status policyStatus) string {
 	for _, claim := range drift.Claims(p.Ledger) {
-		removals, _ := p.Exclusions(claim.Wish)
-		if !status.Boundary && !claim.Going && !p.IsRemade(claim) && status.Policy.In(removals) {
+		removals, _ := p.Exclusions(claim.Terms)
+		if !status.Boundary && !claim.Releasing && !p.IsRemade(claim) && status.Policy.In(removals) {
 			return fmt.Sprintf("%s is exclusive, so its next update, or \"policylatch repair\", detaches it.", claim.Owner)
 		}
 	}

@@ -1,5 +1,3 @@
-//go:build redesign
-
 package formats
 
 import (

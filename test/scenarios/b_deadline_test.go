@@ -39,7 +39,7 @@ func TestB11_AProvisioningOutlastsOneInvocation(t *testing.T) {
 		if set, _ := s.Cloud.SSO.Get(s.target.name); set.Provisionings != 1 {
 			s.t.Errorf("%d provisionings, want the one that the first invocation started", set.Provisionings)
 		}
-	}, permissionSet, eitherFunctionTimeout)
+	}, permissionSet, eitherFunctionTimeout, withoutQueue)
 }
 
 // until matches calls only for the next while.
@@ -56,7 +56,7 @@ func TestB11_ThrottlingOutlastsOneInvocation(t *testing.T) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.says(s.Logs(), "handed over")
 		s.noInvocationFailed()
-	}, eitherFunctionTimeout)
+	}, eitherFunctionTimeout, withoutQueue)
 }
 
 func TestB11_AProcessIsFrozenUntilItsLastSeconds(t *testing.T) {
@@ -95,7 +95,7 @@ func TestB11_TheWorkOutlastsTheChainOfInvocations(t *testing.T) {
 		s.strike(always, calls("Attach"), throttled)
 		s.deployFails("app", resources{"Access": s.target.gets(sns)}, "Raise the function's timeout", "waiting for")
 		s.noInvocationFailed()
-	}, eitherFunctionTimeout[:1])
+	}, eitherFunctionTimeout[:1], withoutQueue)
 }
 
 func TestB11_LambdaGivesUpAndTheOnFailureFunctionAnswers(t *testing.T) {
@@ -135,7 +135,7 @@ func TestB11_AnEventGrowsTooOldInLambdasQueue(t *testing.T) {
 		})
 		s.destroy("app")
 		s.has(s.target, sqs)
-	}, with(func(s *setup) { s.Concurrency, s.MaxEventAge = 1, time.Minute }))
+	}, with(func(s *setup) { s.Concurrency, s.MaxEventAge = 1, time.Minute }), withoutQueue)
 }
 
 // panicking panics in the goroutine that makes the nth request.

@@ -180,6 +180,7 @@ func TestB18_DeleteLeavesWhatAPersonGaveTheNewPrincipal(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.remove(s.target)
+		time.Sleep(5 * time.Second) // IAM dates a principal in whole seconds, and by a clock of its own.
 		s.attachByHand(s.create(s.target.kind, "app"), sns)
 		s.changesNothing(func() { s.destroy("app") })
 	}, everyPrincipal)

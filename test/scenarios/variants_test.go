@@ -73,6 +73,8 @@ var (
 	eitherNameClash      = either("name clash", func(s *setup) { s.Cloud.Behaviour.ReferenceNameClash = true })
 	eitherNoAccount      = either("no account is not found", func(s *setup) { s.Cloud.Behaviour.NoAccountNotFound = true })
 	eitherTeardown       = either("teardown is not found", func(s *setup) { s.Cloud.Behaviour.TeardownNotFound = true })
-	staleLists           = where(func(b *awssim.Behaviour) { b.StaleFor = 3 * time.Second })
-	eitherStale          = either("stale lists", staleLists[0].edit)
+	// withoutQueue is a function that is given only a table, and so cannot park.
+	withoutQueue = with(func(s *setup) { s.Environment = map[string]string{"POLICYLATCH_QUEUE": ""} })
+	staleLists   = where(func(b *awssim.Behaviour) { b.StaleFor = 3 * time.Second })
+	eitherStale  = either("stale lists", staleLists[0].edit)
 )

@@ -25,6 +25,8 @@ const (
 	Unanswered       Name = "Unanswered"
 	UnknownID        Name = "UnknownId"
 	ProvisioningOwed Name = "ProvisioningOwed"
+	NotRestored      Name = "NotRestored"
+	Parked           Name = "Parked"
 	Drift            Name = "Drift"
 	Retries          Name = "Retries"
 	LockWait         Name = "LockWait"

@@ -87,7 +87,8 @@ func Retryable(err error) bool {
 	return err != nil && retryables.IsErrorRetryable(err).Bool()
 }
 
-func throttling(err error) bool {
+// Throttling reports whether AWS refused the call for its rate, and so did nothing.
+func Throttling(err error) bool {
 	return awsretry.IsErrorThrottles(awsretry.DefaultThrottles).IsErrorThrottle(err).Bool()
 }
 

@@ -89,7 +89,7 @@ func (p *policy) judge(ctx context.Context, c *call, err error) error {
 	if observe, ok := ctx.Value(observerKey{}).(func(error)); ok {
 		observe(err)
 	}
-	if throttling(err) && shared[c.operation.service] != nil {
+	if Throttling(err) && shared[c.operation.service] != nil {
 		return p.backOff(ctx, c, err)
 	}
 	return &tryAgain{error: err, after: quickBackoff.Delay(ctx, c.failures)}

@@ -51,7 +51,7 @@ func failed(status *types.PermissionSetProvisioningStatus) targets.Provisioning 
 			state.Policy, state.Account = attach.Reference(partition, path, name), account
 		}
 	case roleFull.MatchString(reason):
-		state.Cause, state.OverQuota = targets.RoleFull, true
+		state.Cause = targets.RoleFull
 	case accountClosed.MatchString(reason):
 		state.Cause = targets.AccountClosed
 	}

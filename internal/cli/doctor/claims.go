@@ -33,7 +33,7 @@ func (e *examination) readClaims(ctx context.Context) (claims []claim, _ error) 
 	contents, err := drift.New(p).ReadTable(ctx)
 	for _, snapshot := range contents.Snapshots {
 		for _, c := range snapshot.Ledger.Claims {
-			if !c.Going {
+			if !c.Releasing {
 				claims = append(claims, claim{snapshot.Ledger.Target, c.Owner, c.Purpose, c.Policies})
 			}
 		}

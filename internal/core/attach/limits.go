@@ -123,7 +123,7 @@ func parseAllowList(value string) (AllowList, error) {
 	if value == "" {
 		return AllowList{Unlimited: true}, nil
 	}
-	if strings.TrimSpace(value) == "" {
+	if strings.TrimSpace(strings.ReplaceAll(value, ",", "")) == "" {
 		return AllowList{}, errors.New(`it is set but empty; give ARN patterns, "none" to allow nothing, or "*" to allow everything`)
 	}
 	var list AllowList

@@ -42,6 +42,9 @@ const (
 // ForceDetachTag must be "true" on a principal for ForceDetach to act.
 const ForceDetachTag = "policylatch:force-detach"
 
+// NotRemoved is the attribute that names what an exclusive resource had to leave attached.
+const NotRemoved = "NotRemoved"
+
 // Options are a resource's settings, with their defaults filled in.
 type Options struct {
 	IfAlreadyAttached IfAlreadyAttached `json:"ifAlreadyAttached,omitempty"`

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
 // Op is what a request asks for.
@@ -15,116 +14,147 @@ type Op string
 const (
 	// OpClaim makes a claim.
 	OpClaim Op = "claim"
-	// OpAmend gives a claim new options, and repairs its attachments.
+	// OpAmend gives a claim new options, and puts back its missing policies.
 	OpAmend Op = "amend"
 	// OpRelease ends a claim.
 	OpRelease Op = "release"
-	// OpRepair applies a claim again as it stands. With no claim it only does an
-	// owed provisioning.
+	// OpRepair applies a claim again as it stands. With no claim it only does a
+	// provisioning that is needed.
 	OpRepair Op = "repair"
+	// OpRebuild records a claim that the table has lost. It changes nothing in AWS.
+	OpRebuild Op = "rebuild"
 )
 
-// Request is one event's business with one target. Anyone may write one beside
-// the ledger; whoever holds the lock serves it. Sending it twice is harmless.
+// Request is one event's, or one operator's, business with one target. Anyone may
+// post one beside the ledger, and whoever holds the lock serves it. Posting it
+// again is harmless.
 type Request struct {
-	ID    string       `json:"id"`
-	Op    Op           `json:"op"`
-	Claim string       `json:"claim,omitempty"`
-	Owner attach.Owner `json:"owner"`
-	Seq   int64        `json:"seq"`
-	Wish
+	ID    string
+	Op    Op
+	Claim string
+	Owner attach.Owner
+	Seq   int64
+	Terms
 
 	// Rollback asks for things as they were: nothing unclaimed is removed,
 	// nothing adopted goes, and removals after Committed are put back.
-	Rollback bool `json:"rollback,omitempty"`
+	Rollback bool
 	// Committed is the Seq up to which the claim's removals are final.
-	Committed int64 `json:"committed,omitempty"`
-	// ForceSince lets a ForceDetach claim's release act, on a principal made
-	// no earlier. When it is zero the release does not act.
-	ForceSince time.Time `json:"forceSince,omitzero"`
+	Committed int64
+	// NoRemovals has an exclusive claim detach nothing this once.
+	NoRemovals bool
 	// Leave releases a claim without detaching anything.
-	Leave bool `json:"leave,omitempty"`
+	Leave bool
+	// ForceSince lets the release of a ForceDetach claim act, on a principal made
+	// no earlier. When it is zero the release does not act.
+	ForceSince time.Time
+	// TagsChanged is the latest moment at which a deploy may have changed the principal's tags.
+	TagsChanged time.Time
+	// Renamed is set if the principal had another name when the resource claimed it.
+	Renamed *Renamed
+	// Operator is the identity of the person who asked, if no event did.
+	Operator string
 
 	// Received is when the event first arrived, and Deadline when it gives up.
-	Received time.Time `json:"received"`
-	Deadline time.Time `json:"deadline"`
+	Received, Deadline time.Time
 }
 
 // RequestID names a request so that each delivery of an event makes the same one.
 func RequestID(claim string, seq int64) string { return fmt.Sprintf("%s/%d", claim, seq) }
 
-// Stage is how far a job has come.
+// Renamed is a claim as the ledger of a user's or group's other name has it.
+type Renamed struct {
+	Claim Claim
+	// Origins are those of the claim's policies, in their order.
+	Origins []Origin
+	// Original is as in Boundary.
+	Original attach.Policy
+}
+
+// Job is a request that a round has taken up.
+type Job struct {
+	Request
+	Stage Stage
+	// Taken is when a round took it up.
+	Taken time.Time
+	// Marks are the policies that it has touched, and that are not yet as they should be.
+	Marks []Mark
+	// Before is the claim as it was, if the job changes one that existed.
+	Before *Before
+	// Report is what its outcome will say.
+	Report
+}
+
+// Stage is how far a job has come. docs/architecture.md has the transitions.
 type Stage string
 
 // The stages.
 const (
 	// Queued has changed nothing yet.
 	Queued Stage = "queued"
-	// Applying waits for its steps, and then for a provisioning.
+	// Applying has edited its claim. It waits for its marks, then for a provisioning.
 	Applying Stage = "applying"
-	// Undoing has failed and is taking back what it did.
+	// Undoing has failed, has restored its claim, and waits in the same way.
 	Undoing Stage = "undoing"
-	// Suspended is taken back while a provisioning is tried without it.
+	// Suspended has restored its claim too, but will be queued again unless it has a Failure.
 	Suspended Stage = "suspended"
+	// Stuck could not finish taking something back. Its claim stays for the next try.
+	Stuck Stage = "stuck"
 )
 
-// Job is a request that a round has taken up.
-type Job struct {
-	Request
-	Stage Stage `json:"stage"`
-	// Alone says that it shared a failed provisioning and gets one of its own.
-	Alone bool `json:"alone,omitempty"`
-	// Before is the claim as it was, when the job changes one that existed.
-	Before  *Claim `json:"before,omitempty"`
-	Failure string `json:"failure,omitempty"`
-	// Stuck says that something which it should have taken back is still there.
-	Stuck bool            `json:"stuck,omitempty"`
-	Left  []attach.Policy `json:"left,omitempty"`
+// Before is the part of a claim that a job can change.
+type Before struct {
+	Terms
+	Seq       int64
+	Principal string
 }
 
-// Reason is why a step is taken.
+// Mark says that a job has touched a policy, or the boundary, and why. It does
+// not say what to do: that is derived from the claims each time.
+type Mark struct {
+	Reason   Reason
+	Policy   attach.Policy
+	Boundary bool
+}
+
+// Reason is why a job touches a policy.
 type Reason string
 
 // The reasons.
 const (
-	Claimed  Reason = "claimed"
+	// Claimed is a policy that the job's claim names.
+	Claimed Reason = "claimed"
+	// Released is one that it no longer names.
 	Released Reason = "released"
+	// Excluded is an unclaimed one that its exclusive claim forbids.
 	Excluded Reason = "exclusive"
-	Forced   Reason = "force-detach"
+	// Forced is one that its ForceDetach clears.
+	Forced Reason = "force-detach"
+	// Yielded makes room for its claim, and Returned comes back when that claim goes.
 	Yielded  Reason = "yielded"
-	PutBack  Reason = "put back"
+	Returned Reason = "returned"
+	// PutBack is a Removal that it takes back.
+	PutBack Reason = "put back"
 )
 
-// Step is a change that we intend, or have made and not yet verified.
-type Step struct {
-	targets.Change
-	Reason Reason       `json:"reason"`
-	Owner  attach.Owner `json:"owner"`
-	// Jobs are the ids of those that wait for it.
-	Jobs []string `json:"jobs"`
-	// Last holds a removal back until its jobs' attachments are made.
-	Last bool `json:"last,omitempty"`
-	// Repeat says that the change seemed made already, so it is not history.
-	Repeat bool `json:"repeat,omitempty"`
-	// DoubtUntil is how long a list could agree with the step merely by being
-	// older than our opposite change.
-	DoubtUntil time.Time `json:"doubtUntil,omitzero"`
-	// Earlier is as in Recent.
-	Earlier []attach.Policy `json:"earlier,omitempty"`
-	// Untried says that dropping the step leaves the target as it was. Only
-	// the round that made the step can know that, so it is not stored.
-	Untried bool `json:"-"`
+// Report is what an event must be told of a request.
+type Report struct {
+	// Failure is empty on success.
+	Failure string
+	// Notes are what the user should know although the request succeeded.
+	Notes []string
+	// Left are unclaimed policies that the allow-lists do not let us detach.
+	Left []attach.Policy
+	// NotRestored are policies or boundaries that should have come back, and could not.
+	NotRestored []attach.Policy
+	// Unprovisioned says that provisioning fails, and no claim is to blame.
+	Unprovisioned bool
 }
 
 // Outcome is how a request ended.
 type Outcome struct {
-	At time.Time `json:"at"`
-	// Failure is empty on success.
-	Failure string `json:"failure,omitempty"`
-	// Unprovisioned says that provisioning fails, and no claim is to blame.
-	Unprovisioned bool `json:"unprovisioned,omitempty"`
-	// Undoable says that a rollback would differ from an ordinary release.
-	Undoable bool `json:"undoable,omitempty"`
-	// Left are unclaimed policies that the allowed removals do not cover.
-	Left []attach.Policy `json:"left,omitempty"`
+	Request string
+	// Expires is after the request's deadline, so that its event can come back for it.
+	Expires time.Time
+	Report
 }

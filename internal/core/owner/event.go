@@ -32,20 +32,22 @@ type Event struct {
 	Received time.Time
 	// PhysicalID is the id that an Update or a Delete names.
 	PhysicalID string
-	// Properties is a digest of the ResourceProperties.
-	Properties string
+	// Properties are digests of the ResourceProperties. The first is the one to
+	// store. The others are those that format 1 could have stored for the same properties.
+	Properties []string
 }
 
 // Answer is what CloudFormation is told.
 type Answer struct {
-	PhysicalID string `json:"id"`
+	PhysicalID string
 	// Failure is empty on success.
-	Failure string `json:"failure,omitempty"`
+	Failure string
 	// Note is something to know about a success.
-	Note string            `json:"note,omitempty"`
-	Data map[string]string `json:"data,omitempty"`
-	// Strays says that a Delete left claims which must go if the resource now leaves the stack.
-	Strays bool `json:"strays,omitempty"`
+	Note string
+	Data map[string]string
+	// Unacknowledged says that a Delete left a newer claim which CloudFormation may
+	// never have recorded. It must go if the resource now leaves the stack.
+	Unacknowledged bool
 }
 
 const (

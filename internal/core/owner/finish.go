@@ -7,14 +7,17 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
-	"github.com/policylatch/policylatch/internal/spec/props"
 )
+
+// unknownExclusive is the note of an exclusive resource whose id the table never knew.
+const unknownExclusive = "Exclusive removed nothing in this deploy: the table never knew this resource, so it may have lost " +
+	"other stacks' claims too. Run \"policylatch repair\" to rebuild them before you update this resource again."
 
 // Evict records the principals from which the attempt will take its policy.
 func (r *Record) Evict(attempt *Attempt, principals []attach.Target) {
 	spec := r.Spec(attempt)
 	spec.Targets, spec.Attributes = principals, nil
-	r.Entries = append(r.Entries, &Entry{ID: attempt.EvictionID(), Parent: attempt.Claim, Spec: spec, Versions: []Version{{Seq: attempt.Seq}}})
+	r.Claims = append(r.Claims, &Claim{ID: attempt.EvictionID(), Parent: attempt.Claim, Spec: spec, Versions: []Version{{Seq: attempt.Seq, Status: Pending}}})
 }
 
 // Fail decides that the attempt has failed, and that what it claimed must go.
@@ -23,54 +26,80 @@ func (r *Record) Fail(attempt *Attempt, reason string) {
 		return
 	}
 	attempt.Failure = reason
-	going := Going{By: attempt.Key, Seq: attempt.Seq + 1, Rollback: true}
+	release := Release{By: attempt.Key, Seq: attempt.Seq + 1, Rollback: true}
 	if eviction := r.live(attempt.EvictionID()); eviction != nil {
-		r.release(eviction, going)
+		r.release(eviction, release)
 	}
-	if entry := r.live(attempt.Claim); entry != nil && attempt.Amendment == nil {
-		r.release(entry, going)
+	if claim := r.live(attempt.Claim); claim != nil && attempt.Amendment == nil {
+		r.release(claim, release)
 	}
 }
 
 // Finish ends the attempt and gives its answer.
 func (r *Record) Finish(attempt *Attempt, event Event) Answer {
 	r.Attempts = slices.DeleteFunc(r.Attempts, func(a *Attempt) bool { return a == attempt })
-	r.Entries = slices.DeleteFunc(r.Entries, func(entry *Entry) bool {
-		if entry.Going == nil {
-			return false
-		}
-		done, tried := attempt.Done[ledger.RequestID(entry.ID, entry.Going.Seq)]
-		gone := tried && done == len(entry.Spec.Targets)
-		if gone && entry.Parent == "" {
-			r.remember(entry.ID)
-		}
-		return gone
-	})
-
+	r.dropReleased(attempt)
+	notes := slices.Clone(attempt.Notes)
 	if attempt.Failure != "" {
 		if event.Kind == Create {
 			r.remember(event.ClaimID())
 		}
-		return Answer{PhysicalID: event.FailedID(true), Failure: attempt.Failure}
+		return Answer{PhysicalID: event.FailedID(true), Failure: strings.Join(slices.Insert(notes, 0, attempt.Failure), " ")}
 	}
-	answer := Answer{PhysicalID: event.PhysicalID, Strays: attempt.Strays}
 	if len(attempt.Left) > 0 {
-		answer.Note = "Left attached, because the provider's allow-lists do not cover removing them: " + strings.Join(attempt.Left, ", ")
+		notes = append(notes, "Left attached, because the provider's allow-lists do not cover removing them: "+strings.Join(attempt.Left, ", "))
 	}
-	if event.Kind == Delete {
-		return answer
+	answer := Answer{PhysicalID: event.PhysicalID, Unacknowledged: attempt.Unacknowledged}
+	if event.Kind != Delete {
+		claim := r.succeed(attempt, event)
+		answer.PhysicalID, answer.Data = claim.ID, map[string]string{}
+		maps.Copy(answer.Data, claim.Spec.Attributes)
+		if claim.Spec.Exclusive != attach.Shared {
+			answer.Data[attach.NotRemoved] = strings.Join(attempt.Left, ",")
+			if attempt.Unknown {
+				notes = append(notes, unknownExclusive)
+			}
+		}
+	} else if attempt.Unknown {
+		notes = append(notes, "Nothing was detached, because the table never knew this resource. Was the table lost?")
 	}
-
-	entry := r.Entry(attempt.Claim)
-	entry.Spec, entry.Answered, entry.Undoable = r.Spec(attempt), true, attempt.Undoable
-	if attempt.Amendment != nil {
-		kept := entry.Versions[max(0, len(entry.Versions)-maxVersions+1):]
-		entry.Versions = append(kept, Version{Seq: attempt.Seq, Properties: event.Properties})
-	}
-	answer.PhysicalID, answer.Data = entry.ID, map[string]string{}
-	maps.Copy(answer.Data, entry.Spec.Attributes)
-	if entry.Spec.Exclusive != attach.Shared {
-		answer.Data[props.NotRemoved] = strings.Join(attempt.Left, ",")
-	}
+	answer.Note = strings.Join(notes, " ")
 	return answer
+}
+
+// dropReleased forgets the claims that the attempt has released on all their targets.
+func (r *Record) dropReleased(attempt *Attempt) {
+	r.Claims = slices.DeleteFunc(r.Claims, func(claim *Claim) bool {
+		if claim.Release == nil {
+			return false
+		}
+		done, tried := attempt.Done[ledger.RequestID(claim.ID, claim.Release.Seq)]
+		gone := tried && done == len(claim.Spec.Targets)
+		if gone && claim.Parent == "" {
+			r.remember(claim.ID)
+		}
+		return gone
+	})
+}
+
+func (r *Record) succeed(attempt *Attempt, event Event) *Claim {
+	claim := r.Claim(attempt.Claim)
+	claim.Spec = r.Spec(attempt)
+	claim.Versions[len(claim.Versions)-1] = Version{Seq: attempt.Seq, Sent: event.Sent, Properties: event.Properties[0], Status: Answered}
+	return claim
+}
+
+// Rebuild records a claim that the table has lost, or has with older options, as
+// its stack holds it now. It returns the Seq of the requests that tell its targets.
+func (r *Record) Rebuild(owner attach.Owner, id string, spec attach.Spec, properties string) int64 {
+	r.Owner = owner
+	r.Released = slices.DeleteFunc(r.Released, func(released string) bool { return released == id })
+	version := Version{Seq: r.nextSeq(), Properties: properties, Status: Acknowledged}
+	claim := r.Claim(id)
+	if claim == nil {
+		claim = &Claim{ID: id}
+		r.Claims = append(r.Claims, claim)
+	}
+	claim.Spec, claim.Versions, claim.Release = spec, []Version{version}, nil
+	return version.Seq
 }

@@ -13,112 +13,150 @@ const (
 	// maxReleased is how many released ids are remembered, to tell a repeated
 	// Delete from one that the table never knew.
 	maxReleased = 16
-	// maxVersions is how many deploys a rollback can go back over.
+	// maxVersions is how many updates of one claim a rollback can go back over.
 	maxVersions = 8
 )
 
-// Record is an owner's state.
+// Record is all that is known of one resource in a stack.
 type Record struct {
-	Owner attach.Owner `json:"owner"`
+	Owner attach.Owner
 	// Revision is 0 for a record that has never been stored.
-	Revision int64 `json:"revision"`
+	Revision int64
 	// Seq is the last number given to a request.
-	Seq    int64  `json:"seq"`
-	Latest Latest `json:"latest"`
-	// Entries are oldest first.
-	Entries  []*Entry   `json:"entries,omitempty"`
-	Attempts []*Attempt `json:"attempts,omitempty"`
-	Released []string   `json:"released,omitempty"`
+	Seq    int64
+	Latest Latest
+	// Claims are oldest first.
+	Claims   []*Claim
+	Attempts []*Attempt
+	// Released are the ids of the claims that have gone most recently.
+	Released []string
+	// RollbackBegan is when the deploy began that the last rollback took back.
+	RollbackBegan time.Time
 }
 
 // Latest is the last event that CloudFormation is known to have sent.
 type Latest struct {
-	Sent time.Time `json:"sent"`
-	Kind Kind      `json:"kind"`
+	Sent time.Time
+	Kind Kind
 }
 
-// Entry is a claim, as its owner knows it.
-type Entry struct {
-	ID   string      `json:"id"`
-	Spec attach.Spec `json:"spec"`
+// Claim is one physical id of the resource, on all its targets. Each target's
+// ledger has a part of it.
+type Claim struct {
+	ID   string
+	Spec attach.Spec
 	// Parent is set on the claim with which an exclusive policy is taken from
 	// other principals. It is the id of the claim on whose behalf.
-	Parent string `json:"parent,omitempty"`
-	// Replaces is the id that the Update which made it named.
-	Replaces string    `json:"replaces,omitempty"`
-	Sent     time.Time `json:"sent"`
-
-	// Versions are the event that made it and those that amended it, oldest
-	// first. With rollback disabled, one rollback can go back over several.
-	Versions []Version `json:"versions"`
-	// Answered says that it was given a SUCCESS, and Named that CloudFormation
-	// has shown that it heard.
-	Answered bool `json:"answered,omitempty"`
-	Named    bool `json:"named,omitempty"`
-	// Undoable says that a rollback would differ from an ordinary release.
-	Undoable bool `json:"undoable,omitempty"`
+	Parent string
+	// Replaces is the id that the Update which made it named, and Sent when that event was sent.
+	Replaces string
+	Sent     time.Time
 	// Restores says that a rollback's Update made it, to stand for an older claim.
-	Restores bool `json:"restores,omitempty"`
-	// RolledBack is how it must go, once a rollback's Update has replaced it.
-	RolledBack *Going `json:"rolledBack,omitempty"`
-	Going      *Going `json:"going,omitempty"`
+	Restores bool
+	// Versions are the event that made it and those that amended it, oldest first.
+	Versions []Version
+	// Release is nil while the claim is live.
+	Release *Release
 }
 
-func (e *Entry) now() Version { return e.Versions[len(e.Versions)-1] }
-
-// Version is one deploy's mark on an entry.
+// Version is one Create or Update of a claim.
 type Version struct {
-	Seq        int64  `json:"seq,omitempty"`
-	Properties string `json:"properties,omitempty"`
-	// Undone says that a rollback has gone back past it.
-	Undone bool `json:"undone,omitempty"`
+	Seq  int64
+	Sent time.Time
+	// Properties is the digest of the event's properties.
+	Properties string
+	Status     Status
 }
 
-// Going is the decision to release a claim. It stands until carried out.
-type Going struct {
-	// By is the key of the event that decided it.
-	By         string    `json:"by"`
-	Seq        int64     `json:"seq"`
-	Rollback   bool      `json:"rollback,omitempty"`
-	Committed  int64     `json:"committed,omitempty"`
-	ForceSince time.Time `json:"forceSince,omitzero"`
+// Status says how far CloudFormation is known to hold a version.
+type Status string
+
+// The statuses, in the order in which a version passes through them.
+const (
+	// Pending is being worked on, or has failed.
+	Pending Status = "pending"
+	// Answered was given SUCCESS, which CloudFormation may or may not have heard.
+	Answered Status = "answered"
+	// Acknowledged was heard: a later event has named its claim.
+	Acknowledged Status = "acknowledged"
+	// RolledBack is newer than the version that a rollback has returned to.
+	RolledBack Status = "rolled back"
+)
+
+// Answered reports whether the claim's id has been sent with a SUCCESS.
+func (c *Claim) Answered() bool { return c.Versions[0].Status != Pending }
+
+func (c *Claim) acknowledged() bool { return c.Answered() && c.Versions[0].Status != Answered }
+
+// current is the newest version that succeeded, or else the first.
+func (c *Claim) current() Version {
+	for _, version := range slices.Backward(c.Versions) {
+		if version.Status != Pending {
+			return version
+		}
+	}
+	return c.Versions[0]
+}
+
+// rolledBackTo reports whether a rollback has gone back past the claim's last
+// event, and gives the Seq of the version that stands, or 0 if none does.
+func (c *Claim) rolledBackTo() (seq int64, rolledBack bool) {
+	for _, version := range slices.Backward(c.Versions) {
+		if version.Status != RolledBack {
+			return version.Seq, rolledBack
+		}
+		rolledBack = true
+	}
+	return 0, rolledBack
+}
+
+// Release is the decision to release a claim. It stands until it has been carried out.
+type Release struct {
+	// By is the key of the event that decided it, and Seq numbers its requests.
+	By  string
+	Seq int64
+	// The rest are as in ledger.Request.
+	Rollback    bool
+	Committed   int64
+	ForceSince  time.Time
+	TagsChanged time.Time
 }
 
 // Attempt is an event that has begun and has no recorded answer.
 type Attempt struct {
-	Key      string    `json:"key"`
-	Received time.Time `json:"received"`
+	Key      string
+	Received time.Time
 	// Seq numbers its requests. Seq+1 is kept for taking an amendment back.
-	Seq int64 `json:"seq"`
-	// Claim is the entry that it makes or amends, if any.
-	Claim string `json:"claim,omitempty"`
+	Seq int64
+	// Claim is the one that it makes or amends, if any.
+	Claim string
 	// Amendment is the new spec, without its targets, when it keeps the claim.
-	Amendment *attach.Spec `json:"amendment,omitempty"`
-	Rollback  bool         `json:"rollback,omitempty"`
-	Committed int64        `json:"committed,omitempty"`
+	Amendment *attach.Spec
+	Rollback  bool
+	Committed int64
 	// Unknown says that it names an id of ours that the table never knew.
-	Unknown bool `json:"unknown,omitempty"`
-	// Strays is as in Answer.
-	Strays bool `json:"strays,omitempty"`
+	Unknown bool
+	// Unacknowledged is as in Answer.
+	Unacknowledged bool
 	// Failure, once stored, is final for every delivery of the event.
-	Failure string `json:"failure,omitempty"`
+	Failure string
+	Timers  Timers
 	Progress
 }
 
 // Progress is what a later invocation of the event need not do again.
 type Progress struct {
 	// Done counts, for each request id, the targets that are finished.
-	Done     map[string]int `json:"done,omitempty"`
-	Undoable bool           `json:"undoable,omitempty"`
-	// Left is what the allowed removals did not cover.
-	Left     []string  `json:"left,omitempty"`
-	Verified time.Time `json:"verified,omitzero"`
+	Done map[string]int
+	// Left is what the allowed removals did not cover, and Notes what else the answer must say.
+	Left, Notes []string
+	Verified    time.Time
 }
 
-// Entry finds a claim by its id, or returns nil.
-func (r *Record) Entry(id string) *Entry {
-	if i := slices.IndexFunc(r.Entries, func(e *Entry) bool { return e.ID == id }); i >= 0 {
-		return r.Entries[i]
+// Claim finds a claim by its id, or returns nil.
+func (r *Record) Claim(id string) *Claim {
+	if i := slices.IndexFunc(r.Claims, func(c *Claim) bool { return c.ID == id }); i >= 0 {
+		return r.Claims[i]
 	}
 	return nil
 }
@@ -133,34 +171,34 @@ func (r *Record) Attempt(key string) *Attempt {
 
 // Spec is what the attempt asks for.
 func (r *Record) Spec(attempt *Attempt) attach.Spec {
-	spec := r.Entry(attempt.Claim).Spec
+	spec := r.Claim(attempt.Claim).Spec
 	if attempt.Amendment != nil {
 		spec.Options, spec.Attributes = attempt.Amendment.Options, attempt.Amendment.Attributes
 	}
 	return spec
 }
 
-// EvictionID names the entry with which the attempt takes its policy from other principals.
+// EvictionID names the claim with which the attempt takes its policy from other principals.
 func (a *Attempt) EvictionID() string { return a.Claim + EvictionInfix + a.Key }
 
-func (r *Record) live(id string) *Entry {
-	if entry := r.Entry(id); entry != nil && entry.Going == nil {
-		return entry
+func (r *Record) live(id string) *Claim {
+	if claim := r.Claim(id); claim != nil && claim.Release == nil {
+		return claim
 	}
 	return nil
 }
 
 // release decides that a claim must go, with its evictions.
-func (r *Record) release(entry *Entry, going Going) {
-	entry.Going = &going
-	r.releaseEvictions(entry, going, func(int64) bool { return true })
+func (r *Record) release(claim *Claim, release Release) {
+	claim.Release = new(release)
+	r.releaseEvictions(claim, release, func(int64) bool { return true })
 }
 
 // releaseEvictions decides that the parent's evictions must go, by the Seq that made them.
-func (r *Record) releaseEvictions(parent *Entry, going Going, which func(seq int64) bool) {
-	for _, entry := range r.Entries {
-		if entry.Parent == parent.ID && which(entry.now().Seq) {
-			entry.Going = &going
+func (r *Record) releaseEvictions(parent *Claim, release Release, which func(seq int64) bool) {
+	for _, claim := range r.Claims {
+		if claim.Parent == parent.ID && which(claim.Versions[0].Seq) {
+			claim.Release = new(release)
 		}
 	}
 }
@@ -169,6 +207,11 @@ func (r *Record) remember(id string) {
 	if !slices.Contains(r.Released, id) {
 		r.Released = append(r.Released[max(0, len(r.Released)-maxReleased+1):], id)
 	}
+}
+
+// neverKnew reports whether the id is one of ours that the record has no trace of.
+func (r *Record) neverKnew(id string) bool {
+	return KindOfID(id) == RecordedID && r.Claim(id) == nil && !slices.Contains(r.Released, id)
 }
 
 func (r *Record) nextSeq() int64 {

@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,60 +9,83 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-func bounding(policy attach.Policy) targets.Change {
-	return targets.Change{Action: targets.SetBoundary, Policy: policy}
-}
-
-// boundary is the one in force, or that will be once the steps are taken. One
-// that no stale read can explain was set by somebody else, however recently.
-func (p *Plan) boundary() attach.Policy {
-	shown := p.View.Boundary
-	if ours, ok := p.latest(bounding("")); ok && (shown == "" || shown.In(ours.Earlier) || p.Ledger.Step(ours.Change) != nil) {
-		return ours.Policy
+// desiredBoundary is desired for the boundary. A target has only one, so the
+// newest claim's is in force, and the one before it returns when that claim goes.
+func (s *State) desiredBoundary() (targets.Change, bool) {
+	set := func(policy attach.Policy) (targets.Change, bool) {
+		return targets.Change{Action: targets.SetBoundary, Policy: policy}, true
 	}
-	return shown
-}
-
-func (p *Plan) earlierBoundaries() []attach.Policy {
-	ours, _ := p.latest(bounding(""))
-	earlier := slices.Concat(ours.Earlier, []attach.Policy{ours.Policy, p.View.Boundary})
-	slices.Sort(earlier)
-	return without(slices.Compact(earlier), "")
+	marks, newest, write := s.marksOn(theBoundary), s.ClaimedBoundary(), s.Ledger.Boundary.Write
+	inForce, _ := s.believedBoundary()
+	weSetIt := write != nil && write.Policy.Is(inForce)
+	released := slices.ContainsFunc(marks.because(ledger.Released), func(m marking) bool { return m.Policy.Is(inForce) })
+	switch putBack := marks.because(ledger.PutBack); {
+	case marks.any(ledger.Claimed) && newest != nil:
+		return set(newest.Policies[0])
+	case len(putBack) > 0 && (weSetIt || s.claimsBoundary(inForce)):
+		return set(putBack[0].Policy)
+	case !released && (len(marks) == 0 || write == nil || !write.InFlight):
+		// Somebody else has set a boundary meanwhile. Taking it away could grant access.
+		return targets.Change{}, false
+	case newest != nil:
+		return set(newest.Policies[0])
+	}
+	return set(s.Ledger.Boundary.Original)
 }
 
 // ClaimedBoundary is the newest live boundary claim on this principal, or nil.
-func (p *Plan) ClaimedBoundary() *ledger.Claim {
-	for _, claim := range slices.Backward(p.currentClaims()) {
-		if claim.Purpose == attach.Boundary && !claim.Going {
+func (s *State) ClaimedBoundary() *ledger.Claim {
+	for _, claim := range slices.Backward(s.boundaryClaims()) {
+		if !claim.Releasing {
 			return claim
 		}
 	}
 	return nil
 }
 
-// foreignBoundary is the boundary in force if no claim put it there.
-func (p *Plan) foreignBoundary() attach.Policy {
-	current := p.boundary()
-	if p.Ledger.Boundary != nil && slices.ContainsFunc(p.currentClaims(), func(claim *ledger.Claim) bool {
-		return claim.Purpose == attach.Boundary && current.In(claim.Policies)
-	}) {
-		return ""
-	}
-	return current
+// boundaryClaims is those on this principal, live or not.
+func (s *State) boundaryClaims() []*ledger.Claim {
+	return those(s.Ledger.Claims, func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary && !s.IsRemade(c) })
 }
 
-func (p *Plan) boundaryRefusal(job *ledger.Job) string {
-	target, wanted := p.Ledger.Target, job.Policies[0]
-	for _, claim := range p.Ledger.Claims {
-		if claim.Purpose == attach.Boundary && !claim.Going && claim.Owner.StackID != job.Owner.StackID && !wanted.In(claim.Policies) {
+func (s *State) hasBoundaryClaim() bool { return len(s.boundaryClaims()) > 0 }
+
+func (s *State) claimsBoundary(policy attach.Policy) bool {
+	return slices.ContainsFunc(s.boundaryClaims(), func(c *ledger.Claim) bool { return policy.In(c.Policies) })
+}
+
+// boundaryToBe is the boundary once the marks on it are dealt with.
+func (s *State) boundaryToBe() attach.Policy {
+	if change, changes := s.desiredBoundary(); changes {
+		return change.Policy
+	}
+	boundary, _ := s.believedBoundary()
+	return boundary
+}
+
+// foreignBoundary is the boundary that a boundary job finds, if no claim put it there.
+func (r *Round) foreignBoundary(job *ledger.Job) attach.Policy {
+	if job.Purpose != attach.Boundary {
+		return ""
+	}
+	boundary := r.boundaryToBe()
+	if r.claimsBoundary(boundary) || r.wasRenamed(job) && boundary.In(job.Renamed.Claim.Policies) {
+		return ""
+	}
+	return boundary
+}
+
+func (r *Round) boundaryRefusal(job *ledger.Job) string {
+	target, wanted := r.Ledger.Target, job.Policies[0]
+	for _, claim := range r.live(func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary }) {
+		if claim.Owner.StackID != job.Owner.StackID && !wanted.In(claim.Policies) {
 			return fmt.Sprintf("%s can have one permissions boundary, and %s claims %s. Use that one, or remove that resource first.",
 				target.Title(), claim.Owner, claim.Policies[0])
 		}
 	}
-	foreign := p.foreignBoundary()
-	if original := p.Ledger.Boundary; original != nil && job.Op == ledger.OpClaim && !job.Rollback &&
-		original.Original.Is(p.boundary()) && !original.Original.Is(wanted) {
-		foreign = original.Original // Claiming it as it was has given no leave to replace it.
+	foreign := r.foreignBoundary(job)
+	if original := r.Ledger.Boundary.Original; job.Op == ledger.OpClaim && !job.Rollback && original.Is(r.boundaryToBe()) && !original.Is(wanted) {
+		foreign = original // Claiming it as it was has given no leave to replace it.
 	}
 	switch {
 	case foreign == "":
@@ -75,32 +97,33 @@ func (p *Plan) boundaryRefusal(job *ledger.Job) string {
 	case job.IfAlreadyAttached != attach.Adopt:
 		return fmt.Sprintf("%s has the permissions boundary %s, which no resource set. "+
 			"To replace it until this resource is deleted, set IfAlreadyAttached to Adopt.", target.Title(), foreign)
-	case !p.Limits.Boundaries.Allows(string(foreign)):
+	case !r.Limits.Boundaries.Allows(string(foreign)):
 		return fmt.Sprintf("%s has the permissions boundary %s, which could not be put back because it is not among the allowed boundaries. "+
 			"Add it to the provider's AllowedBoundaries.", target.Title(), foreign)
 	}
 	return ""
 }
 
-// claimBoundary puts the newest claim's boundary in force, and notes the
-// foreign one that it replaces.
-func (p *Plan) claimBoundary(job *ledger.Job, claim *ledger.Claim, foreign attach.Policy) {
-	if p.Ledger.Boundary == nil || foreign != "" {
-		p.Ledger.Boundary = &ledger.Boundary{Original: foreign}
+// claimBoundary marks the boundary, and notes the foreign one that the claim replaces.
+func (r *Round) claimBoundary(job *ledger.Job, claim *ledger.Claim, foreign attach.Policy) {
+	if foreign != "" {
+		r.Ledger.Boundary.Original = foreign
 	}
-	next := p.ClaimedBoundary().Policies[0]
-	if foreign != "" && !foreign.Is(next) {
+	if foreign != "" && !foreign.In(r.ClaimedBoundary().Policies) {
 		claim.Removed = append(claim.Removed, ledger.Removal{Policy: foreign, Seq: job.Seq})
 	}
-	if own := those(p.Ledger.Claims, func(c *ledger.Claim) bool { return c.Owner == job.Owner && !c.Going }); job.Rollback && len(own) > 1 {
-		// This claim stands for how things were before the one that it replaces.
-		next = cmp.Or(displaced(own[len(own)-2], 0), next)
+	markBoundary(job, ledger.Claimed, claim.Policies[0])
+
+	// A rollback's claim stands for how things were before the one that it replaces.
+	if own := r.live(func(c *ledger.Claim) bool { return c.Owner == job.Owner }); job.Rollback && len(own) > 1 {
+		if replaced := firstRemoved(own[len(own)-2], 0); replaced != "" {
+			markBoundary(job, ledger.PutBack, replaced)
+		}
 	}
-	p.order(job, bounding(next), ledger.Claimed)
 }
 
-// displaced is the foreign boundary that the claim first replaced after seq, or "".
-func displaced(claim *ledger.Claim, seq int64) attach.Policy {
+// firstRemoved is the foreign boundary that the claim first replaced after seq, or "".
+func firstRemoved(claim *ledger.Claim, seq int64) attach.Policy {
 	for _, removal := range claim.Removed {
 		if removal.Seq > seq {
 			return removal.Policy
@@ -109,31 +132,31 @@ func displaced(claim *ledger.Claim, seq int64) attach.Policy {
 	return ""
 }
 
-// putBackBoundary restores a foreign boundary that the job's deploy replaced,
-// even where an older claim wants another: it may have been set in an incident.
-func (p *Plan) putBackBoundary(job *ledger.Job, claim *ledger.Claim) bool {
-	foreign, claims := displaced(claim, job.Committed), p.Ledger.Claims
-	newer := slices.ContainsFunc(claims[slices.Index(claims, claim)+1:], func(c *ledger.Claim) bool {
-		return c.Purpose == attach.Boundary && !c.Going && !c.Remade
-	})
-	if foreign == "" || newer || !p.boundary().In(claim.Policies) {
-		return false
+// putBackBoundary restores a foreign boundary that the job's deploy replaced, even
+// where an older claim wants another: it may have been set in an incident.
+func (r *Round) putBackBoundary(job *ledger.Job, claim *ledger.Claim) {
+	claims, newest := r.Ledger.Claims, r.ClaimedBoundary()
+	if foreign := firstRemoved(claim, job.Committed); foreign != "" && slices.Index(claims, newest) <= slices.Index(claims, claim) {
+		markBoundary(job, ledger.PutBack, foreign)
 	}
-	p.order(job, bounding(foreign), ledger.PutBack)
-	return true
 }
 
-// releaseBoundary brings back the boundary before the claim's. One that somebody
-// else has set meanwhile stays, since taking it away could grant access.
-func (p *Plan) releaseBoundary(job *ledger.Job, going *ledger.Claim) {
-	if p.Ledger.Boundary == nil || p.Unreadable == "" && !p.boundary().In(going.Policies) {
-		return
+// releaseBoundary marks the boundary of a claim that no longer counts.
+func (r *Round) releaseBoundary(job *ledger.Job, claim *ledger.Claim, rollback bool) {
+	boundary := claim.Policies[0]
+	if r.IsRemade(claim) && job.Op == ledger.OpRelease {
+		return // It has set nothing on this principal.
 	}
-	next := p.Ledger.Boundary.Original
-	if claim := p.ClaimedBoundary(); claim != nil {
-		next = claim.Policies[0]
+	// A claim on an earlier principal still declares this boundary, and now answers for it.
+	for _, other := range r.live(func(c *ledger.Claim) bool {
+		return c != claim && c.Purpose == attach.Boundary && boundary.In(c.Policies)
+	}) {
+		if r.boundaryToBe().Is(boundary) {
+			other.Principal = r.Ledger.Principal.ID
+		}
 	}
-	if !next.In(going.Policies) {
-		p.order(job, bounding(next), ledger.Released)
+	markBoundary(job, ledger.Released, boundary)
+	if !rollback && r.ClaimedBoundary() == nil && r.Ledger.Boundary.Original.Is(boundary) && r.boundaryToBe().Is(boundary) {
+		r.noteKept(job, boundary, "no claim is known to have set it as the permissions boundary, so it stays as with Keep")
 	}
 }

@@ -3,187 +3,168 @@ package plan
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-func names(claim *ledger.Claim, policy attach.Policy) bool {
-	return claim.Purpose == attach.Attachments && policy.In(claim.Policies)
+// desired says what should be true of a marked policy. It reports false if the
+// policy is to be left alone. Every rule of ownership is a row here, and the
+// first that matches decides.
+func (s *State) desired(subject subject) (targets.Change, bool) {
+	if subject == theBoundary {
+		return s.desiredBoundary()
+	}
+	policy, marks := subject.policy, s.marksOn(subject)
+	attached := targets.Change{Action: targets.Attach, Policy: policy}
+	detached := targets.Change{Action: targets.Detach, Policy: policy}
+	origin, wanted := s.Ledger.Origin(policy), s.wanted(policy, marks)
+	switch {
+	case slices.ContainsFunc(marks.because(ledger.Forced), func(m marking) bool { return s.mayForce(m.job, policy) }):
+		// ForceDetach overrules the claims of its own stack.
+		return detached, true
+	case wanted && marks.any(ledger.Claimed, ledger.Returned, ledger.PutBack):
+		return attached, true
+	case wanted:
+		// This row is the first promise: a claim wants it, so it is never detached.
+		return targets.Change{}, false
+	case marks.any(ledger.Excluded, ledger.Yielded):
+		// If two exclusive claims remove a policy and one fails, the other still does.
+		return detached, true
+	case marks.any(ledger.PutBack):
+		return attached, true
+	case marks.any(ledger.Released) && (origin == ledger.Ours || origin == ledger.Adopted):
+		// This row is the second promise: what is ours goes with its last claim.
+		return detached, true
+	}
+	return targets.Change{}, false
 }
 
-// naming is the live claims that list the policy, whether or not it has yielded.
-func (p *Plan) naming(policy attach.Policy) []*ledger.Claim {
-	return those(p.Ledger.Claims, func(claim *ledger.Claim) bool { return !claim.Going && names(claim, policy) })
-}
-
-// Wanting is the claims for whose sake the policy must be attached.
-func (p *Plan) Wanting(policy attach.Policy) []*ledger.Claim {
-	return those(p.naming(policy), func(claim *ledger.Claim) bool { return !p.yielded(claim, policy) })
-}
-
-func (p *Plan) yielded(claim *ledger.Claim, policy attach.Policy) bool {
-	return slices.ContainsFunc(claim.Yields, func(yield ledger.Yield) bool {
-		successor := p.Ledger.Claim(yield.To)
-		return yield.Policy.Is(policy) && successor != nil && !successor.Going
+// wanted reports whether any claim wants the policy. A claim on an earlier
+// principal counts, since its resource still declares the policy, unless its own
+// failed amendment is what attached it.
+func (s *State) wanted(policy attach.Policy, marks markings) bool {
+	return slices.ContainsFunc(s.Wanting(policy), func(claim *ledger.Claim) bool {
+		return !s.IsRemade(claim) || !slices.ContainsFunc(marks.because(ledger.Released), func(m marking) bool { return m.job.Claim == claim.ID })
 	})
 }
 
-// found reports whether the policy was attached before any claim.
-func (p *Plan) found(policy attach.Policy) bool {
-	record := p.Ledger.Attachment(policy)
-	return record != nil && record.Found
-}
-
-func (p *Plan) attachmentRefusal(job *ledger.Job) string {
-	target := p.Ledger.Target
-	removals, _ := p.exclusions(job.Wish, job.Rollback)
-	for _, policy := range job.Policies {
-		foreign := p.found(policy) || p.Ledger.Attachment(policy) == nil && p.surelyAttached(policy)
-		if foreign && job.IfAlreadyAttached == attach.Fail && !job.Rollback && job.Op != ledger.OpRepair {
-			return fmt.Sprintf("%s already had %s attached, and IfAlreadyAttached is Fail. Detach it, or choose Keep or Adopt.",
-				target.Title(), policy)
-		}
-		if rival := p.namesake(policy); rival != "" && !rival.In(removals) && !p.mayYield(job, rival) {
-			return fmt.Sprintf("%s already refers to a policy named %s under the path %s, and an account holds only one policy of a name. "+
-				"Remove that reference, or give the same Path.", target.Title(), rival.Name(), rival.Path())
-		}
+// willBeAttached says how the policy stands once the marks on it are dealt with.
+func (s *State) willBeAttached(policy attach.Policy) bool {
+	if change, changes := s.desired(subject{policy}); changes {
+		return change.Action == targets.Attach
 	}
-	if removals = those(removals, p.surelyAttached); len(removals) > job.MaxRemovals {
-		return TooMany("%d policies from "+target.String(), removals, job.MaxRemovals)
-	}
-	return ""
+	return s.believedAttached(policy)
 }
 
-// claimAttachments attaches all the claim's policies, listed or not, since a
-// list may be stale. It first notes which were there before any claim.
-func (p *Plan) claimAttachments(job *ledger.Job, claim *ledger.Claim) {
-	l := p.Ledger
-	p.exclude(job, claim)
-	for _, policy := range claim.Policies {
-		if p.yielded(claim, policy) {
-			continue
-		}
-		if rival := p.namesake(policy); rival != "" {
-			p.yield(job, rival)
-		}
-		untouched := false
-		if record := l.Attachment(policy); record != nil && p.takenAway(policy) {
-			*record = ledger.Attachment{Policy: policy}
-		} else if record == nil {
-			found := p.surelyAttached(policy)
-			l.Attachments = append(l.Attachments, &ledger.Attachment{Policy: policy, Found: found})
-			untouched = !found && l.Step(attaching(policy)) == nil
-		}
-		step := p.order(job, attaching(policy), ledger.Claimed)
-		step.Untried = step.Untried || untouched
-	}
-}
+// attached is the policies for which willBeAttached holds.
+func (s *State) attached() []attach.Policy { return those(s.knownPolicies(), s.willBeAttached) }
 
-// takenAway reports whether somebody else has detached a claimed policy, so that
-// attaching it now makes it ours, wherever it first came from.
-func (p *Plan) takenAway(policy attach.Policy) bool {
-	_, ourDoing := p.latest(attaching(policy))
-	return !ourDoing && !policy.In(p.View.Policies) && len(p.Wanting(policy)) == len(p.naming(policy))
-}
-
-// release makes the claim want nothing.
-func (p *Plan) release(job *ledger.Job, claim *ledger.Claim, rollback bool) {
-	claim.Going = true
-	p.giveUp(job, claim, rollback)
-}
-
-// giveUp orders what follows from the claim no longer counting.
-func (p *Plan) giveUp(job *ledger.Job, claim *ledger.Claim, rollback bool) {
+// originNow is the policy's origin for a claim that begins now.
+func (s *State) originNow(policy attach.Policy) ledger.Origin {
+	origin := s.Ledger.Origin(policy)
 	switch {
-	case job.Leave:
-	case claim.Purpose == attach.Boundary:
-		if !rollback || !p.putBackBoundary(job, claim) {
-			p.releaseBoundary(job, claim)
-		}
-	case claim.Purpose == attach.ForceDetach:
-		p.force(job, claim)
-	default:
-		for _, policy := range claim.Policies {
-			p.releaseAttachment(job, claim, policy, rollback)
-		}
-		p.unyield(job, claim)
-		if rollback {
-			p.putBack(job, claim)
-		}
+	case origin == ledger.Untracked && s.believedAttached(policy):
+		return ledger.Found
+	case origin.Foreign() && s.presence(policy) == absent && !s.anyYielded(policy):
+		// Whoever attached it has detached it, so attaching it now makes it ours.
+		return ledger.Untracked
 	}
-	p.stopClaiming(job)
+	return origin
 }
 
-func (p *Plan) releaseAttachment(job *ledger.Job, claim *ledger.Claim, policy attach.Policy, rollback bool) {
-	record := p.Ledger.Attachment(policy)
-	if record == nil {
-		return // It was on an earlier principal of this name, or has gone already.
-	}
-	if !rollback && !claim.Remade {
-		*record = p.lastWord(*record, claim)
-	}
-	wanted := slices.ContainsFunc(p.Wanting(policy), func(other *ledger.Claim) bool { return !other.Remade })
-	if wanted || p.stays(*record, rollback) {
-		return
-	}
-	if !p.cancel(job, attaching(policy)) {
-		p.order(job, detaching(policy), ledger.Released)
-	}
-}
-
-// lastWord is the record once the claim has said what should become of a policy
-// that was there before it.
-func (p *Plan) lastWord(record ledger.Attachment, claim *ledger.Claim) ledger.Attachment {
-	succeeded := slices.ContainsFunc(p.naming(record.Policy), func(c *ledger.Claim) bool { return c != claim && c.Owner == claim.Owner })
+// afterRelease is the origin of a policy once the claim has said what should
+// become of it. Keep overrules Adopt, and Exclusive overrules Keep.
+func (s *State) afterRelease(origin ledger.Origin, claim *ledger.Claim, policy attach.Policy) ledger.Origin {
+	replaced := slices.ContainsFunc(s.naming(policy), func(c *ledger.Claim) bool { return c != claim && c.Owner == claim.Owner })
 	switch {
-	case !record.Found || succeeded:
+	case !origin.Foreign() || replaced:
 		// The same resource's newer claim speaks for it.
-	case claim.Exclusive == attach.OtherPrincipals || excludes(claim.Wish, record.Policy):
-		record.Adopted, record.Kept = true, false
-	case claim.IfAlreadyAttached == attach.Adopt:
-		record.Adopted = true
-	default:
-		record.Kept = true
+		return origin
+	case claim.Exclusive == attach.OtherPrincipals || excludes(claim.Terms, policy):
+		return ledger.Adopted
+	case claim.IfAlreadyAttached == attach.Adopt && origin != ledger.Kept:
+		return ledger.Adopted
 	}
-	return record
+	return ledger.Kept
 }
 
-// stays reports whether the attachment outlives its last claim.
-func (p *Plan) stays(record ledger.Attachment, rollback bool) bool {
-	switch {
-	case !record.Found, record.Adopted && !record.Kept:
-		return false
-	case rollback:
-		return true
-	}
-	return !p.Limits.Removals.Allows(string(record.Policy)) || !slices.ContainsFunc(p.Ledger.Claims, func(c *ledger.Claim) bool {
-		return !c.Going && !c.Remade && !p.busy(c) && excludes(c.Wish, record.Policy)
-	})
+// excludedOnceUnclaimed reports whether an exclusive list forbids the policy, so
+// that not even Keep holds it on the target.
+func (s *State) excludedOnceUnclaimed(policy attach.Policy) bool {
+	return s.Limits.Removals.Allows(string(policy)) && len(s.live(func(c *ledger.Claim) bool {
+		return excludes(c.Terms, policy) && !s.IsRemade(c) && !s.busy(c)
+	})) > 0
 }
 
 // Outlives reports whether the policy would stay attached if all its claims went.
-func (p *Plan) Outlives(policy attach.Policy) bool {
-	record := p.Ledger.Attachment(policy)
-	if record == nil {
+func (s *State) Outlives(policy attach.Policy) bool {
+	origin := s.Ledger.Origin(policy)
+	if origin == ledger.Untracked {
 		return true
 	}
-	after := *record
-	for _, claim := range p.naming(policy) {
-		after = p.lastWord(after, claim)
+	for _, claim := range s.naming(policy) {
+		origin = s.afterRelease(origin, claim, policy)
 	}
-	return p.stays(after, false)
+	return origin != ledger.Ours && origin != ledger.Adopted && !s.excludedOnceUnclaimed(policy)
 }
 
-// namesake is another reference on the target that has the policy's name.
-func (p *Plan) namesake(policy attach.Policy) attach.Policy {
-	if policy.IsReference() {
-		for _, other := range p.Attached() {
-			if other.IsReference() && strings.EqualFold(other.Name(), policy.Name()) && !other.Is(policy) {
-				return other
-			}
+// claimAttachments marks the claim's policies, and notes which were there before it.
+func (r *Round) claimAttachments(job *ledger.Job, claim *ledger.Claim) {
+	r.exclude(job, claim)
+	for _, policy := range claim.Policies {
+		if r.hasYielded(claim, policy) {
+			continue
+		}
+		if rival := r.sameName(policy); rival != "" {
+			r.yield(job, rival)
+		}
+		attachment, origin := r.Ledger.Track(policy), r.originNow(policy)
+		if origin == ledger.Found && claim.IfAlreadyAttached == attach.Adopt && !job.Rollback &&
+			(job.Before == nil || job.Before.IfAlreadyAttached != attach.Adopt) {
+			r.record(job, ledger.ActionAdopt, policy, "it was already attached, and now goes with its last claim")
+		}
+		attachment.Origin = origin
+		mark(job, ledger.Claimed, policy)
+	}
+}
+
+// releaseAttachments marks the policies of a claim that no longer counts. In a
+// rollback the claim has no say on what was there before it.
+func (r *Round) releaseAttachments(job *ledger.Job, claim *ledger.Claim, rollback bool) {
+	for _, policy := range claim.Policies {
+		mark(job, ledger.Released, policy)
+		if rollback {
+			continue
+		}
+		attachment, last := r.Ledger.Track(policy), len(r.Wanting(policy)) == 0
+		if !r.IsRemade(claim) {
+			attachment.Origin = r.afterRelease(attachment.Origin, claim, policy)
+		}
+		if last && attachment.Origin.Foreign() && r.excludedOnceUnclaimed(policy) {
+			attachment.Origin = ledger.Adopted
+		}
+		if last && r.willBeAttached(policy) {
+			r.noteKept(job, policy, r.whyKept(claim, attachment.Origin))
 		}
 	}
-	return ""
+}
+
+func (r *Round) whyKept(claim *ledger.Claim, origin ledger.Origin) string {
+	switch {
+	case r.IsRemade(claim):
+		return fmt.Sprintf("the %s was made anew, and no claim put it on the new one", r.Ledger.Target.Kind.Noun())
+	case origin == ledger.Untracked:
+		return "somebody else has attached it since"
+	case claim.IfAlreadyAttached == attach.Adopt:
+		return "no claim is known to have attached it, and another claim's IfAlreadyAttached was Keep"
+	}
+	return fmt.Sprintf("no claim is known to have attached it, and IfAlreadyAttached is %s", claim.IfAlreadyAttached)
+}
+
+// noteKept makes sure that a revocation which leaves the policy does not seem to have worked.
+func (r *Round) noteKept(job *ledger.Job, policy attach.Policy, why string) {
+	job.Notes = with(job.Notes, fmt.Sprintf("%s stays on %s: %s.", policy, r.Ledger.Target, why))
+	r.record(job, ledger.ActionKeep, policy, why)
 }

@@ -6,12 +6,12 @@ func TestOwnership(t *testing.T) {
 	tell(t, []story{
 		{name: "the last claim detaches", lines: `
 			claim a P   => +P
-			claim b P Q => +P +Q
+			claim b P Q => +Q
 			release a   =>
 			release b   => -P -Q`},
 		{name: "a name's letter case does not make another attachment", lines: `
 			claim a Admin => +Admin
-			claim b ADMIN => +ADMIN
+			claim b ADMIN =>
 			release a     =>
 			release b     => -ADMIN`},
 		{name: "Keep leaves what was there", lines: `
@@ -26,23 +26,23 @@ func TestOwnership(t *testing.T) {
 			hand +P
 			claim a Q P fail => fails: IfAlreadyAttached is Fail
 			claim b Q        => +Q
-			claim c Q fail   => +Q`},
+			claim c Q fail   =>`},
 		{name: "Keep beats Adopt when it goes first", lines: `
 			hand +P
 			claim a P       => +P
-			claim b P adopt => +P
+			claim b P adopt =>
 			release a       =>
 			release b       =>`},
 		{name: "Keep beats Adopt when it goes last", lines: `
 			hand +P
 			claim a P       => +P
-			claim b P adopt => +P
+			claim b P adopt =>
 			release b       =>
 			release a       =>`},
 		{name: "a resource may change its mind from Keep to Adopt", lines: `
 			hand +P
 			claim a1 P         => +P
-			claim a2 P Q adopt => +P +Q
+			claim a2 P Q adopt => +Q
 			release a1         =>
 			release a2         => -P -Q`},
 		{name: "what a rolled-back deploy adopted stays", lines: `
@@ -51,7 +51,7 @@ func TestOwnership(t *testing.T) {
 			release a rollback => -Q`},
 		{name: "a failed claim takes back only its own", lines: `
 			claim a P             => +P
-			claim b P Q Missing R => +P +Q -Q fails: no such policy`},
+			claim b P Q Missing R => +Q -Q fails: no such policy`},
 		{name: "a round leaves alone what its request does not name", lines: `
 			claim a P => +P
 			hand -P
@@ -64,11 +64,12 @@ func TestOwnership(t *testing.T) {
 			claim b R   => +R
 			repair a    =>
 			release a   =>`},
-		{name: "nor do they keep there what another claim attached", lines: `
+		{name: "but what another claim attached stays for them, and goes with them", lines: `
 			claim a P => +P
 			remake
 			claim b P => +P
-			release b => -P`},
+			release b =>
+			release a => -P`},
 		{name: "what was there, went, and was attached by us is ours", lines: `
 			hand +P
 			claim a P => +P
@@ -111,7 +112,7 @@ func TestYielding(t *testing.T) {
 			claim a2 Q Missing => -P +Q -Q +P fails: no such policy`},
 		{name: "what another owner claims never yields", quota: 1, lines: `
 			claim a1 P => +P
-			claim b P  => +P
+			claim b P  =>
 			claim a2 Q => fails: quota`},
 		{name: "nor does what would be kept", quota: 1, lines: `
 			hand +P
@@ -139,7 +140,7 @@ func TestExclusive(t *testing.T) {
 		{name: "two lists add up", lines: `
 			claim a P exclusive => +P
 			claim b Q exclusive => +Q
-			amend a P exclusive => +P`},
+			amend a P exclusive =>`},
 		{name: "it names what it may not remove", removable: "X", lines: `
 			hand +X +Deny
 			claim a exclusive => -X left:Deny`},
@@ -162,13 +163,13 @@ func TestExclusive(t *testing.T) {
 			hand +X
 			claim a P exclusive                      => +P -X
 			hand +Y
-			amend a P exclusive committed:1          => +P -Y
+			amend a P exclusive committed:1          => -Y
 			amend a P exclusive committed:1 rollback => +Y`},
 		{name: "what is put back outlives a claim made meanwhile", lines: `
 			hand +X
 			claim a exclusive  => -X
 			claim b X          => +X
-			release a rollback => +X
+			release a rollback =>
 			release b          =>`},
 		{name: "Exclusive beats Keep", lines: `
 			hand +P +Q
@@ -228,7 +229,7 @@ func TestBoundary(t *testing.T) {
 			release a3          => =`},
 		{name: "stacks may share one, but not contest it", lines: `
 			claim a B boundary => =B
-			claim b B boundary => =B
+			claim b B boundary =>
 			claim c C boundary => fails: a/a claims
 			release a          =>
 			release b          => =`},

@@ -7,78 +7,142 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
-	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// flicker is how long after we first saw a principal it may still be reported
-// missing because it is new.
-const flicker = 20 * time.Second
+// This file deals with a name that no longer means the same principal. IAM's
+// unique id tells them apart: a principal made anew has another, and a user or
+// group that is renamed keeps its own (assumption principal-id).
 
-// recognise compares the view with the principal that the ledger describes. It
-// reports false if the view is provably stale, so that nothing can be decided.
-func (p *Plan) recognise() bool {
-	known, seen := p.Ledger.Principal, p.View.Identity
-	justMet := p.Now.Sub(known.Seen) < flicker
-	switch {
-	case p.View.Missing:
-		return !justMet
-	case seen.ID == known.ID:
-		return true
-	case seen.Created.Before(known.Created) && p.Now.Sub(known.Seen) < Memory:
-		return false
-	case known.ID != "":
-		p.remade()
+// recognise has the ledger describe the principal in view.
+func (r *Round) recognise() {
+	if r.View.Identity.ID == r.Ledger.Principal.ID {
+		return
 	}
-	p.Ledger.Principal = ledger.Principal{ID: seen.ID, Created: seen.Created, Seen: p.Now}
-	return true
-}
-
-// vanished deals with a target that is not there: what should leave it has left.
-func (p *Plan) vanished() {
-	l := p.Ledger
-	for _, job := range p.jobsAt(ledger.Applying) {
-		if job.Op != ledger.OpRelease && len(job.Policies) > 0 && !restores(job) && p.impatient(job) {
-			p.reject(job, p.missingReason())
+	r.meet(r.now)
+	r.attempts = nil
+	for _, job := range r.Ledger.Jobs {
+		// What was to be taken from, or put on, the deleted one is not for this one.
+		if keepMarks(job, ledger.Released); inProgress(job) {
+			r.restart(job)
 		}
 	}
-	l.Steps = slices.DeleteFunc(l.Steps, func(step *ledger.Step) bool { return step.Reason != ledger.Claimed })
-	if len(l.Steps) == 0 {
-		l.Owed = false
+}
+
+// restart is for a job that was checked against the deleted principal. Its owner is
+// asking for the policies now, so it gets them on the new one; a repair does not.
+func (r *Round) restart(job *ledger.Job) {
+	claim := r.Ledger.Claim(job.Claim)
+	switch refusal, _ := r.refusal(job, claim); {
+	case job.Op == ledger.OpRepair && r.IsRemade(claim):
+		r.fail(job, fmt.Sprintf("%s was made anew during the repair. Change the resource's Trigger and deploy.", r.Ledger.Target.Title()))
+	case refusal != "":
+		r.fail(job, refusal)
+	default:
+		foreignBoundary := r.foreignBoundary(job)
+		claim.Principal = r.Ledger.Principal.ID
+		r.markClaim(job, claim, foreignBoundary)
 	}
 }
 
-func (p *Plan) missingReason() string {
-	target := p.Ledger.Target
-	return fmt.Sprintf("%s does not exist. Correct the property that names it, or make this resource depend on the %s.",
-		target.Title(), target.Kind.Noun())
+// meet forgets what we found on an earlier principal of this name. Its claims
+// stay, but only their owners can have them applied to the new one.
+//
+// A stale read may have shown us the deleted principal when our calls were
+// already reaching the new one. So whatever was claimed or written since the new
+// one was made counts for the new one.
+func (s *State) meet(now time.Time) {
+	l, identity := s.Ledger, s.View.Identity
+	l.Principal = ledger.Principal{ID: identity.ID, Created: identity.Created, Seen: now}
+	reached := func(at time.Time) bool { return !at.Before(identity.Created.Add(-timing.ClockSkew)) }
+	for _, claim := range l.Claims {
+		claim.Removed = nil
+		if reached(claim.Renewed) {
+			claim.Principal = identity.ID
+		} else {
+			claim.Yields = nil
+		}
+	}
+	for _, attachment := range l.Attachments {
+		write := attachment.Write
+		switch {
+		case write == nil || !write.InFlight && !reached(write.At):
+			// Deleting the principal detached it, which a stale list may not show yet.
+			*attachment = ledger.Attachment{Policy: attachment.Policy, Write: &ledger.Write{At: identity.Created}}
+		case write.Policy != "" && slices.ContainsFunc(l.Claims, func(c *ledger.Claim) bool { return c.Names(attachment.Policy) && !reached(c.Since) }):
+			// If it was found, that was on the deleted one.
+			attachment.Origin = ledger.Ours
+		}
+	}
+	if write := l.Boundary.Write; write != nil && !write.InFlight && !reached(write.At) {
+		l.Boundary.Write = nil
+	}
+	// The deleted one's boundary is never put on the new one. But the new one may have
+	// had a boundary of its own too, so ours then stays: removing it could grant access.
+	if claims := s.boundaryClaims(); len(claims) > 0 && l.Boundary.Original != "" {
+		l.Boundary.Original = claims[len(claims)-1].Policies[0]
+	} else {
+		l.Boundary.Original = ""
+	}
 }
 
-// Forbids says why the allow-lists do not cover what a change grants, or "".
-// Claims are checked as they are made, but a step may come straight from the table.
-func (p *Plan) Forbids(change targets.Change) string {
-	arn, setting := string(change.Policy), "AllowedPolicies"
-	allowed := p.Limits.Policies.Allows(arn) || p.Limits.Removals.Allows(arn)
-	if change.Action == targets.SetBoundary {
-		allowed, setting = p.Limits.Boundaries.Allows(arn), "AllowedBoundaries"
+// RenamedFrom is what a request must carry to the other name of the ledger's
+// principal, so that the claim's policies are known there for what they are.
+// It is nil if the ledger has no such claim.
+func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
+	claim := l.Claim(claimID)
+	if claim == nil || claim.Principal != l.Principal.ID {
+		return nil
 	}
-	if allowed || change.Removes() {
-		return ""
+	renamed := &ledger.Renamed{Claim: *claim, Original: l.Boundary.Original}
+	for _, policy := range claim.Policies {
+		renamed.Origins = append(renamed.Origins, l.Origin(policy))
 	}
-	return fmt.Sprintf("%s: %s, because %s is not among the provider's %s. Add it there.", p.Ledger.Target.Title(), change.Undone(), arn, setting)
+	return renamed
 }
 
-// offLimits says why the target may not be changed, or "" if it may.
-func offLimits(target attach.Target, identity targets.Identity, limits attach.Limits) string {
-	switch {
-	case identity.Provider():
-		return fmt.Sprintf("%s is under the path %s, which is policylatch's own and never a target. Name another %s.",
-			target.Title(), attach.ProviderPath, target.Kind.Noun())
-	case identity.Reserved():
-		return fmt.Sprintf("%s is protected: only AWS changes its policies. For an AWSReservedSSO_ role, attach the policy to its "+
-			"permission set; for a service-linked role, use a role of your own.", target.Title())
-	case !limits.Targets.Allows(identity.ARN):
-		return fmt.Sprintf("%s (%s) is not among the allowed targets. Name another, or add it to the provider's AllowedTargets.",
-			target.Title(), identity.ARN)
+// wasRenamed reports whether the job carries a claim on this very principal.
+func (r *Round) wasRenamed(job *ledger.Job) bool {
+	return job.Renamed != nil && job.Renamed.Claim.Principal == r.Ledger.Principal.ID && r.viewIsUsable()
+}
+
+// followRename takes over the origins that the principal's other name has, since
+// here its policies would look like somebody else's. A release also takes over the
+// claim, in order to release it.
+func (r *Round) followRename(job *ledger.Job) {
+	if !r.wasRenamed(job) {
+		return
 	}
-	return ""
+	l, renamed := r.Ledger, job.Renamed
+	claim := renamed.Claim
+	if job.Op == ledger.OpRelease && claim.ID != job.Claim {
+		r.leaveToOtherName(&claim)
+		return
+	}
+	if claim.Purpose == attach.Boundary && (!r.hasBoundaryClaim() || l.Boundary.Original.In(claim.Policies)) {
+		l.Boundary.Original = renamed.Original
+	}
+	for i, policy := range claim.Policies {
+		origin := l.Origin(policy)
+		relevant := job.Op == ledger.OpRelease || policy.In(job.Policies)
+		if claim.Names(policy) && relevant && (origin == ledger.Untracked || renamed.Origins[i] == ledger.Ours) {
+			r.Ledger.Track(policy).Origin = renamed.Origins[i]
+		}
+	}
+	if job.Op == ledger.OpRelease && l.Claim(claim.ID) == nil {
+		// As the oldest claim, it does not outrank the boundary of the one that replaced it.
+		l.Claims = slices.Insert(l.Claims, 0, &claim)
+	}
+}
+
+// leaveToOtherName is for a rollback to a claim that is under the principal's other
+// name. What that claim declares must stay, as if it had been found here.
+func (r *Round) leaveToOtherName(claim *ledger.Claim) {
+	for _, policy := range claim.Policies {
+		if claim.Purpose == attach.Boundary {
+			r.Ledger.Boundary.Original = policy
+		} else {
+			r.Ledger.Track(policy).Origin = ledger.Found
+		}
+	}
 }

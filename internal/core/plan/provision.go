@@ -3,98 +3,192 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
-	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// ProvisioningDue reports whether jobs wait for nothing but a provisioning.
-func (p *Plan) ProvisioningDue() bool {
-	return p.Ledger.Owed && len(p.Ledger.Steps) == 0 && len(p.provisioned()) > 0
+// notFoundTries is how often a provisioning call must say "not found" before we
+// believe it: a set also says so for a moment while an assignment is torn down.
+const notFoundTries = 3
+
+// awaitsProvisioning reports whether the job cannot end before the set's accounts have its change.
+func (r *Round) awaitsProvisioning(job *ledger.Job) bool {
+	return job.Provision && r.Ledger.NeedsProvisioning && job.Stage != ledger.Queued && job.Op != ledger.OpRebuild
 }
 
-// provisioned is the jobs that a provisioning serves.
-func (p *Plan) provisioned() []*ledger.Job {
-	return those(p.jobsAt(ledger.Applying, ledger.Suspended), func(job *ledger.Job) bool { return job.Provision })
+func (r *Round) awaitingProvisioning() []*ledger.Job {
+	return those(r.Ledger.Jobs, r.awaitsProvisioning)
 }
 
-// OnlyReleasing reports whether no claim waits for the provisioning.
-func (p *Plan) OnlyReleasing() bool {
-	return !slices.ContainsFunc(p.provisioned(), func(job *ledger.Job) bool { return job.Op != ledger.OpRelease })
-}
-
-// Provisioned records how a provisioning ended. After a failure the view must cover Scope.
-//
-// When one fails, the round's claims are suspended and it is tried without them.
-// If that succeeds, a lone claim was to blame, and several are applied again one
-// at a time. If it fails too, none was.
-func (p *Plan) Provisioned(result targets.Provisioning) {
-	l := p.Ledger
-	l.Provisioning = nil
-	jobs := p.provisioned()
-	entry := ledger.Entry{At: p.Now, Action: ledger.ActionProvision, Detail: "succeeded"}
-	if result.Failure != "" {
-		entry.Detail = "failed: " + result.Failure
+// nextProvisioning starts one for all the jobs together, once none has a mark left.
+func (r *Round) nextProvisioning() (Step, bool) {
+	p := &r.Ledger.Provisioning
+	switch {
+	case len(r.awaitingProvisioning()) == 0:
+		*p = ledger.Provisioning{}
+		return Step{}, false
+	case len(r.marked()) > 0:
+		return Step{}, false
+	case r.targetIsGone():
+		r.Ledger.NeedsProvisioning = false
+		return r.decide(), true
+	case r.now.Before(p.Next):
+		return Step{Kind: Wait, Until: p.Next}, true
+	case r.last.Kind != Store:
+		// Whoever has arrived meanwhile can share the provisioning.
+		return Step{Kind: Store}, true
 	}
-	for _, job := range jobs {
-		entry.Owner = job.Owner
-		l.Unrecorded = append(l.Unrecorded, entry)
+	r.WaitingFor = "AWS to start provisioning it"
+	return Step{Kind: Provision}, true
+}
+
+// awaitProvisioning is the next step of a provisioning that has begun. Nothing
+// else is done to the set meanwhile.
+func (r *Round) awaitProvisioning() (Step, bool) {
+	p := &r.Ledger.Provisioning
+	if p.State == ledger.Idle || p.State == ledger.Failed {
+		return Step{}, false
 	}
-	if result.Failure == "" {
-		l.Owed = false
+	r.WaitingFor = "provisioning " + p.ID
+	switch {
+	case r.unstored:
+		return Step{Kind: Store}, true
+	case r.now.Before(p.Next):
+		return Step{Kind: Wait, Until: p.Next}, true
+	case p.State == ledger.Checking:
+		return Step{Kind: ListOutdated}, true
+	case p.State == ledger.CatchingUp:
+		return Step{Kind: Provision, Account: p.Remaining[0]}, true
+	}
+	return Step{Kind: CheckProvisioning, ProvisioningID: p.ID}, true
+}
+
+// provisioningAnswered takes the result of a Provision or a CheckProvisioning.
+func (r *Round) provisioningAnswered(result Result) {
+	p, status, starting := &r.Ledger.Provisioning, result.Provisioning, r.last.Kind == Provision
+	r.intakes = 0
+	if starting && result.Refusal == nil {
+		p.State, p.ID, p.Started, r.unstored = ledger.Running, status.ID, r.now, true
+	}
+	if result.Refusal == nil || result.Refusal.Cause != targets.NotFound {
+		r.notFound = 0
+	}
+	switch refusal := result.Refusal; {
+	case refusal != nil && refusal.Cause == targets.Busy:
+		r.WaitingFor = "this to pass: " + refusal.Reason
+		p.Next = r.pauseUntil()
+	case refusal != nil && refusal.Cause == targets.NotFound:
+		r.provisioningNotFound(starting)
+	case refusal != nil:
+		r.provisioningFailed(targets.Provisioning{Failure: refusal.Reason, Cause: targets.Denied})
+	case status.Done && status.Failure != "":
+		r.provisioningFailed(status)
+	case status.Done:
+		r.provisioningSucceeded()
+	case r.now.Sub(p.Started) >= timing.EventLifetime:
+		// No event has waited this long, and AWS may never end it (assumption
+		// provisioning). The set still needs one.
+		r.recordProvisioning("given up: " + p.ID + " was still in progress after an hour")
+		r.endProvisioning()
+	default:
+		shortest := timing.FirstStatusRead
+		if r.throttled {
+			shortest = timing.ThrottledStatusRead
+		}
+		p.Next = r.now.Add(min(max(r.now.Sub(p.Started)/2, shortest), timing.SlowestStatusRead))
+	}
+}
+
+// provisioningNotFound is for "not found" from either call (assumption provisioning).
+func (r *Round) provisioningNotFound(starting bool) {
+	if r.notFound++; r.notFound < notFoundTries {
+		r.Ledger.Provisioning.Next = r.now.Add(time.Duration(r.notFound) * timing.FirstStatusRead / 2)
 		return
 	}
-	if result.OverQuota && p.yieldOne(jobs) {
+	r.notFound = 0
+	onlyReleases := !slices.ContainsFunc(r.awaitingProvisioning(), func(job *ledger.Job) bool { return job.Op != ledger.OpRelease })
+	if !starting {
+		r.untraced++
+	}
+	if starting || r.untraced >= notFoundTries && onlyReleases {
+		// The set is gone, is in no account, or is being torn down: there is nowhere to provision to.
+		r.provisioningSucceeded()
 		return
 	}
-	suspects := those(jobs, func(job *ledger.Job) bool {
-		return job.Stage == ledger.Applying && (job.Op == ledger.OpClaim || job.Op == ledger.OpAmend) && !job.Rollback
-	})
-	for _, job := range suspects {
-		p.undo(job)
-		job.Stage = ledger.Suspended
-		if len(suspects) == 1 {
-			job.Failure = fmt.Sprintf("%s could not be provisioned with this resource's policies, so they were taken off again. "+
-				"Make sure that each exists, and has room, in every account that has the set. AWS says: %s", l.Target.Title(), result.Failure)
+	// Its result is unknown, so another is needed.
+	r.endProvisioning()
+}
+
+// endProvisioning lets the set be changed again. The view is too old for that by now.
+func (r *Round) endProvisioning() {
+	p := &r.Ledger.Provisioning
+	*p = ledger.Provisioning{Failures: p.Failures}
+	r.forgetView()
+}
+
+func (r *Round) provisioningSucceeded() {
+	p := &r.Ledger.Provisioning
+	if len(p.Remaining) > 1 {
+		p.State, p.Remaining, p.Next = ledger.CatchingUp, p.Remaining[1:], r.now
+		return
+	}
+	result := "succeeded"
+	if len(p.Skipped) > 0 {
+		accounts := strings.Join(p.Skipped, ", ")
+		result += ", but for the skipped accounts " + accounts
+		for _, job := range r.awaitingProvisioning() {
+			job.Notes = with(job.Notes, fmt.Sprintf("%s was not provisioned to %s, which SkipAccounts names. Every other account has the change.",
+				r.Ledger.Target.Title(), accounts))
 		}
 	}
-	if len(suspects) == 0 {
-		p.blameless(jobs, result.Failure)
+	r.recordProvisioning(result)
+	r.endProvisioning()
+	r.Ledger.NeedsProvisioning, p.Failures = false, 0
+	r.finish()
+}
+
+// provisioningFailed first asks whether only accounts that may be skipped have failed.
+func (r *Round) provisioningFailed(failure targets.Provisioning) {
+	p, skip := &r.Ledger.Provisioning, r.Limits.SkipAccounts
+	ranOnAll := p.State == ledger.Running && len(p.Remaining) == 0 && failure.ID != ""
+	p.State, p.Failure, p.Ended = ledger.Failed, failure, r.now
+	r.forgetView()
+	if ranOnAll && len(skip) > 0 && (failure.Account == "" || slices.Contains(skip, failure.Account)) {
+		// A list from before our change would show every account as up to date.
+		p.State, p.Next = ledger.Checking, p.Started.Add(timing.Staleness)
 	}
 }
 
-func (p *Plan) blameless(jobs []*ledger.Job, failure string) {
-	for _, job := range jobs {
-		outcome := p.success(job)
-		outcome.Unprovisioned = true
-		if !job.Rollback {
-			outcome.Failure = fmt.Sprintf("%s cannot be provisioned, with or without this change. Mend the account that AWS names or remove "+
-				"the set's assignments there; or set Provision to false and provision it yourself. AWS says: %s", p.Ledger.Target.Title(), failure)
-		}
-		p.settle(job, outcome)
+// outdatedListed takes the result of a ListOutdated that was sent at the given time.
+// AWS may stop at the first account that fails (assumption
+// after-a-failure), so the others that lack the change are provisioned one by one.
+func (r *Round) outdatedListed(sent time.Time, result Result) {
+	p := &r.Ledger.Provisioning
+	skippable := func(account string) bool { return slices.Contains(r.Limits.SkipAccounts, account) }
+	skipped := those(result.Accounts, skippable)
+	others := those(result.Accounts, func(account string) bool { return !skippable(account) })
+	switch settled := p.Ended.Add(timing.Staleness); {
+	case result.Refusal != nil:
+		p.State, p.Failure.Advice = ledger.Failed, strings.TrimSpace(p.Failure.Advice+" SkipAccounts could not be applied: "+result.Refusal.Reason)
+	case len(others) == 0:
+		p.Skipped = skipped
+		r.provisioningSucceeded()
+	case sent.Before(settled):
+		// The list may not show what the provisioning did before it failed.
+		p.Next = settled
+	case len(skipped) == 0:
+		p.State = ledger.Failed
+	default:
+		p.State, p.Remaining, p.Skipped = ledger.CatchingUp, others, skipped
 	}
 }
 
-// resume goes on with a suspended job, now that provisioning works without it.
-func (p *Plan) resume(job *ledger.Job) {
-	if job.Failure != "" {
-		p.settle(job, ledger.Outcome{Failure: job.Failure})
-		return
+func (r *Round) recordProvisioning(result string) {
+	for _, job := range r.awaitingProvisioning() {
+		r.record(job, ledger.ActionProvision, "", result)
 	}
-	job.Stage, job.Alone = ledger.Queued, true
-}
-
-// mayStart holds claims back while a failed provisioning is being traced. It
-// also lets a permission set's detachment finish first: if we overruled one that
-// may have been made, a conflict on attaching could mean "busy" or "still attached".
-func (p *Plan) mayStart(job *ledger.Job) bool {
-	if p.Ledger.Target.Kind == attach.PermissionSet && slices.ContainsFunc(p.Ledger.Steps, func(step *ledger.Step) bool {
-		return step.Action == targets.Detach && step.Policy.In(job.Policies) && !restores(job)
-	}) {
-		return false
-	}
-	return !slices.ContainsFunc(p.Ledger.Jobs, func(other *ledger.Job) bool {
-		return other.Stage == ledger.Suspended || other.Alone && (other.Stage != ledger.Queued || !job.Alone)
-	})
 }

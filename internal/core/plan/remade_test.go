@@ -1,12 +1,7 @@
 package plan_test
 
 import (
-	"slices"
-	"strings"
 	"testing"
-	"time"
-
-	"github.com/policylatch/policylatch/internal/core/ledger"
 )
 
 func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
@@ -22,12 +17,13 @@ func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
 			remake
 			claim a2 C boundary => =C
 			release a2 rollback => =`},
-		{name: "nor keep a twin's in force", lines: `
+		{name: "but a twin's stays in force for it, and goes with it", lines: `
 			claim a B boundary => =B
 			remake
 			claim b B boundary => =B
-			release b          => =`},
-		{name: "nor make one set by hand ours", lines: `
+			release b          =>
+			release a          => =`},
+		{name: "nor does it make one set by hand ours", lines: `
 			claim a1 B boundary => =B
 			remake
 			claim a2 C boundary => =C
@@ -49,11 +45,11 @@ func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
 			claim a3 Q          => -P +Q
 			release a2 rollback =>
 			release a3 rollback => -Q`},
-		{name: "it does not take what was attached by hand after a twin went", lines: `
+		{name: "it does not take what was attached by hand", lines: `
 			claim a P => +P
 			remake
-			claim b P => +P
-			release b => -P
+			claim b Q => +Q
+			release b => -Q
 			hand +P
 			release a =>`},
 		{name: "it adopts nothing", lines: `
@@ -76,19 +72,23 @@ func TestAStaleReadShowsTheDeletedRole(t *testing.T) {
 		{name: "a new claim is the new role's", lines: `
 			hand +P
 			claim a P Q => +P +Q
+			hand -P
 			remake
 			stale
 			claim b P R => +P +R
 			repair a    =>
-			release b   => -P -R`},
+			release b   => -R
+			release a   => -P`},
 		{name: "so is an amended one", lines: `
 			claim a P => +P
+			hand -P
 			remake
 			stale
 			amend a P => +P
 			release a => -P`},
 		{name: "what a failed amendment attached goes with the claim", lines: `
 			claim a P Q       => +P +Q
+			hand -P -Q
 			remake
 			stale
 			amend a P Missing => +P fails: no such policy
@@ -123,27 +123,10 @@ func TestAStaleReadShowsTheDeletedRole(t *testing.T) {
 		{name: "but stays rather than give way to the old role's", lines: `
 			hand =Wide
 			claim a B boundary adopt => =B
+			hand =Wide
 			remake
 			stale
 			amend a B boundary adopt => =B
 			release a                =>`},
 	})
-}
-
-func TestStepsPlannedOnTheDeletedRoleStandOnlyForNewClaims(t *testing.T) {
-	for event, want := range map[string][]string{"repair a": nil, "claim b Q": {"+Q"}} {
-		s := newStage(story{})
-		s.play(strings.Fields("claim a Admin"))
-		s.play([]string{"remake"})
-		s.Now = s.Now.Add(5 * time.Second)
-		actual := s.View
-		s.Receive([]ledger.Request{s.request(strings.Fields(event))})
-		s.View = s.deleted
-		s.Advance()
-		s.View = actual
-		s.Advance()
-		if got := s.takeSteps(); !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", event, got, want)
-		}
-	}
 }

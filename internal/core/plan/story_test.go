@@ -50,13 +50,16 @@ func short(p attach.Policy) string {
 	return name
 }
 
+// stage plays AWS, which knows no policy named Missing, for one target.
 type stage struct {
-	plan.Plan
+	plan.State
+	now   time.Time
 	quota int
 	seq   int64
-	// deleted is what a stale read shows.
+	// deleted is what a stale read shows, and stale counts the reads that will.
 	deleted targets.View
-	stale   bool
+	stale   int
+	history []ledger.HistoryEntry
 }
 
 func tell(t *testing.T, stories []story) {
@@ -78,12 +81,11 @@ func tell(t *testing.T, stories []story) {
 
 func newStage(story story) *stage {
 	open := attach.AllowList{Unlimited: true}
-	s := &stage{quota: story.quota, Plan: plan.Plan{
+	s := &stage{quota: story.quota, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), State: plan.State{
 		Ledger: &ledger.Ledger{Target: attach.Target{Kind: attach.Role, Name: "app"}},
-		Limits: attach.Limits{Targets: open, Removals: open, Boundaries: open},
-		Now:    time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
+		Limits: attach.Limits{Targets: open, Policies: open, Removals: open, Boundaries: open},
 	}}
-	s.View.Identity = targets.Identity{ID: "first", Path: "/", Created: s.Now, ForceDetach: true}
+	s.View.Identity = targets.Identity{ID: "first", Path: "/", Created: s.now, ForceDetach: true}
 	if story.removable != "" {
 		s.Limits.Removals = attach.AllowList{Patterns: attach.Patterns{prefix + story.removable}}
 	}
@@ -91,8 +93,7 @@ func newStage(story story) *stage {
 }
 
 func (s *stage) play(words []string) string {
-	s.Now = s.Now.Add(time.Hour)
-	s.Forget()
+	s.now = s.now.Add(time.Hour)
 	switch words[0] {
 	case "hand":
 		for _, word := range words[1:] {
@@ -104,29 +105,19 @@ func (s *stage) play(words []string) string {
 		return ""
 	case "remake":
 		s.deleted = s.View
-		s.View = targets.View{Identity: targets.Identity{ID: "second", Path: "/", Created: s.Now, ForceDetach: true}}
+		s.View = targets.View{Identity: targets.Identity{ID: "second", Path: "/", Created: s.now, ForceDetach: true}}
 		return ""
 	case "stale":
-		s.stale = true
+		s.stale = 1
 		return ""
 	}
 	request := s.request(words)
-	s.Receive([]ledger.Request{request})
-	actual := s.View
-	if s.stale {
-		s.View = s.deleted
-	}
-	s.Advance()
-	s.View, s.stale = actual, false
-	did := s.takeSteps()
-	s.Settle()
-	outcome, settled := s.Ledger.Outcomes[request.ID]
+	did := s.serve(request)
+	outcome := s.Ledger.Outcome(request.ID)
 	for _, left := range outcome.Left {
 		did = append(did, "left:"+short(left))
 	}
-	if !settled {
-		did = append(did, "unsettled")
-	} else if outcome.Failure != "" {
+	if outcome.Failure != "" {
 		did = append(did, "fails:", outcome.Failure)
 	}
 	return strings.Join(did, " ")
@@ -140,8 +131,8 @@ func (s *stage) request(words []string) ledger.Request {
 	stack, _, _ := strings.Cut(name, ".")
 	r := ledger.Request{
 		ID: ledger.RequestID(words[1], s.seq), Op: ledger.Op(words[0]), Claim: words[1], Seq: s.seq,
-		Owner: attach.Owner{StackID: stack, LogicalID: name}, Received: s.Now.Add(-time.Minute), Deadline: s.Now.Add(time.Minute),
-		Wish: ledger.Wish{Purpose: attach.Attachments, Options: attach.Options{IfAlreadyAttached: attach.Keep, MaxRemovals: 10}},
+		Owner: attach.Owner{StackID: stack, LogicalID: name}, Received: s.now.Add(-time.Minute), Deadline: s.now.Add(30 * time.Minute),
+		Terms: ledger.Terms{Purpose: attach.Attachments, Options: attach.Options{IfAlreadyAttached: attach.Keep, MaxRemovals: 10}},
 	}
 	if r.Op == ledger.OpRelease {
 		r.ForceSince = time.Unix(1, 0)
@@ -163,7 +154,7 @@ func (s *stage) request(words []string) ledger.Request {
 		case "committed":
 			_, _ = fmt.Sscan(value, &r.Committed)
 		case "rollback":
-			r.Rollback, r.ForceSince = true, s.Now
+			r.Rollback, r.ForceSince = true, s.now
 		case "boundary":
 			r.Purpose = attach.Boundary
 		case "force":
@@ -173,7 +164,7 @@ func (s *stage) request(words []string) ledger.Request {
 		case "late":
 			r.Seq = 0
 		case "overdue":
-			r.Deadline = s.Now
+			r.Deadline = s.now
 		default:
 			r.Policies = append(r.Policies, policy(word))
 		}
@@ -181,25 +172,48 @@ func (s *stage) request(words []string) ledger.Request {
 	return r
 }
 
-// takeSteps plays AWS, which knows no policy named Missing.
-func (s *stage) takeSteps() (calls []string) {
-	for len(s.Ledger.Steps) > 0 {
-		step := slices.MinFunc(s.Ledger.Steps, func(a, b *ledger.Step) int { return plan.Rank(a) - plan.Rank(b) })
-		step.Untried = false
-		switch {
-		case step.Action == targets.Attach && step.Policy.Name() == "Missing":
-			s.NotFound(step, "no such policy")
-		case step.Action == targets.Attach && !s.View.Shows(step.Change) && s.quota > 0 && len(s.View.Policies) == s.quota:
-			s.OverQuota(step, "quota")
-		default:
-			if !step.Removes() || !s.View.Shows(step.Change) {
-				calls = append(calls, map[targets.Action]string{targets.Attach: "+", targets.Detach: "-", targets.SetBoundary: "="}[step.Action]+short(step.Policy))
+// serve runs a round for the last of the requests, and returns the calls that changed something or attached.
+func (s *stage) serve(requests ...ledger.Request) (calls []string) {
+	round := plan.NewRound(s.Ledger, s.Limits, requests[len(requests)-1].ID)
+	defer func() { s.history = append(s.history, round.History...) }()
+	result := plan.Result{Requests: requests}
+	for range 1000 {
+		s.now = s.now.Add(time.Millisecond)
+		step := round.Next(s.now, result)
+		switch result = (plan.Result{View: s.View}); step.Kind {
+		case plan.Done:
+			return calls
+		case plan.Wait:
+			s.now = step.Until
+		case plan.Read:
+			if !step.Scope.Identity && !step.Scope.Boundary {
+				result.View.Identity = targets.Identity{}
 			}
-			s.change(step.Change)
-			s.Verified(step)
+			if s.stale > 0 {
+				result.View, s.stale = s.deleted, s.stale-1
+			}
+		case plan.Write:
+			call := map[targets.Action]string{targets.Attach: "+", targets.Detach: "-", targets.SetBoundary: "="}[step.Change.Action] + short(step.Change.Policy)
+			// A call that is repeated to be sure of it counts once.
+			if result = s.write(step.Change); result.Refusal == nil && !result.AlreadyMade && (len(calls) == 0 || calls[len(calls)-1] != call) {
+				calls = append(calls, call)
+			}
 		}
 	}
-	return calls
+	panic("the round does not end")
+}
+
+func (s *stage) write(change targets.Change) plan.Result {
+	switch shown := s.View.Shows(change); {
+	case change.Policy.Name() == "Missing" && !change.Removes():
+		return plan.Result{Refusal: &targets.Refusal{Cause: targets.NotFound, Reason: "no such policy"}}
+	case change.Action == targets.Attach && !shown && s.quota > 0 && len(s.View.Policies) >= s.quota:
+		return plan.Result{Refusal: &targets.Refusal{Cause: targets.Full, Reason: "quota"}}
+	case change.Removes() && shown:
+		return plan.Result{AlreadyMade: true}
+	}
+	s.change(change)
+	return plan.Result{}
 }
 
 func (s *stage) change(change targets.Change) {
@@ -207,7 +221,7 @@ func (s *stage) change(change targets.Change) {
 		s.View.Boundary = change.Policy
 		return
 	}
-	s.View.Policies = slices.DeleteFunc(s.View.Policies, change.Policy.Is)
+	s.View.Policies = slices.DeleteFunc(slices.Clone(s.View.Policies), change.Policy.Is)
 	if change.Action == targets.Attach {
 		s.View.Policies = append(s.View.Policies, change.Policy)
 	}

@@ -5,53 +5,65 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
 )
+
+// On a full target an update cannot attach its new policy before the old one
+// goes. The old claim then yields the policy to the new claim, and gets it back
+// if the new claim is released first.
+
+func (s *State) hasYielded(claim *ledger.Claim, policy attach.Policy) bool {
+	return slices.ContainsFunc(claim.Yields, func(yield ledger.Yield) bool {
+		successor := s.Ledger.Claim(yield.To)
+		return yield.Policy.Is(policy) && successor != nil && !successor.Releasing
+	})
+}
+
+func (s *State) anyYielded(policy attach.Policy) bool {
+	return slices.ContainsFunc(s.Ledger.Claims, func(c *ledger.Claim) bool {
+		return slices.ContainsFunc(c.Yields, func(yield ledger.Yield) bool { return yield.Policy.Is(policy) })
+	})
+}
+
+// yieldedTo is the claims that have made room for this one.
+func (s *State) yieldedTo(claim *ledger.Claim) []*ledger.Claim {
+	return those(s.Ledger.Claims, func(c *ledger.Claim) bool {
+		return slices.ContainsFunc(c.Yields, func(yield ledger.Yield) bool { return yield.To == claim.ID })
+	})
+}
 
 // mayYield reports whether the policy is wanted only by claims that the job's
 // claim replaces, and would be detached with them anyway.
-func (p *Plan) mayYield(job *ledger.Job, policy attach.Policy) bool {
-	wanting := p.Wanting(policy)
-	if job.Op != ledger.OpClaim || len(wanting) == 0 || policy.In(job.Policies) {
+func (r *Round) mayYield(job *ledger.Job, policy attach.Policy) bool {
+	wanting, origin := r.Wanting(policy), r.Ledger.Origin(policy)
+	switch {
+	case job.Op != ledger.OpClaim || len(wanting) == 0 || origin == ledger.Untracked || policy.In(job.Policies):
 		return false
-	}
-	if slices.ContainsFunc(wanting, func(claim *ledger.Claim) bool { return claim.Owner != job.Owner || claim.Seq > job.Seq }) {
+	case slices.ContainsFunc(wanting, func(claim *ledger.Claim) bool { return claim.Owner != job.Owner || claim.Seq > job.Seq }):
 		return false
-	}
-	if record := p.Ledger.Attachment(policy); job.Rollback && record != nil {
+	case job.Rollback:
 		// The claims that it replaces are being rolled back, so they adopt nothing.
-		return !p.stays(*record, true)
+		return origin == ledger.Ours || origin == ledger.Adopted
 	}
-	return !p.Outlives(policy) || excludes(job.Wish, policy) && p.Limits.Removals.Allows(string(policy))
+	return !r.Outlives(policy) || excludes(job.Terms, policy) && r.Limits.Removals.Allows(string(policy))
 }
 
-func (p *Plan) yield(job *ledger.Job, policy attach.Policy) {
-	for _, claim := range p.Wanting(policy) {
-		claim.Yields = append(claim.Yields, ledger.Yield{Policy: policy, To: job.Claim})
+func (r *Round) yield(job *ledger.Job, policy attach.Policy) {
+	for _, claim := range r.Wanting(policy) {
+		claim.Yields = with(claim.Yields, ledger.Yield{Policy: policy, To: job.Claim})
 	}
-	// The view may not cover the policy, and so cannot say that it has gone already.
-	p.order(job, detaching(policy), ledger.Yielded).Repeat = false
+	mark(job, ledger.Yielded, policy)
 }
 
-// unyield brings back what made room for a claim that is going.
-func (p *Plan) unyield(job *ledger.Job, going *ledger.Claim) {
-	for _, claim := range p.currentClaims() {
-		for _, yield := range claim.Yields {
-			if yield.To == going.ID && !claim.Going && !p.yielded(claim, yield.Policy) {
-				p.order(job, attaching(yield.Policy), ledger.PutBack)
-			}
-		}
-	}
-}
-
-// yieldOne gives up one attachment for the sake of one of the jobs, and reports
-// whether there was one to give up.
-func (p *Plan) yieldOne(jobs []*ledger.Job) bool {
-	// What we attached goes before what we only adopted.
-	for _, found := range []bool{false, true} {
-		for _, job := range jobs {
-			for _, record := range p.Ledger.Attachments {
-				if job.Stage == ledger.Applying && record.Found == found && p.mayYield(job, record.Policy) {
-					p.yield(job, record.Policy)
+// yieldOne gives up one policy for the sake of one of the jobs, and reports
+// whether there was one to give up. What we attached goes before what we adopted.
+func (r *Round) yieldOne(jobs []*ledger.Job) bool {
+	for _, foreign := range []bool{false, true} {
+		for _, job := range those(jobs, inProgress) {
+			for _, attachment := range r.Ledger.Attachments {
+				gone := r.proves(targets.Change{Action: targets.Detach, Policy: attachment.Policy})
+				if attachment.Origin.Foreign() == foreign && !gone && r.mayYield(job, attachment.Policy) {
+					r.yield(job, attachment.Policy)
 					return true
 				}
 			}
@@ -60,17 +72,11 @@ func (p *Plan) yieldOne(jobs []*ledger.Job) bool {
 	return false
 }
 
-// OverQuota records that the target has no room for the step's policy. What was
-// to be removed anyway goes first, then an old attachment yields; otherwise the
-// step fails.
-func (p *Plan) OverQuota(step *ledger.Step, reason string) {
-	for _, removal := range p.Ledger.Steps {
-		if removal.Last {
-			removal.Last = false
-			return
+// returnYielded marks the claim's policies that made room for a claim that is going.
+func (r *Round) returnYielded(job *ledger.Job, claim *ledger.Claim) {
+	for _, yield := range claim.Yields {
+		if !claim.Releasing && !r.IsRemade(claim) && !r.hasYielded(claim, yield.Policy) {
+			mark(job, ledger.Returned, yield.Policy)
 		}
-	}
-	if !p.yieldOne(p.jobsOf(step)) {
-		p.Refused(step, reason)
 	}
 }

@@ -38,8 +38,6 @@ type Provisioning struct {
 	// The remedy needs no change to the resource's properties, which a stack in
 	// DELETE_FAILED or UPDATE_ROLLBACK_FAILED cannot take.
 	Advice string
-	// OverQuota is Cause == RoleFull.
-	OverQuota bool
 }
 
 // ProvisioningCause says why a provisioning failed.

@@ -11,6 +11,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 
 // inspect checks one target. The snapshot may be minutes old and no lock is held,
 // so a difference counts only if the ledger was the same before and after the look.
-func (s *Scanner) inspect(ctx context.Context, snapshot ledger.Snapshot) ([]Finding, error) {
+func (s *Scanner) inspect(ctx context.Context, snapshot ledgers.Snapshot) ([]Finding, error) {
 	for looks := 1; ; looks++ {
 		began := time.Now()
 		findings, err := s.compare(ctx, snapshot)
@@ -39,7 +40,7 @@ func (s *Scanner) inspect(ctx context.Context, snapshot ledger.Snapshot) ([]Find
 			// On a target that is never quiet, the findings of untouched claims still stand.
 			return slices.DeleteFunc(findings, func(f Finding) bool {
 				return !steady && (f.Claim == "" || !reflect.DeepEqual(fresh.Ledger.Claim(f.Claim), snapshot.Ledger.Claim(f.Claim)) ||
-					f.Kind == Extra && fresh.Ledger.Attachment(f.Policy) != nil)
+					f.Kind == Extra && fresh.Ledger.Origin(f.Policy) != ledger.Untracked)
 			}), nil
 		}
 		if err := retry.Sleep(ctx, min(time.Until(listed), listLag)); err != nil {
@@ -51,25 +52,25 @@ func (s *Scanner) inspect(ctx context.Context, snapshot ledger.Snapshot) ([]Find
 
 // listedBy is when lists can be expected to show all our changes.
 func listedBy(l *ledger.Ledger) (at time.Time) {
-	for _, recent := range l.Recent {
-		if shown := recent.At.Add(listLag); shown.After(at) {
+	for _, write := range l.Writes() {
+		if shown := write.At.Add(listLag); shown.After(at) {
 			at = shown
 		}
 	}
 	return at
 }
 
-func (s *Scanner) compare(ctx context.Context, snapshot ledger.Snapshot) ([]Finding, error) {
+func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) ([]Finding, error) {
 	l := snapshot.Ledger
 	scope := targets.Everything
-	scope.Boundary = l.Target.Kind != attach.PermissionSet || (&plan.Plan{Ledger: l}).ClaimedBoundary() != nil
+	scope.Boundary = l.Target.Kind != attach.PermissionSet || (&plan.State{Ledger: l}).ClaimedBoundary() != nil
 	p, err := s.look(ctx, l, scope)
 	if err != nil {
 		return nil, err
 	}
 	var findings []Finding
-	pending := pendingClaims(snapshot, p.Now)
-	for _, claim := range Claims(l) {
+	pending := pendingClaims(snapshot, p.ReadAt)
+	for _, claim := range Claims(p.Ledger) {
 		if slices.Contains(pending, claim.ID) {
 			continue
 		}
@@ -78,21 +79,21 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledger.Snapshot) ([]Find
 			return nil, err
 		}
 		for _, finding := range differences(p, claim, standing) {
-			if finding.Kind == Extra && l.Step(targets.Change{Action: targets.Detach, Policy: finding.Policy}) != nil && len(pending) > 0 {
+			if finding.Kind == Extra && l.Origin(finding.Policy) != ledger.Untracked && len(pending) > 0 {
 				continue // A round is detaching it.
 			}
 			finding.Target, finding.Claim, finding.Owner = l.Target, claim.ID, claim.Owner
 			findings = append(findings, finding)
 		}
 	}
-	if l.Owed && len(pending) == 0 && !p.View.Missing {
+	if l.NeedsProvisioning && len(pending) == 0 && !p.View.Missing {
 		findings = append(findings, Finding{Kind: Owed, Target: l.Target, Detail: "its last change has not been provisioned"})
 	}
 	return findings, nil
 }
 
 // pendingClaims is the claims that an event is still working on.
-func pendingClaims(snapshot ledger.Snapshot, now time.Time) (claims []string) {
+func pendingClaims(snapshot ledgers.Snapshot, now time.Time) (claims []string) {
 	requests := slices.Clone(snapshot.Inbox)
 	for _, job := range snapshot.Ledger.Jobs {
 		requests = append(requests, job.Request)
@@ -106,14 +107,14 @@ func pendingClaims(snapshot ledger.Snapshot, now time.Time) (claims []string) {
 }
 
 // differences is how the view falls short of one settled claim.
-func differences(p *plan.Plan, claim *ledger.Claim, standing Standing) (findings []Finding) {
+func differences(p *plan.State, claim *ledger.Claim, standing Standing) (findings []Finding) {
 	noun := p.Ledger.Target.Kind.Noun()
 	switch {
 	case standing == StackGone:
 		return []Finding{{Kind: Orphaned, Detail: "the stack of claim " + claim.ID + " is gone"}}
 	case standing == ResourceGone:
 		return []Finding{{Kind: Orphaned, Detail: "the stack no longer has claim " + claim.ID}}
-	case standing == Deploying, claim.Going:
+	case standing == Deploying, claim.Releasing:
 		return nil
 	case p.View.Missing:
 		return []Finding{{Kind: Gone, Detail: "the " + noun + " does not exist"}}
@@ -131,7 +132,7 @@ func differences(p *plan.Plan, claim *ledger.Claim, standing Standing) (findings
 			findings = append(findings, Finding{Kind: Missing, Policy: policy, Detail: "claimed, and not attached"})
 		}
 	}
-	removals, left := p.Exclusions(claim.Wish)
+	removals, left := p.Exclusions(claim.Terms)
 	for _, policy := range slices.Concat(removals, left) {
 		findings = append(findings, Finding{Kind: Extra, Policy: policy, Detail: "unclaimed, under an exclusive list"})
 	}

@@ -8,11 +8,16 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/parallel"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
+
+// width is how many targets of one service are read at a time, which is enough to take every turn.
+const width = 4
 
 // Kind says how AWS differs from a ledger.
 type Kind string
@@ -43,7 +48,7 @@ type Finding struct {
 	Detail string        `json:"detail"`
 	// Eviction is set when the claim is on other targets and its policy is
 	// exclusive to them. MaxRemovals is the resource's own.
-	Eviction *ledger.Wish `json:"-"`
+	Eviction *ledger.Terms `json:"-"`
 }
 
 // Report is the result of a scan.
@@ -73,12 +78,12 @@ type Scanner struct {
 	Progress func(done, total int)
 
 	provider *provider.Provider
-	pace     paces
+	pace     *pace.Limiters
 	stacks   stackCache
 }
 
 // New returns a scanner. It makes no call.
-func New(p *provider.Provider) *Scanner { return &Scanner{provider: p, pace: newPaces()} }
+func New(p *provider.Provider) *Scanner { return &Scanner{provider: p, pace: pace.New()} }
 
 // Scan checks the given targets, or all. With an error the scan is unfinished,
 // and the report holds what was found until then.
@@ -91,7 +96,7 @@ func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, erro
 	wanted := func(target attach.Target) bool {
 		return len(only) == 0 || slices.ContainsFunc(only, func(t attach.Target) bool { return t.Key() == target.Key() })
 	}
-	snapshots := slices.DeleteFunc(contents.Snapshots, func(s ledger.Snapshot) bool { return !wanted(s.Ledger.Target) })
+	snapshots := slices.DeleteFunc(contents.Snapshots, func(s ledgers.Snapshot) bool { return !wanted(s.Ledger.Target) })
 
 	var mu sync.Mutex
 	err = s.Each(snapshots, func(i int) error {
@@ -123,7 +128,7 @@ func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, erro
 
 // Each calls work for every snapshot and reports progress. IAM and Identity
 // Center have separate limits, so their targets are worked on side by side.
-func (s *Scanner) Each(snapshots []ledger.Snapshot, work func(i int) error) error {
+func (s *Scanner) Each(snapshots []ledgers.Snapshot, work func(i int) error) error {
 	var (
 		principals, sets []int
 		mu               sync.Mutex

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/policylatch/policylatch/internal/aws/iamtarget"
+	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
@@ -12,15 +13,15 @@ import (
 )
 
 // exclusivePolicy reports whether the entry keeps its policy from other principals.
-func exclusivePolicy(entry *owner.Entry) bool {
-	return entry.Spec.Exclusive == attach.OtherPrincipals && entry.Parent == "" && entry.Answered && entry.Going == nil
+func exclusivePolicy(entry *owner.Claim) bool {
+	return entry.Spec.Exclusive == attach.OtherPrincipals && entry.Parent == "" && entry.Answered() && entry.Release == nil
 }
 
 // strays finds the principals that have an exclusive policy without a claim. The
 // owner's record is asked because no ledger holds the resource's Except.
 func (s *Scanner) strays(ctx context.Context, record *owner.Record, wanted func(attach.Target) bool) ([]Finding, error) {
 	var findings []Finding
-	for _, entry := range record.Entries {
+	for _, entry := range record.Claims {
 		if !exclusivePolicy(entry) {
 			continue
 		}
@@ -34,20 +35,19 @@ func (s *Scanner) strays(ctx context.Context, record *owner.Record, wanted func(
 		return nil, nil
 	}
 	// A deploy since the table was read may have changed what is exclusive.
-	owners := owner.Store{Table: s.provider.Table, Client: s.provider.DynamoDB}
-	fresh, _, err := owners.Load(ctx, owner.Event{Owner: record.Owner})
+	fresh, _, err := s.provider.Records.Load(ctx, owner.Event{Owner: record.Owner})
 	if err != nil || fresh.Revision != record.Revision {
 		return nil, err
 	}
 	return findings, nil
 }
 
-func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, entry *owner.Entry, wanted func(attach.Target) bool) ([]Finding, error) {
+func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, entry *owner.Claim, wanted func(attach.Target) bool) ([]Finding, error) {
 	if standing, err := s.Standing(ctx, by, entry.ID); err != nil || standing != Live {
 		return nil, err
 	}
 	spec := entry.Spec
-	holders, err := iamtarget.Adapter{Client: s.provider.IAM}.Holders(paced(ctx, s.pace.iam), spec.Policies[0])
+	holders, err := iamtarget.Adapter{Client: s.provider.IAM}.Holders(pace.With(ctx, s.pace), spec.Policies[0])
 	if err != nil {
 		return nil, err
 	}
@@ -61,10 +61,7 @@ func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, entry *owner.En
 		return repeated || !wanted(holder)
 	})
 
-	eviction := &ledger.Wish{
-		Purpose: attach.Attachments, Evict: spec.Policies[0],
-		Options: attach.Options{Exclusive: attach.OtherPrincipals, Except: spec.Except, MaxRemovals: spec.MaxRemovals},
-	}
+	eviction := new(ledger.EvictionOf(spec))
 	findings := make([]Finding, len(holders))
 	_, err = parallel.Each(len(holders), width, func(i int) error {
 		stray, err := s.isStray(ctx, holders[i], *eviction)
@@ -81,13 +78,13 @@ func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, entry *owner.En
 
 // isStray reads the ledger after the list that named the holder, and a claim is
 // written before its policy is attached, so a new claim is not missed.
-func (s *Scanner) isStray(ctx context.Context, holder attach.Target, eviction ledger.Wish) (bool, error) {
+func (s *Scanner) isStray(ctx context.Context, holder attach.Target, eviction ledger.Terms) (bool, error) {
 	snapshot, err := s.provider.Ledgers.Read(ctx, holder)
 	if err != nil {
 		return false, err
 	}
 	p, err := s.Look(ctx, snapshot.Ledger)
-	if err != nil || len(pendingClaims(snapshot, p.Now)) > 0 {
+	if err != nil || len(pendingClaims(snapshot, p.ReadAt)) > 0 {
 		return false, err
 	}
 	removals, left := p.Exclusions(eviction)

@@ -2,15 +2,11 @@ package drift_test
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
@@ -18,7 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/world"
-	"github.com/policylatch/policylatch/internal/store/table"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/lockddb"
 )
 
@@ -30,6 +26,9 @@ var fivePolicies = []attach.Policy{
 func (a account) populate(region string, roles, sets int, policies []attach.Policy) {
 	var stack awssim.Stack
 	client := a.Cloud.DynamoDB.Client()
+	locker, err := lockddb.New(client, lockddb.Config{Table: world.Table})
+	a.must(err)
+	store := &ledgers.Store{Table: world.Table, Client: client, Locker: locker}
 	for i := range roles + sets {
 		name := fmt.Sprint("target", i)
 		if i%10 == 0 {
@@ -38,7 +37,7 @@ func (a account) populate(region string, roles, sets int, policies []attach.Poli
 		stack.Resources = append(stack.Resources, awssim.StackResource{LogicalID: name, PhysicalID: name, Status: "CREATE_COMPLETE"})
 		a.Cloud.Stacks.Put(stack)
 		l := ledger.Ledger{Claims: []*ledger.Claim{{
-			ID: name, Owner: attach.Owner{StackID: stack.ID, LogicalID: name}, Wish: ledger.Wish{Purpose: attach.Attachments, Policies: policies},
+			ID: name, Owner: attach.Owner{StackID: stack.ID, LogicalID: name}, Terms: ledger.Terms{Purpose: attach.Attachments, Policies: policies},
 		}}}
 		if i < roles {
 			role, err := a.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: name})
@@ -56,11 +55,11 @@ func (a account) populate(region string, roles, sets int, policies []attach.Poli
 				a.must(a.Cloud.SSO.Attach("setup", l.Target.Name, string(policy)))
 			}
 		}
-		item, err := table.Encode(l, 0)
+		l.Claims[0].Principal = l.Principal.ID
+		turn, err := store.TryLock(a.t.Context(), l.Target, "setup", nil)
 		a.must(err)
-		maps.Copy(item, table.Key(ledger.KeyPrefix+l.Target.Key(), lockddb.SortKey))
-		_, err = client.PutItem(a.t.Context(), &dynamodb.PutItemInput{TableName: aws.String(world.Table), Item: item})
-		a.must(err)
+		*turn.Ledger = l
+		a.must(turn.End(a.t.Context(), nil))
 	}
 }
 

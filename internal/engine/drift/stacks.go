@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
@@ -86,7 +87,7 @@ func (s *Scanner) Standing(ctx context.Context, owner attach.Owner, claim string
 	known := s.stacks.get(owner.StackID)
 	known.reading <- struct{}{}
 	defer func() { <-known.reading }()
-	standing, err := s.standing(paced(ctx, s.pace.cloudFormation), known, owner.StackID, claim)
+	standing, err := s.standing(pace.With(ctx, s.pace), known, owner.StackID, claim)
 	switch {
 	case retry.Code(err) != "" && !retry.WasInterrupted(err):
 		return "", fmt.Errorf("stack %s could not be read: %s", owner.StackName(), retry.Message(err))

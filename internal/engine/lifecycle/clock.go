@@ -6,19 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/parallel"
-)
-
-// An event's time is spent in this order: the work; withdrawing it if it failed;
-// storing the answer; and a margin for sending it, which also covers the time
-// that the event spent in Lambda's queue, unseen by us.
-const (
-	longestMargin     = 30 * time.Second
-	longestWithdrawal = time.Minute
-	longestStoring    = 5 * time.Second
-	// overtime is what a delivery that comes after the deadline gets, to tidy up.
-	overtime = 6 * time.Second
 )
 
 var errOutOfTime = errors.New("time ran out")
@@ -28,11 +17,11 @@ func AnswerBy(received time.Time, timeout time.Duration, started time.Time) time
 	if end := deadline(received, timeout); end.After(started) {
 		return end
 	}
-	return started.Add(overtime)
+	return started.Add(timing.Overtime)
 }
 
 func deadline(received time.Time, timeout time.Duration) time.Time {
-	return received.Add(timeout - min(timeout/10, longestMargin))
+	return received.Add(timeout - min(timeout/10, timing.Sending))
 }
 
 // span is when this event's time ends, and how much of it there is to divide.
@@ -46,19 +35,19 @@ func (r *run) span() (end time.Time, length time.Duration) {
 
 func (r *run) workBy() time.Time {
 	end, length := r.span()
-	return end.Add(-min(length/5, longestWithdrawal))
+	return end.Add(-min(length/5, timing.Withdrawing))
 }
 
 func (r *run) withdrawBy() time.Time {
 	_, length := r.span()
-	return r.answerBy().Add(-min(length/20, longestStoring, r.answerBy().Sub(r.started)/4))
+	return r.answerBy().Add(-min(length/20, timing.Storing, r.answerBy().Sub(r.started)/4))
 }
 
 func (r *run) answerBy() time.Time {
 	if end, _ := r.span(); end.After(r.started) {
 		return end
 	}
-	return r.started.Add(overtime)
+	return r.started.Add(timing.Overtime)
 }
 
 func (r *run) within(end time.Time, work func(context.Context) error) error {
@@ -72,21 +61,13 @@ func (r *run) interrupted() bool {
 	return r.invocation.Err() != nil && !r.event.Last && time.Now().Before(r.answerBy())
 }
 
-func (r *run) checkSettle(spec attach.Spec) error {
-	if settle := time.Duration(spec.SettleSeconds) * time.Second; settle > r.event.Timeout/2 {
-		return fmt.Errorf("SettleSeconds: %d is more than half of ServiceTimeout (%.0f). Lower it, or raise ServiceTimeout", //nolint:staticcheck // a property's name
-			spec.SettleSeconds, r.event.Timeout.Seconds())
-	}
-	return nil
-}
-
 // reason words an error for the stack's events. It is "" for nil.
 func (r *run) reason(err error) string {
 	if err == nil {
 		return ""
 	}
 	if panicked, ok := errors.AsType[*parallel.Panic](err); ok {
-		r.Log.Error("panic", "value", fmt.Sprint(panicked.Value), "stack", panicked.Stack)
+		r.log.Error("panic", "value", fmt.Sprint(panicked.Value), "stack", panicked.Stack)
 		return "policylatch met a fault of its own; its log has the details. Deploy again, and please report it."
 	}
 	if !errors.Is(err, errOutOfTime) && !errors.Is(err, context.DeadlineExceeded) {

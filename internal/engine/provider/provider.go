@@ -4,6 +4,7 @@ package provider
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 
@@ -12,15 +13,19 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
 	"github.com/policylatch/policylatch/internal/aws/iamtarget"
+	"github.com/policylatch/policylatch/internal/aws/queue"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
+	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/round"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
+	"github.com/policylatch/policylatch/internal/store/records"
 	"github.com/policylatch/policylatch/lockddb"
 )
 
@@ -36,8 +41,13 @@ type Provider struct {
 	SSO            *ssoadmin.Client
 	CloudFormation *cloudformation.Client
 
-	Ledgers  *ledger.Store
+	Ledgers  *ledgers.Store
+	Records  *records.Store
 	Adapters targets.Adapters
+	// Stacks is CloudFormation with a memory, for what one deploy's events all ask.
+	Stacks stacks.Client
+	// Queue is nil if events cannot park.
+	Queue *queue.Queue
 }
 
 // New reads the settings. It makes no call.
@@ -69,7 +79,11 @@ func New(cfg aws.Config, getenv func(string) string) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Ledgers = &ledger.Store{Table: table, Client: p.DynamoDB, Locker: locker}
+	p.Ledgers = &ledgers.Store{Table: table, Client: p.DynamoDB, Locker: locker}
+	p.Records, p.Stacks = &records.Store{Table: table, Client: p.DynamoDB}, stacks.Remembering(p.CloudFormation)
+	if url := strings.TrimSpace(getenv("POLICYLATCH_QUEUE")); url != "" {
+		p.Queue = &queue.Queue{Client: sqs.NewFromConfig(cfg), URL: url}
+	}
 	principals := iamtarget.Adapter{Client: p.IAM}
 	p.Adapters = targets.Adapters{
 		attach.Role: principals, attach.User: principals, attach.Group: principals,
@@ -79,6 +93,16 @@ func New(cfg aws.Config, getenv func(string) string) (*Provider, error) {
 }
 
 // Rounds returns an engine that holds locks under the given name.
-func (p *Provider) Rounds(holder string, log *slog.Logger) *round.Engine {
-	return &round.Engine{Store: p.Ledgers, Adapters: p.Adapters, Limits: p.Limits, Holder: holder, Log: log}
+func (p *Provider) Rounds(holder string, log *slog.Logger) round.Engine {
+	return round.Engine{Store: p.Ledgers, Adapters: p.Adapters, Limits: p.Limits, Holder: holder, Log: log}
+}
+
+// CheckTable refuses a table in another account. Its ledgers are keyed by names, so
+// two accounts that shared it would take each other's roles for their own.
+func (p *Provider) CheckTable(account attach.Account) error {
+	if table, err := arn.Parse(p.Table); err == nil && table.AccountID != account.ID {
+		return fmt.Errorf("POLICYLATCH_TABLE names a table in account %s, and each account needs its own; "+
+			"set the provider's ExistingTable to a table in %s, or to none", table.AccountID, account.ID)
+	}
+	return nil
 }

@@ -41,7 +41,7 @@ const (
 	Provision         = "Provision"
 	SettleSeconds     = "SettleSeconds"
 
-	NotRemoved = "NotRemoved"
+	NotRemoved = attach.NotRemoved
 )
 
 // The limits on one resource.

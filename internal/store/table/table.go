@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 
 // Format is the version of the items that this build writes, and the newest
 // that it reads.
-const Format = 1
+const Format = 2
 
 // The attributes that any item may have.
 const (
@@ -61,13 +62,23 @@ func Encode(document any, lifetime time.Duration) (Item, error) {
 	return item, nil
 }
 
+// FormatOf is the format of an item's document, or 0 if it has none.
+func FormatOf(item Item) int {
+	number, ok := item[FormatAttribute].(*types.AttributeValueMemberN)
+	if !ok {
+		return 0
+	}
+	version, err := strconv.Atoi(number.Value)
+	if err != nil {
+		return math.MaxInt
+	}
+	return version
+}
+
 // Decode reads an item's document, if it has one.
 func Decode(item Item, document any) error {
-	if number, ok := item[FormatAttribute].(*types.AttributeValueMemberN); ok {
-		if version, err := strconv.Atoi(number.Value); err != nil || version > Format {
-			return fmt.Errorf("item %s has format %s and this release reads up to %d; upgrade policylatch here",
-				Text(item["pk"]), number.Value, Format)
-		}
+	if version := FormatOf(item); version > Format {
+		return fmt.Errorf("item %s has format %d and this release reads up to %d; upgrade policylatch here", Text(item["pk"]), version, Format)
 	}
 	if body := Text(item[DocumentAttribute]); body != "" {
 		if err := json.Unmarshal([]byte(body), document); err != nil {

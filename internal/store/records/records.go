@@ -1,4 +1,6 @@
-package owner
+// Package records keeps each resource's record in the table and, in items of
+// their own, its events' answers.
+package records
 
 import (
 	"context"
@@ -12,12 +14,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/store/table"
 )
 
 const (
-	// RecordSortKey marks an owner's record among the table's items.
-	RecordSortKey = "record"
+	// SortKey marks an owner's record among the table's items.
+	SortKey = "record"
 	// answerLifetime is how long a repeated event gets its first answer again.
 	answerLifetime = 2 * 24 * time.Hour
 	// A record with no claims stays for deletedLifetime after a Delete, and for
@@ -43,16 +46,18 @@ type Store struct {
 	Client Client
 }
 
-func partitionKey(owner attach.Owner) string { return "owner#" + owner.StackID + "#" + owner.LogicalID }
+func partitionKey(resource attach.Owner) string {
+	return "owner#" + resource.StackID + "#" + resource.LogicalID
+}
 
-func recordKey(event Event) table.Item { return table.Key(partitionKey(event.Owner), RecordSortKey) }
+func recordKey(event owner.Event) table.Item { return table.Key(partitionKey(event.Owner), SortKey) }
 
-func answerKey(event Event) table.Item {
+func answerKey(event owner.Event) table.Item {
 	return table.Key(partitionKey(event.Owner), "answer#"+event.Key)
 }
 
 // Load reads the record, and the event's answer if it has one, at one moment.
-func (s *Store) Load(ctx context.Context, event Event) (*Record, *Answer, error) {
+func (s *Store) Load(ctx context.Context, event owner.Event) (*owner.Record, *owner.Answer, error) {
 	out, err := s.Client.TransactGetItems(ctx, &dynamodb.TransactGetItemsInput{TransactItems: []types.TransactGetItem{
 		{Get: &types.Get{TableName: &s.Table, Key: recordKey(event)}},
 		{Get: &types.Get{TableName: &s.Table, Key: answerKey(event)}},
@@ -60,20 +65,30 @@ func (s *Store) Load(ctx context.Context, event Event) (*Record, *Answer, error)
 	if err != nil {
 		return nil, nil, s.explain(err)
 	}
-	var (
-		record Record
-		answer *Answer
-	)
-	for i, document := range []any{&record, &answer} {
-		if i < len(out.Responses) {
-			err = errors.Join(err, table.Decode(out.Responses[i].Item, document))
-		}
+	items := make([]table.Item, 2)
+	for i, response := range out.Responses {
+		items[i] = response.Item
 	}
-	return &record, answer, table.Wrap(s.Table, err)
+	record, err := Decode(items[0])
+	var answer *storedAnswer
+	err = errors.Join(err, table.Decode(items[1], &answer))
+	return record, (*owner.Answer)(answer), table.Wrap(s.Table, err)
+}
+
+// Decode reads a record's item, of any format.
+func Decode(item table.Item) (*owner.Record, error) {
+	var stored storedRecord
+	if table.FormatOf(item) != 1 {
+		err := table.Decode(item, &stored)
+		return stored.load(), err
+	}
+	var old recordV1
+	err := table.Decode(item, &old)
+	return old.upgrade().load(), err
 }
 
 // Save stores the record, together with the event's answer if there is one.
-func (s *Store) Save(ctx context.Context, event Event, record *Record, answer *Answer) error {
+func (s *Store) Save(ctx context.Context, event owner.Event, record *owner.Record, answer *owner.Answer) error {
 	put, err := s.put(event, record)
 	if err != nil {
 		return err
@@ -85,7 +100,7 @@ func (s *Store) Save(ctx context.Context, event Event, record *Record, answer *A
 		})
 		return s.explain(err)
 	}
-	item, err := table.Encode(answer, answerLifetime)
+	item, err := table.Encode(storedAnswer(*answer), answerLifetime)
 	if err != nil {
 		return err
 	}
@@ -97,7 +112,7 @@ func (s *Store) Save(ctx context.Context, event Event, record *Record, answer *A
 }
 
 // put replaces the revision that was read with the next.
-func (s *Store) put(event Event, record *Record) (*types.Put, error) {
+func (s *Store) put(event owner.Event, record *owner.Record) (*types.Put, error) {
 	put := &types.Put{TableName: &s.Table, ConditionExpression: aws.String("attribute_not_exists(pk)")}
 	if record.Revision > 0 {
 		put.ConditionExpression = aws.String("revision = :read")
@@ -109,13 +124,13 @@ func (s *Store) put(event Event, record *Record) (*types.Put, error) {
 		err      error
 	)
 	switch {
-	case len(record.Entries) > 0:
-	case record.Latest.Kind == Delete:
+	case len(record.Claims) > 0:
+	case record.Latest.Kind == owner.Delete:
 		lifetime = deletedLifetime
 	default:
 		lifetime = failedLifetime
 	}
-	if put.Item, err = table.Encode(record, lifetime); err != nil {
+	if put.Item, err = table.Encode(store(record), lifetime); err != nil {
 		return nil, err
 	}
 	maps.Copy(put.Item, recordKey(event))

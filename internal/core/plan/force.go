@@ -1,0 +1,73 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+)
+
+func (r *Round) forceRefusal() string {
+	if r.View.Identity.ForceDetach {
+		return ""
+	}
+	target := r.Ledger.Target
+	return fmt.Sprintf("%s lacks the tag %s = true, without which ForceDetach does nothing. Add the tag to the %s.",
+		target.Title(), attach.ForceDetachTag, target.Kind.Noun())
+}
+
+// forces reports whether the job releases the principal's last ForceDetach claim,
+// and in a deploy that lets it act.
+func (r *Round) forces(job *ledger.Job, claim *ledger.Claim) bool {
+	others := r.live(func(c *ledger.Claim) bool { return c != claim && c.Purpose == attach.ForceDetach })
+	return claim.Purpose == attach.ForceDetach && job.Op == ledger.OpRelease && !job.ForceSince.IsZero() && !r.IsRemade(claim) && len(others) == 0
+}
+
+// forcible is what the job would clear from a tagged principal, and what it may not.
+func (r *Round) forcible(job *ledger.Job) (removals, left []attach.Policy) {
+	// IAM gives a principal's age in whole seconds.
+	if !r.viewIsUsable() || r.View.Identity.Created.Before(job.ForceSince.Truncate(time.Second)) {
+		return nil, nil
+	}
+	return r.removable(func(policy attach.Policy) bool { return r.mayForce(job, policy) })
+}
+
+// mayForce reports whether only settled claims of the job's own stack want the policy.
+func (s *State) mayForce(job *ledger.Job, policy attach.Policy) bool {
+	return !slices.ContainsFunc(s.Wanting(policy), func(c *ledger.Claim) bool { return c.Owner.StackID != job.Owner.StackID || s.busy(c) })
+}
+
+// forceMustWait reports whether policies hang on a tag that no read has proved yet.
+func (r *Round) forceMustWait(job *ledger.Job, claim *ledger.Claim) bool {
+	if !r.forces(job, claim) || !r.now.Before(job.Deadline) {
+		return false
+	}
+	if removals, _ := r.forcible(job); len(removals) == 0 || r.tagPresence(job, claim) != unknown {
+		return false
+	}
+	r.WaitingFor = "IAM to show whether it still has the tag " + attach.ForceDetachTag
+	return true
+}
+
+// force marks what the last ForceDetach claim clears as it goes.
+func (r *Round) force(job *ledger.Job, claim *ledger.Claim) {
+	if !r.forces(job, claim) {
+		return
+	}
+	removals, left := r.forcible(job)
+	switch {
+	case r.unreadable != "":
+		r.fail(job, r.unreadable)
+	case !r.View.Identity.ForceDetach:
+	case len(removals) > 0 && !r.now.Before(job.Deadline):
+		// Its event has given up. The claim stays, so that the next Delete can act.
+		r.fail(job, r.lateReason())
+	default:
+		job.Left = left
+		for _, policy := range removals {
+			mark(job, ledger.Forced, policy)
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package plan
+
+import (
+	"slices"
+	"time"
+)
+
+// those is a new slice of the items that match, so the original may change meanwhile.
+func those[T any](items []T, match func(T) bool) []T {
+	var matching []T
+	for _, item := range items {
+		if match(item) {
+			matching = append(matching, item)
+		}
+	}
+	return matching
+}
+
+func without[T comparable](items []T, item T) []T {
+	return those(items, func(other T) bool { return other != item })
+}
+
+func with[T comparable](items []T, item T) []T {
+	if slices.Contains(items, item) {
+		return items
+	}
+	return append(slices.Clip(items), item)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

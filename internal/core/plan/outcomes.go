@@ -1,0 +1,153 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/timing"
+)
+
+// Withdrawn is the failure of a request that a later one of its owner overtook.
+const Withdrawn = "A later event for this resource took the place of this one, which changed nothing."
+
+// refuse ends a job that has nothing to take back.
+func (r *Round) refuse(job *ledger.Job, reason string) {
+	job.Report = ledger.Report{Failure: reason}
+	r.conclude(job)
+}
+
+// fail makes the job fail. Its event hears of that once the job has no marks left.
+func (r *Round) fail(job *ledger.Job, reason string) {
+	switch {
+	case inProgress(job):
+		r.undo(job, ledger.Undoing)
+	case job.Stage == ledger.Applying && applies(job):
+		job.Stage = ledger.Undoing
+	default:
+		// It was taking something back. Its other marks go on.
+		job.Stage = ledger.Stuck
+		if claim := r.Ledger.Claim(job.Claim); claim != nil && claim.Releasing {
+			claim.Refusal = reason
+		}
+	}
+	if job.Failure == "" {
+		job.Failure = reason
+	}
+}
+
+// outOfPatience reports whether something that the job names has had time to appear.
+func (r *Round) outOfPatience(job *ledger.Job) bool {
+	return !r.now.Before(job.Received.Add(timing.CreationPatience))
+}
+
+// overdue reports whether the job would grant something after its event has given up.
+func (r *Round) overdue(job *ledger.Job) bool { return applies(job) && !r.now.Before(job.Deadline) }
+
+func (r *Round) lateReason() string {
+	return fmt.Sprintf("The change to %s was not finished in time. Raise ServiceTimeout, and deploy again.", r.Ledger.Target)
+}
+
+// expire fails the overdue jobs, so that no later round grants what they asked for.
+func (r *Round) expire() {
+	for _, job := range those(r.Ledger.Jobs, r.overdue) {
+		switch job.Stage {
+		case ledger.Queued:
+			r.refuse(job, r.lateReason())
+		case ledger.Applying:
+			r.fail(job, r.lateReason())
+		case ledger.Suspended:
+			job.Stage, job.Failure = ledger.Undoing, r.lateReason()
+		}
+	}
+}
+
+// finish ends the jobs that have nothing left to wait for, and reports whether there were any.
+func (r *Round) finish() (finished bool) {
+	for _, job := range r.jobsAt(ledger.Applying, ledger.Undoing, ledger.Suspended, ledger.Stuck) {
+		if len(job.Marks) > 0 || r.awaitsProvisioning(job) || job.Stage == ledger.Applying && r.overdue(job) {
+			continue
+		}
+		r.tidy(job)
+		if finished = true; job.Stage == ledger.Suspended && job.Failure == "" {
+			job.Stage, job.Taken = ledger.Queued, r.now
+		} else {
+			r.conclude(job)
+		}
+	}
+	return finished
+}
+
+// tidy has the claim forget what the job has taken back, and drops it if it was released.
+func (r *Round) tidy(job *ledger.Job) {
+	l := r.Ledger
+	claim := l.Claim(job.Claim)
+	switch {
+	case claim == nil || job.Stage == ledger.Stuck:
+		return
+	case claim.Releasing:
+		l.Claims = without(l.Claims, claim)
+		for _, older := range r.yieldedTo(claim) {
+			older.Yields = those(older.Yields, func(y ledger.Yield) bool { return y.To != claim.ID })
+		}
+	case restores(job) || job.Stage != ledger.Applying:
+		claim.Removed = those(claim.Removed, func(removal ledger.Removal) bool { return removal.Seq <= job.Committed })
+	case job.Op != ledger.OpRepair:
+		claim.Renewed = r.now
+	}
+	r.untrack()
+}
+
+// untrack forgets the origin of what no claim names any more, so that a later
+// claim judges it afresh.
+func (r *Round) untrack() {
+	l := r.Ledger
+	for _, attachment := range l.Attachments {
+		named := slices.ContainsFunc(l.Claims, func(c *ledger.Claim) bool { return c.Names(attachment.Policy) })
+		if !named && len(r.marksOn(subject{attachment.Policy})) == 0 {
+			attachment.Origin = ledger.Untracked
+		}
+	}
+	if !r.hasBoundaryClaim() && len(r.marksOn(theBoundary)) == 0 {
+		l.Boundary.Original = ""
+	}
+}
+
+// conclude turns the job into an outcome.
+func (r *Round) conclude(job *ledger.Job) {
+	l := r.Ledger
+	l.Jobs = without(l.Jobs, job)
+	// The outcomes of its claim's earlier requests are of no use to anybody now.
+	if claim, _, numbered := strings.Cut(job.ID, "/"); numbered && job.Failure == "" {
+		l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !strings.HasPrefix(o.Request, claim+"/") })
+	}
+	l.Outcomes = append(l.Outcomes, &ledger.Outcome{Request: job.ID, Expires: later(job.Deadline, r.now).Add(timing.Withdrawing), Report: job.Report})
+}
+
+// forget drops what no request can need any more.
+func (r *Round) forget() {
+	l := r.Ledger
+	r.untrack()
+	past := func(moment time.Time) bool { return moment.Before(r.now) }
+	l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !past(o.Expires) })
+	maps.DeleteFunc(l.Released, func(_ string, until time.Time) bool { return past(until) })
+
+	known := func(at time.Time) bool { return !past(at.Add(timing.Staleness + timing.ClockSkew)) }
+	matters := func(w *ledger.Write) bool { return w != nil && (w.InFlight || known(w.At)) }
+	l.Attachments = those(l.Attachments, func(a *ledger.Attachment) bool {
+		return a.Origin != ledger.Untracked || matters(a.Write) || known(a.Listed)
+	})
+	if !r.hasBoundaryClaim() && !matters(l.Boundary.Write) {
+		l.Boundary.Write = nil
+	}
+}
+
+// notRestored tells the job's event, and the history, of something that could not be put back.
+func (r *Round) notRestored(job *ledger.Job, policy attach.Policy, note string) {
+	job.NotRestored, job.Notes = with(job.NotRestored, policy), with(job.Notes, note)
+	r.record(job, ledger.ActionNotRestored, policy, note)
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
+)
+
+// refused acts on AWS's refusal of a write.
+func (r *Round) refused(attempt *attempt) {
+	change, refusal := attempt.change, attempt.refusal
+	subject := subjectOf(change)
+	marks := r.marksOn(subject).behind(change)
+	r.WaitingFor = "this to pass: " + refusal.Reason
+	switch refusal.Cause {
+	case targets.Busy:
+		// If the view shows the change, the conflict may only mean that it is made.
+		r.blocked = !r.View.Shows(change)
+	case targets.NotFound:
+		r.notFoundPolicy(change, marks, refusal.Reason)
+	case targets.Full:
+		if r.blocked = r.roomIsComing(); r.blocked {
+			return
+		}
+		if attempt.calls = 0; !r.makeRoom(marks) {
+			r.giveUpOn(subject, marks, refusal.Reason)
+		}
+	case targets.Permanent:
+		// For a removal, a read may yet show that there was nothing to remove.
+		if !change.Removes() {
+			r.giveUpOn(subject, marks, refusal.Reason)
+		}
+	}
+}
+
+// giveUpOn fails the jobs behind marks that cannot be dealt with.
+func (r *Round) giveUpOn(subject subject, marks markings, reason string) {
+	r.abandon(subject)
+	for _, m := range marks {
+		unmark(m.job, subject)
+	}
+	for _, m := range marks {
+		r.record(m.job, ledger.ActionRefused, m.Policy, reason)
+		r.fail(m.job, reason)
+	}
+}
+
+// notFoundPolicy is for a policy that AWS does not know, or will not attach any
+// more (assumption deprecated-policy). It may only be new, so each
+// job waits a while. Then a claim fails; but what is being put back is given up,
+// and reported, since a rollback or a Delete that waited for it could never end.
+func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason string) {
+	subject := subjectOf(change)
+	marks = those(marks, func(m marking) bool { return r.outOfPatience(m.job) })
+	for _, m := range marks {
+		if m.Reason == ledger.Claimed && !m.job.Rollback {
+			r.giveUpOn(subject, markings{m}, reason)
+			continue
+		}
+		r.abandon(subject)
+		unmark(m.job, subject)
+		r.notRestored(m.job, change.Policy, r.notRestoredNote(m.job, change, "it has been deleted, or AWS has deprecated it"))
+	}
+}
+
+func (r *Round) notRestoredNote(job *ledger.Job, change targets.Change, why string) string {
+	if claim := r.Ledger.Claim(job.Claim); change.Action == targets.SetBoundary && claim != nil {
+		return fmt.Sprintf("The permissions boundary %s could not be put back on %s: %s. %s stays as its boundary; "+
+			"change or remove that by hand.", change.Policy, r.Ledger.Target, why, claim.Policies[0])
+	}
+	return fmt.Sprintf("%s could not be put back on %s: %s. Attach another policy in its place if one is needed.", change.Policy, r.Ledger.Target, why)
+}
+
+// roomIsComing reports whether our last change was a detach that the quota may not count yet.
+func (r *Round) roomIsComing() bool {
+	var attached, detached time.Time
+	for _, attachment := range r.Ledger.Attachments {
+		write, attempt := attachment.Write, r.attempts[attachment.Policy.Key()]
+		var at time.Time
+		switch {
+		case attempt != nil && attempt.accepted && !attempt.redundant:
+			at = attempt.last
+		case attempt != nil && attempt.change.Action == targets.Detach && attempt.refusal != nil && attempt.refusal.Cause == targets.Busy:
+			return true
+		case write == nil || write.InFlight:
+			continue
+		default:
+			at = write.At
+		}
+		if write.Policy == "" {
+			detached = later(detached, at)
+		} else {
+			attached = later(attached, at)
+		}
+	}
+	return detached.After(attached) && r.mayPredate(detached)
+}
+
+// makeRoom is for a target at its quota. What an exclusive claim would remove anyway
+// goes first, and then an old policy yields. It reports whether anything can go.
+func (r *Round) makeRoom(marks markings) bool {
+	for _, subject := range r.marked() {
+		if change, desired := r.desired(subject); desired && r.heldBack(change) {
+			r.intend(change)
+			return true
+		}
+	}
+	var jobs []*ledger.Job
+	for _, m := range marks {
+		jobs = append(jobs, m.job)
+	}
+	return r.yieldOne(jobs)
+}
+
+// restoring reports whether the job has put the policy back, as a policy or as the boundary.
+func (r *Round) restoring(job *ledger.Job, policy attach.Policy) bool {
+	claim := r.Ledger.Claim(job.Claim)
+	if claim == nil || policy.In(job.NotRestored) || inProgress(job) {
+		return false
+	}
+	removed := slices.ContainsFunc(claim.Removed, func(removal ledger.Removal) bool { return removal.Policy.Is(policy) && removal.Seq > job.Committed })
+	if claim.Purpose == attach.Boundary {
+		return r.boundaryToBe().Is(policy) && !policy.In(claim.Policies)
+	}
+	return removed && len(r.Wanting(policy)) == 0 && r.willBeAttached(policy)
+}
+
+// neverRemoved is for a policy that we turn out not to have detached. It has made
+// no room for anybody, and a rollback must not attach it.
+func (r *Round) neverRemoved(policy attach.Policy) {
+	for _, m := range r.marksOn(subject{policy}).because(ledger.Excluded, ledger.Yielded) {
+		for _, claim := range r.Ledger.Claims {
+			claim.Yields = without(claim.Yields, ledger.Yield{Policy: m.Policy, To: m.job.Claim})
+			if claim.ID == m.job.Claim {
+				claim.Removed = without(claim.Removed, ledger.Removal{Policy: m.Policy, Seq: m.job.Seq})
+			}
+		}
+	}
+}

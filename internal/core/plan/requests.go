@@ -1,0 +1,249 @@
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/timing"
+)
+
+// maxRemovals is how many removals of earlier deploys a claim keeps for rollbacks.
+const maxRemovals = 100
+
+// restores reports whether the job only takes back an amendment.
+func restores(job *ledger.Job) bool { return job.Op == ledger.OpAmend && job.Rollback }
+
+// applies reports whether the job asks for its claim's policies. Such a job can
+// fail and be undone. All others take something back, and are never given up.
+func applies(job *ledger.Job) bool {
+	return job.Op != ledger.OpRelease && !restores(job)
+}
+
+// inProgress reports whether the job has edited a claim, and could still be undone.
+func inProgress(job *ledger.Job) bool {
+	return job.Stage == ledger.Applying && applies(job) && job.Op != ledger.OpRebuild && job.Claim != ""
+}
+
+// receive queues the requests that are not already known.
+func (r *Round) receive(requests []ledger.Request) {
+	l := r.Ledger
+	for _, request := range requests {
+		if l.Outcome(request.ID) == nil && l.Job(request.ID) == nil {
+			l.Jobs = append(l.Jobs, &ledger.Job{Request: request, Stage: ledger.Queued, Taken: r.now})
+		}
+	}
+	if len(requests) > 0 {
+		r.intakes++
+	}
+}
+
+// start has the queued jobs edit their claims. Claims go before releases, so that
+// a policy which passes from one claim to another is never without one.
+func (r *Round) start() {
+	if r.intakes > maxIntakes {
+		return
+	}
+	queued := func(job *ledger.Job) bool { return job.Stage == ledger.Queued && slices.Contains(r.Ledger.Jobs, job) }
+	for _, job := range r.jobsAt(ledger.Queued) {
+		if job.Op != ledger.OpRelease && queued(job) && r.mayStart(job) {
+			r.startClaim(job)
+		}
+	}
+	for _, job := range r.jobsAt(ledger.Queued) {
+		if job.Op == ledger.OpRelease && queued(job) {
+			r.startRelease(job)
+		}
+	}
+}
+
+// startClaim makes, amends or repairs a claim, refuses it with nothing changed,
+// or leaves it queued.
+func (r *Round) startClaim(job *ledger.Job) {
+	claim := r.Ledger.Claim(job.Claim)
+	_, released := r.Ledger.Released[job.Claim]
+	overtaken := released || claim != nil && (claim.Releasing || job.Op != ledger.OpRepair && claim.Seq > job.Seq)
+	switch {
+	case job.Op == ledger.OpRepair && (claim == nil || overtaken || r.IsRemade(claim) || r.busy(claim)),
+		restores(job) && (claim == nil || overtaken),
+		r.targetIsGone() && (job.Evict != "" || job.Op == ledger.OpClaim && job.Rollback && r.outOfPatience(job)):
+		// There is nothing to do, but for a provisioning that may be needed.
+		job.Op, job.Claim, job.Stage = ledger.OpRepair, "", ledger.Applying
+		job.Terms = ledger.Terms{Options: attach.Options{Provision: job.Provision}}
+		return
+	case overtaken:
+		r.refuse(job, Withdrawn)
+		return
+	case r.unreadable == "" && r.principalPresence() == unknown:
+		return
+	case job.Op == ledger.OpRepair:
+		job.Terms, job.Owner, job.Seq, job.Committed = claim.Terms, claim.Owner, claim.Seq, claim.Seq
+	}
+	r.followRename(job)
+	if applies(job) {
+		if refusal, mayHeal := r.refusal(job, claim); refusal != "" {
+			if !mayHeal || r.outOfPatience(job) {
+				r.refuse(job, refusal)
+			}
+			return
+		}
+	}
+	r.supersede(job)
+	foreignBoundary := r.foreignBoundary(job)
+	r.markClaim(job, r.editClaim(job, claim), foreignBoundary)
+}
+
+// markClaim marks what follows from the claim as the job has edited it.
+func (r *Round) markClaim(job *ledger.Job, claim *ledger.Claim, foreignBoundary attach.Policy) {
+	switch {
+	case restores(job):
+		r.putBack(job, claim)
+		r.returnYielded(job, claim)
+	case job.Op == ledger.OpRebuild:
+		r.rebuild(job, claim, foreignBoundary)
+	case claim.Purpose == attach.Boundary:
+		r.claimBoundary(job, claim, foreignBoundary)
+	case claim.Purpose == attach.Attachments:
+		r.claimAttachments(job, claim)
+	}
+	// A claim provisions even what the set already has, since its accounts may not have it.
+	if applies(job) && job.Provision && len(job.Marks) > 0 {
+		r.Ledger.NeedsProvisioning = true
+	}
+}
+
+// editClaim gives the claim, which is nil if it is new, the job's terms.
+func (r *Round) editClaim(job *ledger.Job, claim *ledger.Claim) *ledger.Claim {
+	l := r.Ledger
+	job.Stage, job.Before = ledger.Applying, nil
+	if claim == nil {
+		claim = &ledger.Claim{ID: job.Claim, Owner: job.Owner, Since: r.now}
+		l.Claims = append(l.Claims, claim)
+	} else {
+		job.Before = &ledger.Before{Terms: claim.Terms, Seq: claim.Seq, Principal: claim.Principal}
+	}
+	claim.Terms, claim.Seq = job.Terms, job.Seq
+	claim.Removed = claim.Removed[max(0, len(claim.Removed)-maxRemovals):]
+	if applies(job) && job.Op != ledger.OpRepair {
+		claim.Principal, claim.Renewed = l.Principal.ID, r.now
+	}
+	return claim
+}
+
+// rebuild records a claim whose past is lost. Nobody knows who attached its
+// policies, so they count as found, and IfAlreadyAttached decides what becomes of
+// them. Its boundary stays for good, since it may have replaced another.
+func (r *Round) rebuild(job *ledger.Job, claim *ledger.Claim, foreignBoundary attach.Policy) {
+	if foreignBoundary != "" {
+		r.Ledger.Boundary.Original = foreignBoundary
+	}
+	for _, policy := range claim.Policies {
+		if claim.Names(policy) {
+			r.Ledger.Track(policy).Origin = r.originNow(policy)
+		}
+		r.record(job, ledger.ActionRebuild, policy, "the table had lost its claim")
+	}
+	if len(claim.Policies) == 0 {
+		r.record(job, ledger.ActionRebuild, "", "the table had lost its claim")
+	}
+}
+
+// changesNothing reports whether a release can be served without a read: it is to
+// leave things as they are, or other claims want all that its claim does.
+func (r *Round) changesNothing(job *ledger.Job, claim *ledger.Claim) bool {
+	if claim == nil || job.Leave || job.Renamed != nil {
+		return job.Renamed == nil
+	}
+	unwanted := slices.ContainsFunc(claim.Policies, func(policy attach.Policy) bool {
+		return !slices.ContainsFunc(r.Wanting(policy), func(c *ledger.Claim) bool { return c != claim && !r.hasJob(c) })
+	})
+	return claim.Purpose == attach.Attachments && !unwanted && !r.busy(claim) &&
+		(!job.Rollback || len(claim.Removed) == 0) && len(r.yieldedTo(claim)) == 0
+}
+
+func (r *Round) hasJob(claim *ledger.Claim) bool {
+	return slices.ContainsFunc(r.Ledger.Jobs, func(job *ledger.Job) bool { return job.Claim == claim.ID })
+}
+
+// startRelease ends a claim, or stays queued until a read can be believed.
+func (r *Round) startRelease(job *ledger.Job) {
+	l := r.Ledger
+	if !r.changesNothing(job, l.Claim(job.Claim)) && r.unreadable == "" && r.principalPresence() == unknown {
+		return
+	}
+	r.followRename(job)
+	claim := l.Claim(job.Claim)
+	if claim != nil && r.forceMustWait(job, claim) {
+		return
+	}
+	// Whoever could still ask for the claim received its event before now.
+	if l.Released == nil {
+		l.Released = map[string]time.Time{}
+	}
+	l.Released[job.Claim] = r.now.Add(timing.EventLifetime)
+	r.supersede(job)
+	job.Stage = ledger.Applying
+	if claim == nil {
+		return
+	}
+	job.Provision, claim.Releasing = claim.Provision && !job.Leave, true
+	if !job.Leave {
+		r.giveUp(job, claim, job.Rollback)
+		return
+	}
+	for _, policy := range claim.Policies {
+		r.record(job, ledger.ActionLeave, policy, "its claim was released, and it was left as it is")
+	}
+}
+
+// giveUp marks what follows from the claim no longer counting.
+func (r *Round) giveUp(job *ledger.Job, claim *ledger.Claim, rollback bool) {
+	switch claim.Purpose {
+	case attach.Boundary:
+		r.releaseBoundary(job, claim, rollback)
+	case attach.ForceDetach:
+		r.force(job, claim)
+	default:
+		r.releaseAttachments(job, claim, rollback)
+		for _, older := range r.yieldedTo(claim) {
+			r.returnYielded(job, older)
+		}
+	}
+	if rollback {
+		r.putBack(job, claim)
+	}
+}
+
+// supersede ends the claim's earlier jobs, and has this one finish their tidying up.
+func (r *Round) supersede(job *ledger.Job) {
+	for _, earlier := range those(r.Ledger.Jobs, func(other *ledger.Job) bool { return other != job && other.Claim == job.Claim }) {
+		if earlier.Stage == ledger.Queued && (earlier.Op == ledger.OpRelease || job.Op != ledger.OpRelease && earlier.Seq >= job.Seq) {
+			continue
+		}
+		keepMarks(earlier, ledger.Released, ledger.PutBack, ledger.Returned)
+		job.Marks = append(job.Marks, earlier.Marks...)
+		r.refuse(earlier, Withdrawn)
+	}
+}
+
+// undo restores the job's claim and marks its policies again. The job goes on,
+// in the given stage, until they are as they were.
+func (r *Round) undo(job *ledger.Job, stage ledger.Stage) {
+	job.Stage, job.Left = stage, nil
+	keepMarks(job, ledger.Released, ledger.PutBack, ledger.Returned)
+	switch claim, before := r.Ledger.Claim(job.Claim), job.Before; {
+	case claim == nil:
+	case before == nil:
+		claim.Releasing = true
+		r.giveUp(job, claim, true)
+	case before.Principal != claim.Principal:
+		// It had nothing on this principal before the job.
+		claim.Principal = before.Principal
+		r.giveUp(job, claim, true)
+		claim.Terms, claim.Seq = before.Terms, before.Seq
+	default:
+		claim.Terms, claim.Seq = before.Terms, before.Seq
+		r.putBack(job, claim)
+	}
+}

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
+)
+
+// reconcile drops the marks that need no more work, and fails the jobs whose marks
+// cannot be dealt with. It reports whether it changed anything.
+func (r *Round) reconcile() (changed bool) {
+	for _, subject := range r.marked() {
+		if len(r.marksOn(subject)) > 0 && r.reconcileOne(subject) {
+			changed = true
+		}
+	}
+	if changed {
+		r.newPass()
+	}
+	return r.abandonUnmarked() || changed
+}
+
+func (r *Round) reconcileOne(subject subject) bool {
+	change, desired := r.desired(subject)
+	attempt := r.attempts[subject.key()]
+	if attempt != nil && !attempt.change.Is(change) {
+		r.abandon(subject)
+		return true
+	}
+	switch {
+	case !desired && (subject != theBoundary || r.viewIsUsable()):
+		// Only a read says which boundary is in force.
+	case r.unreadable != "":
+		r.giveUpOn(subject, r.marksOn(subject), r.unreadable)
+		return true
+	case r.targetIsGone():
+		return r.goneWithTarget(subject)
+	case !r.viewIsUsable():
+		return false
+	case r.needless(change):
+	case r.forbidden(change) != "":
+		r.giveUpOn(subject, r.marksOn(subject).behind(change), r.forbidden(change))
+		return true
+	case attempt == nil || !attempt.read:
+		return false
+	case !r.verified(attempt):
+		return r.unverifiable(attempt)
+	default:
+		r.made(attempt)
+	}
+	for _, m := range r.marksOn(subject) {
+		unmark(m.job, subject)
+	}
+	return true
+}
+
+// proves reports whether the view proves that the change is in effect.
+func (r *Round) proves(change targets.Change) bool {
+	switch change.Action {
+	case targets.Attach:
+		return r.presence(change.Policy) == present
+	case targets.Detach:
+		return r.presence(change.Policy) == absent && r.covered.With(change.Scope()) == r.covered
+	}
+	boundary, proven := r.believedBoundary()
+	return proven && boundary.Is(change.Policy)
+}
+
+// needless reports whether the change needs no call. A detach always does, and so
+// do a repair and the first claim on a policy: somebody else may have changed it too
+// recently for a read to show. What we have written before, and is seen to be there, does not.
+func (r *Round) needless(change targets.Change) bool {
+	subject := subjectOf(change)
+	if change.Action == targets.Detach || !r.proves(change) {
+		return false
+	}
+	claimed := r.marksOn(subject).because(ledger.Claimed)
+	repaired := slices.ContainsFunc(claimed, func(m marking) bool { return m.job.Op == ledger.OpRepair })
+	return len(claimed) == 0 || !repaired && leaves(*r.write(subject), change) && r.tracked(subject)
+}
+
+// tracked reports whether a claim has answered for the subject since before the jobs that claim it.
+func (r *Round) tracked(subject subject) bool {
+	claims := r.boundaryClaims()
+	if subject != theBoundary {
+		claims = r.naming(subject.policy)
+	}
+	for _, m := range r.marksOn(subject).because(ledger.Claimed) {
+		if m.job.Before == nil {
+			claims = without(claims, r.Ledger.Claim(m.job.Claim))
+		}
+	}
+	return len(claims) > 0
+}
+
+// verified reports whether a read that followed the attempt's call shows its change.
+func (r *Round) verified(attempt *attempt) bool {
+	if !r.View.Shows(attempt.change) {
+		return false
+	}
+	// A conflict can mean "already attached", and a denial "no boundary to remove". The
+	// read then has only itself to go by, so it must be newer than our opposite change.
+	return attempt.accepted || !r.mayPredate((*r.write(subjectOf(attempt.change))).Reverses)
+}
+
+// unverifiable gives up on a removal that AWS refuses while the policy is still
+// there, and reports whether it has. If an earlier try may have taken effect, the
+// read must be newer than that.
+func (r *Round) unverifiable(attempt *attempt) bool {
+	change, refusal := attempt.change, attempt.refusal
+	if refusal == nil {
+		r.WaitingFor = "a list to show the change: until then " + change.Undone()
+		return false
+	}
+	r.WaitingFor = "this to pass: " + refusal.Reason
+	subject := subjectOf(change)
+	if refusal.Cause != targets.Permanent || r.View.Shows(change) || attempt.before == nil && r.mayPredate((*r.write(subject)).At) {
+		return false
+	}
+	if change.Action == targets.Detach {
+		r.neverRemoved(change.Policy)
+	}
+	r.giveUpOn(subject, r.marksOn(subject).behind(change), refusal.Reason)
+	return true
+}
+
+// made records a verified change.
+func (r *Round) made(attempt *attempt) {
+	change, subject := attempt.change, subjectOf(attempt.change)
+	if !attempt.redundant {
+		marks := r.marksOn(subject).behind(change)
+		cause := marks[0]
+		if change.Action == targets.SetBoundary {
+			cause = marks[len(marks)-1]
+		}
+		r.record(cause.job, string(change.Action), change.Policy, string(cause.Reason))
+	}
+	r.endWrite(subject)
+	delete(r.attempts, subject.key())
+	if change.Action != targets.Detach {
+		return
+	}
+	// A found policy that has only yielded is still not ours when it returns.
+	attachment := r.Ledger.Track(change.Policy)
+	if !attachment.Origin.Foreign() || !r.anyYielded(change.Policy) {
+		attachment.Origin = ledger.Untracked
+	}
+}
+
+// goneWithTarget deals with a mark on a target that does not exist. What should
+// leave it has left, and a claim waits in case the target is about to appear.
+func (r *Round) goneWithTarget(subject subject) (changed bool) {
+	for _, m := range r.marksOn(subject) {
+		switch {
+		case m.Reason != ledger.Claimed:
+			unmark(m.job, subject)
+		case r.outOfPatience(m.job):
+			r.fail(m.job, r.missingReason())
+		default:
+			continue
+		}
+		changed = true
+	}
+	return changed
+}
+
+// abandonUnmarked ends the writes in flight that no job waits for any more.
+func (r *Round) abandonUnmarked() (changed bool) {
+	subjects := []subject{theBoundary}
+	for _, attachment := range r.Ledger.Attachments {
+		subjects = append(subjects, subject{attachment.Policy})
+	}
+	for _, subject := range subjects {
+		if write := *r.write(subject); write != nil && write.InFlight && len(r.marksOn(subject)) == 0 {
+			r.abandon(subject)
+			changed = true
+		}
+	}
+	return changed
+}

@@ -1,0 +1,257 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/core/timing"
+)
+
+// A round works in passes. Each pass stores the writes that it intends, makes
+// them one at a time, since AWS may lose or refuse concurrent changes to one
+// target, and then reads the target to verify them.
+
+// maxDetaches bounds the detaches that are made in a row to be sure of one.
+const maxDetaches = 9
+
+// writing is what a round remembers of its calls.
+type writing struct {
+	attempts map[string]*attempt
+	// blocked says that AWS would refuse the rest of this pass's writes.
+	blocked bool
+	// unverified says that a call has been made since the last read.
+	unverified bool
+}
+
+// attempt is this round's work on one write in flight.
+type attempt struct {
+	change targets.Change
+	// before is the ledger's entry from before this round stored the write. It is
+	// nil once the write may have been made, as by an earlier holder of the lock.
+	before *ledger.Attachment
+	// redundant says that the change seemed made already, so it is not history.
+	redundant bool
+
+	// calls counts those of this pass, and first and last are times of calls in any pass.
+	calls       int
+	first, last time.Time
+	accepted    bool
+	alreadyMade bool
+	refusal     *targets.Refusal
+	// read says that the view is newer than the last call.
+	read bool
+}
+
+func (r *Round) newPass() {
+	r.blocked = false
+	for _, attempt := range r.attempts {
+		attempt.calls = 0
+	}
+}
+
+func (r *Round) readSinceWrites() {
+	r.unverified = false
+	for _, attempt := range r.attempts {
+		attempt.read = !attempt.last.IsZero()
+	}
+}
+
+// write is where the ledger keeps the subject's latest write.
+func (r *Round) write(subject subject) **ledger.Write {
+	if subject == theBoundary {
+		return &r.Ledger.Boundary.Write
+	}
+	return &r.Ledger.Track(subject.policy).Write
+}
+
+// leaves reports whether the write is the one that makes the change.
+func leaves(write *ledger.Write, change targets.Change) bool {
+	return write != nil && (change.Removes() && write.Policy == "" || !change.Removes() && write.Policy.Is(change.Policy))
+}
+
+// nextWrite is the next step of the pass, if it has one.
+func (r *Round) nextWrite() (Step, bool) {
+	if r.viewIsUsable() && !r.blocked {
+		changes := r.pendingChanges()
+		for _, change := range changes {
+			r.intend(change)
+		}
+		for _, change := range changes {
+			if !r.due(r.attempts[subjectOf(change).key()]) {
+				continue
+			}
+			if r.unstored {
+				return Step{Kind: Store}, true
+			}
+			r.WaitingFor = "AWS to take a change: " + change.Undone()
+			return Step{Kind: Write, Change: change}, true
+		}
+	}
+	if r.unverified {
+		scope := r.scope()
+		scope.Identity = false
+		return Step{Kind: Read, Scope: scope}, true
+	}
+	return Step{Kind: Store}, r.unstored
+}
+
+// pendingChanges is the desired changes, in order: detaches first, since they make
+// room. But an exclusive claim detaches nothing before its own policies are on.
+func (r *Round) pendingChanges() (changes []targets.Change) {
+	for _, subject := range r.marked() {
+		if change, desired := r.desired(subject); desired && !r.heldBack(change) {
+			changes = append(changes, change)
+		}
+	}
+	rank := map[targets.Action]int{targets.Detach: -1}
+	slices.SortStableFunc(changes, func(a, b targets.Change) int { return cmp.Compare(rank[a.Action], rank[b.Action]) })
+	return changes
+}
+
+func (r *Round) heldBack(change targets.Change) bool {
+	if change.Action != targets.Detach {
+		return false
+	}
+	subject := subjectOf(change)
+	if write := *r.write(subject); leaves(write, change) && write.InFlight {
+		return false
+	}
+	return !slices.ContainsFunc(r.marksOn(subject).behind(change), func(m marking) bool {
+		claimed := those(m.job.Marks, func(other ledger.Mark) bool { return other.Reason == ledger.Claimed })
+		return m.Reason != ledger.Excluded || len(claimed) == 0 ||
+			slices.ContainsFunc(claimed, func(other ledger.Mark) bool { return clash(other.Policy, m.Policy) })
+	})
+}
+
+// intend writes the change into the ledger, unless it is there already. From then
+// on the policy counts as ours, and the set as changed, whatever becomes of us.
+func (r *Round) intend(change targets.Change) {
+	subject := subjectOf(change)
+	for _, m := range r.marksOn(subject).behind(change) {
+		if m.job.Provision && !r.Ledger.NeedsProvisioning {
+			r.Ledger.NeedsProvisioning, r.unstored = true, true
+		}
+	}
+	if attempt := r.attempts[subject.key()]; attempt != nil && attempt.change.Is(change) {
+		return
+	}
+	if r.attempts == nil {
+		r.attempts = map[string]*attempt{}
+	}
+	write := r.write(subject)
+	if leaves(*write, change) && (*write).InFlight {
+		r.attempts[subject.key()] = &attempt{change: change, redundant: change.Action == targets.Attach && r.Ledger.Origin(change.Policy).Foreign()}
+		return
+	}
+	r.abandon(subject)
+	attempt := &attempt{change: change, before: &ledger.Attachment{Write: *write}, redundant: r.proves(change)}
+	next := &ledger.Write{InFlight: true, At: r.now}
+	if !change.Removes() {
+		next.Policy = change.Policy
+	}
+	if previous := *write; leaves(previous, change) {
+		next.Reverses = previous.Reverses
+	} else if previous != nil {
+		next.Reverses = previous.At
+	}
+	if subject == theBoundary {
+		next.Earlier = r.earlierBoundaries()
+	} else if attachment := r.Ledger.Track(change.Policy); change.Action == targets.Attach {
+		attempt.before.Origin = attachment.Origin
+		attachment.Origin = cmp.Or(attachment.Origin, ledger.Ours)
+	}
+	*write, r.attempts[subject.key()], r.unstored = next, attempt, true
+}
+
+// abandon ends a write in flight that is no longer wanted. If none of its calls can
+// have taken effect it is forgotten, so that a denied attach is not followed by a
+// denied detach.
+func (r *Round) abandon(subject subject) {
+	write, attempt := r.write(subject), r.attempts[subject.key()]
+	delete(r.attempts, subject.key())
+	switch {
+	case *write == nil || !(*write).InFlight:
+	case attempt == nil || attempt.before == nil:
+		r.endWrite(subject)
+	default:
+		*write = attempt.before.Write
+		if attempt.change.Action == targets.Attach && r.Ledger.Origin(subject.policy) == ledger.Ours {
+			r.Ledger.Track(subject.policy).Origin = attempt.before.Origin
+		}
+	}
+}
+
+func (r *Round) endWrite(subject subject) {
+	write := r.write(subject)
+	ended := **write
+	ended.InFlight, ended.At = false, r.now
+	*write = &ended
+}
+
+// due reports whether a call is to be made now.
+func (r *Round) due(attempt *attempt) bool {
+	switch {
+	case attempt.calls == 0:
+		return !attempt.accepted || r.couldHideLoss(attempt.change) || r.now.Sub(attempt.last) >= timing.WriteAgain
+	case attempt.refusal != nil || attempt.alreadyMade || attempt.read || !r.couldHideLoss(attempt.change):
+		return false
+	case attempt.change.Action == targets.Detach:
+		// Only IAM's word that there is nothing to detach proves a detach.
+		return attempt.calls < maxDetaches
+	}
+	// IAM gives no such word for an attach, so it is made twice.
+	return attempt.calls < 2
+}
+
+// couldHideLoss reports whether a read could bear the change out although IAM lost
+// it to another tool's write (assumption concurrent-writes): by being older
+// than our opposite change, or by skipping the policy between pages. Removing a
+// boundary is left out, since the function's role is denied that once there is none.
+func (r *Round) couldHideLoss(change targets.Change) bool {
+	doubtful := r.mayPredate((*r.write(subjectOf(change))).Reverses) || change.Action == targets.Detach && r.View.Paged
+	return doubtful && r.Ledger.Target.Kind != attach.PermissionSet && change.Policy != ""
+}
+
+// earlierBoundaries is those that a stale read could show once the boundary is changed.
+func (r *Round) earlierBoundaries() []attach.Policy {
+	earlier := []attach.Policy{r.View.Boundary}
+	if write := r.Ledger.Boundary.Write; write != nil && r.mayPredate(write.At) {
+		earlier = slices.Concat(earlier, write.Earlier, []attach.Policy{write.Policy})
+	}
+	slices.Sort(earlier)
+	return without(slices.Compact(earlier), "")
+}
+
+// wrote takes the result of a Write.
+func (r *Round) wrote(result Result) {
+	change := r.last.Change
+	attempt := r.attempts[subjectOf(change).key()]
+	repeat := attempt.accepted && attempt.calls > 0
+	attempt.calls++
+	attempt.first, attempt.last, attempt.read, r.unverified = cmp.Or(attempt.first, r.now), r.now, false, true
+	if result.Uncertain {
+		attempt.before = nil
+	}
+	switch {
+	case result.Refusal != nil && repeat:
+		// A refused repeat takes nothing back.
+		attempt.calls = maxDetaches
+	case result.Refusal != nil:
+		attempt.accepted, attempt.refusal = false, result.Refusal
+		r.refused(attempt)
+	default:
+		if result.AlreadyMade && attempt.before != nil && change.Action == targets.Detach {
+			// No call of ours detached it, so the list that showed it was stale.
+			attempt.redundant = true
+			r.neverRemoved(change.Policy)
+			if r.marksOn(subjectOf(change)).any(ledger.Yielded) {
+				r.Ledger.Track(change.Policy).Origin = ledger.Untracked
+			}
+		}
+		attempt.before, attempt.accepted, attempt.alreadyMade, attempt.refusal = nil, true, result.AlreadyMade, nil
+	}
+}

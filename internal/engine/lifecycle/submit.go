@@ -1,0 +1,97 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/policylatch/policylatch/internal/aws/metrics"
+	"github.com/policylatch/policylatch/internal/aws/stacks"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/parallel"
+)
+
+const (
+	// width is how many targets are worked on at once, each under its own lock.
+	width = 8
+	// maxListed bounds each list that an answer carries. The log has them whole.
+	maxListed = 25
+)
+
+// requestFailed is a request's outcome, as opposed to our failing to learn it.
+type requestFailed struct{ reason string }
+
+func (f *requestFailed) Error() string { return f.reason }
+
+// submit has the request served on each target that an earlier invocation has not
+// finished. A claim stops at its first failure; what takes something back goes on
+// to the other targets.
+func (p *phase) submit(ctx context.Context, targets []attach.Target, request ledger.Request, renamed renames) error {
+	skipped := p.progress.Done[request.ID]
+	takesBack := request.Op == ledger.OpRelease || request.Op == ledger.OpAmend && request.Rollback
+	failures := make([]error, len(targets)-skipped)
+	done, err := parallel.Each(len(failures), width, func(i int) error {
+		failures[i] = p.submitOne(ctx, targets[skipped+i], request, renamed)
+		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && takesBack {
+			return nil
+		}
+		return failures[i]
+	})
+	if first := slices.IndexFunc(failures[:done], func(err error) bool { return err != nil }); first >= 0 {
+		done = first
+		if err == nil {
+			err = failures[first]
+		}
+	}
+	if p.progress.Done == nil {
+		p.progress.Done = map[string]int{}
+	}
+	p.progress.Done[request.ID] = skipped + done
+	return err
+}
+
+func (p *phase) submitOne(ctx context.Context, target attach.Target, request ledger.Request, renamed renames) error {
+	request.Renamed = renamed[target.Key()]
+	report, err := p.rounds.Submit(ctx, target, request)
+	if err != nil {
+		return err
+	}
+	for _, policy := range report.Left {
+		p.leave(target, policy, string(policy))
+	}
+	for _, note := range report.Notes {
+		p.list(&p.progress.Notes, note)
+	}
+	if len(report.NotRestored) > 0 {
+		metrics.Count(ctx, metrics.NotRestored, len(report.NotRestored))
+	}
+	if report.Unprovisioned {
+		metrics.Count(ctx, metrics.ProvisioningOwed, 1)
+	}
+	if report.Failure == "" {
+		return nil
+	}
+	// A rollback is not held up by a provisioning that fails with or without it.
+	if report.Unprovisioned && request.Op == ledger.OpRelease {
+		if deploy, err := stacks.Describe(ctx, p.Stacks, p.event.Owner.StackID, p.event.Sent); err == nil && deploy.RollingBack {
+			p.list(&p.progress.Notes, report.Failure)
+			return nil
+		}
+	}
+	return &requestFailed{report.Failure}
+}
+
+// leave notes an attachment that should go and may not, under the given name.
+func (p *phase) leave(target attach.Target, policy attach.Policy, name string) {
+	p.log.Warn("left attached: the allow-lists do not cover removing it", "target", target.String(), "policy", policy)
+	p.list(&p.progress.Left, name)
+}
+
+func (p *phase) list(items *[]string, item string) {
+	p.listing.Lock()
+	defer p.listing.Unlock()
+	if len(*items) < maxListed && !slices.Contains(*items, item) {
+		*items = append(*items, item)
+	}
+}

@@ -1,0 +1,91 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/timing"
+	"github.com/policylatch/policylatch/internal/engine/round"
+)
+
+// Unfinished is returned when another invocation must go on with the event: at
+// once, because this one is ending, or later, because the event is parked.
+type Unfinished struct {
+	// Received is when the event first arrived, and Throttles is as in Event.
+	Received  time.Time
+	Throttles int
+	Parked    bool
+	// Wakes are the times for which a parked event must be put in the queue. There
+	// are none if other invocations have seen to that.
+	Wakes []time.Time
+}
+
+func (*Unfinished) Error() string { return "the event needs another invocation" }
+
+// phase is a part of a run that has a deadline, and may park before it.
+type phase struct {
+	*run
+	rounds round.Engine
+	// listing guards the lists in the progress, which the targets' goroutines add to.
+	listing sync.Mutex
+}
+
+// during does some work that must be over by the given time.
+func (r *run) during(end time.Time, work func(context.Context, *phase) error) error {
+	p := &phase{run: r, rounds: r.Rounds(fmt.Sprintf("%s (invocation %s)", r.event.Owner, r.event.Invocation), r.log)}
+	p.rounds.Resumed = r.event.Resumed
+	return r.within(end, func(ctx context.Context) error {
+		if r.event.MayPark && !r.event.Last {
+			p.rounds.WakeBy = end.Add(-timing.WakeMargin)
+		}
+		if time.Until(p.rounds.WakeBy) > timing.BackupTimer {
+			ctx = retry.WithWaitLimit(ctx, timing.LongestThrottle)
+		}
+		return work(ctx, p)
+	})
+}
+
+// wake reports whether the error stands for a long wait, and when that ends.
+func wake(err error) (at time.Time, throttles int, parks bool) {
+	if parked, ok := errors.AsType[*round.Parked](err); ok {
+		return parked.Until, 0, true
+	}
+	if throttled, ok := errors.AsType[*retry.Throttled](err); ok {
+		return time.Now().Add(throttled.After), throttled.Count, true
+	}
+	return time.Time{}, 0, false
+}
+
+// parking sets the attempt's timers if the error stands for a long wait. The record
+// must then be stored before the messages are sent.
+func (r *run) parking(err error) (*Unfinished, bool) {
+	at, throttles, parks := wake(err)
+	if !parks {
+		return nil, false
+	}
+	attempt, end := r.record.Attempt(r.event.Key), r.workBy()
+	if attempt.Failure != "" {
+		end = r.withdrawBy()
+	}
+	wakes := attempt.Timers.Set(time.Now(), r.event.Invocation, at, end.Add(-timing.WakeMargin))
+	return &Unfinished{Received: r.event.Received, Throttles: throttles, Parked: true, Wakes: wakes}, true
+}
+
+// keepProgress spares the next invocation the targets that are done.
+func (r *run) keepProgress() {
+	if r.record == nil || !r.recorded || len(r.progress.Done) == 0 {
+		return
+	}
+	if attempt := r.record.Attempt(r.event.Key); attempt != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.invocation), timing.Leaving/2)
+		defer cancel()
+		attempt.Progress = r.progress
+		if err := r.Records.Save(ctx, r.event.Event, r.record, nil); err != nil {
+			r.log.Warn("progress not stored", "error", err.Error())
+		}
+	}
+}
