@@ -70,7 +70,8 @@ func TestSelftestThatDoesNotBegin(t *testing.T) {
 }
 
 // signalSelftest sends a signal to a run whose first check has begun, with the policy attached, and waits for its end.
-func (a *account) signalSelftest(signal os.Signal) outcome {
+// With hangUp, whatever reads its standard error has gone by then.
+func (a *account) signalSelftest(signal os.Signal, hangUp bool) outcome {
 	var stdout strings.Builder
 	cmd := a.command("selftest --yes --settle 60s --story attach")
 	cmd.Stdout = &stdout
@@ -81,9 +82,11 @@ func (a *account) signalSelftest(signal os.Signal) outcome {
 		line, err = stderr.ReadString('\n')
 		must(a.t, err)
 	}
+	if hangUp {
+		must(a.t, pipe.Close())
+	}
 	must(a.t, cmd.Process.Signal(signal))
-	rest, err := io.ReadAll(stderr)
-	must(a.t, err)
+	rest, _ := io.ReadAll(stderr) // It fails after a hang-up.
 	_ = cmd.Wait()
 	return outcome{stdout.String(), string(rest), cmd.ProcessState.ExitCode()}
 }
@@ -93,16 +96,37 @@ func TestSelftestCleansUpAfterCtrlC(t *testing.T) {
 		t.Skip("Windows cannot send a process an interrupt")
 	}
 	a, _ := installedAccount(t, nil)
-	o := a.signalSelftest(os.Interrupt)
+	o := a.signalSelftest(os.Interrupt, false)
 	if o.code != 1 || !strings.HasSuffix(o.stdout, "Every stack was deleted.\n1 not finished.\n") || !strings.HasSuffix(o.stderr, "policylatch: interrupted\n") {
 		t.Errorf("got %+v", o)
 	}
 	a.wantNothingLeft()
+	a.signalSelftest(os.Interrupt, true)
+	a.wantNothingLeft()
+}
+
+func TestSelftestSaysHowToReleaseAClaimThatItLeft(t *testing.T) {
+	a, _ := installedAccount(t, nil)
+	a.Cloud.Intercept(func(call awssim.Call) (fault awssim.Fault) {
+		if call.Operation == "DetachRolePolicy" && call.Function != "" {
+			fault.Code = "InvalidInput"
+		}
+		return fault
+	})
+	o := a.run("selftest --yes --settle 0s --story attach")
+	a.wantNothingLeft()
+	advice := regexp.MustCompile(`policylatch (release .*)`).FindStringSubmatch(o.stdout)
+	if o.code != 2 || advice == nil {
+		t.Fatalf("got %+v", o)
+	}
+	if o := a.run(advice[1] + " --dry-run"); o.code != 2 || !strings.Contains(o.stdout, "1 planned") {
+		t.Errorf("got %+v", o)
+	}
 }
 
 func TestSelftestCleanUpAfterAKill(t *testing.T) {
 	a, _ := installedAccount(t, nil)
-	a.signalSelftest(os.Kill)
+	a.signalSelftest(os.Kill, false)
 	a.run("selftest --clean-up")
 	if left := a.Engine.Stacks(); len(left) != 2 {
 		t.Errorf("%d stacks are left before any consent, want 2", len(left))

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,6 +37,8 @@ func (o *options) selftestCommand() *cobra.Command {
 		Example: "  policylatch selftest --permission-set > report.txt\n  policylatch selftest --clean-up",
 		Args:    arguments(0, 0),
 		RunE: o.bounded(func(ctx context.Context, c *console, _ []string) error {
+			// Ctrl-C also ends the tee in "selftest 2>&1 | tee log". The next line of progress must not end the clean-up.
+			signal.Ignore(syscall.SIGPIPE)
 			settings.Progress = func(line string) { fmt.Fprintln(c.notes, oneLine(line)) }
 			if cleanUp {
 				return o.removeLeftovers(ctx, c, settings, leave)

@@ -191,7 +191,13 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 	}{
 		"nothing":         {func(a *account) { a.deployClaims() }, nil},
 		"another version": {redeployed(variables{"POLICYLATCH_VERSION": "9.0.0"}), []string{"finding version: The function is 9.0.0, and"}},
-		"another format":  {redeployed(variables{"POLICYLATCH_FORMAT": "9"}), []string{"finding version: .* with format 9, .* do not run repair"}},
+		"a failed update": {func(a *account) {
+			a.options.Regions = []string{"us-east-1"}
+			a.answer("lambda", "GetFunctionConfiguration", object{
+				"FunctionArn": a.ServiceToken, "Environment": object{"Variables": a.environment}, "LastUpdateStatus": "Failed", "LastUpdateStatusReason": "no code",
+			})
+		}, []string{"finding version: Lambda reports trouble with the function: no code"}},
+		"another format": {redeployed(variables{"POLICYLATCH_FORMAT": "9"}), []string{"finding version: .* with format 9, .* do not run repair"}},
 		"the first release": {func(a *account) {
 			a.redeploy(variables{"POLICYLATCH_VERSION": unset, "POLICYLATCH_FORMAT": unset, "POLICYLATCH_QUEUE": unset}, func(f *awssim.Function) { f.RecursiveLoop = "" })
 			a.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.CustomerKey = true })

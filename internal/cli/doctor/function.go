@@ -32,7 +32,7 @@ func (e *examination) checkOnFailure(ctx context.Context) (results []Result, _ e
 	switch second, err := e.onFailure(); {
 	case errors.Is(err, installs.ErrNone):
 		results = append(results, finding("There is no function %s, so an event that Lambda gives up on is never answered.", installs.OnFailureFunction).
-			fix("Delete policylatch's stack, which keeps the table, and deploy it again with ExistingTable=%s.", e.install.TableARN))
+			fix("Create it again with the main function's code, role and environment. A deploy does not notice a resource that was deleted by hand."))
 	case err != nil:
 		return nil, err
 	case len(e.differences(second)) > 0:

@@ -28,7 +28,7 @@ func (e *examination) checkQueue(ctx context.Context) (results []Result, _ error
 	}})
 	if code := retry.Code(err); code == "QueueDoesNotExist" || code == "AWS.SimpleQueueService.NonExistentQueue" {
 		return []Result{finding("The queue %s does not exist, so no event can be parked.", url).
-			fix("Delete policylatch's stack, which keeps the table, and deploy it again with ExistingTable=%s.", e.install.TableARN)}, nil
+			fix("Create it again as template.yaml has it, with its queue policy. A deploy does not notice a resource that was deleted by hand.")}, nil
 	}
 	if err != nil {
 		return nil, err

@@ -78,8 +78,11 @@ func (s *stack) remove(ctx context.Context) (skipped []string, err error) {
 		return nil, err
 	}
 	// An operation is left to end. Cutting it short would send a Delete after a Create that is still running.
-	if !atRest(s.events.status()) {
-		if _, err := s.follow(ctx, atRest); err != nil {
+	if s.pending == nil && !atRest(s.events.status()) {
+		s.pending = &operation{len(s.events), atRest}
+	}
+	if s.pending != nil {
+		if _, err := s.follow(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
 )
 
@@ -105,6 +106,14 @@ func TestTargetsThatCannotBeMadeAreOneError(t *testing.T) {
 		report, err := a.runIn(a.Context(), Options{RoleBoundary: "arn:aws:iam::123456789012:policy/Missing"})
 		if report != nil || err == nil || !strings.Contains(err.Error(), "the roles to test on could not be made: their stack ended in ROLLBACK_COMPLETE (Target") {
 			a.Errorf("got %+v, %v", report, err)
+		}
+	})
+}
+
+func TestItsOwnPoliciesGoEvenIfTheFunctionLeaksThem(t *testing.T) {
+	simulate(t, appLists, mutated(stacksim.Delete, func(i invocation) { i.answer("SUCCESS") }), func(a account) {
+		if report := a.run(Options{Stories: []string{"ten-at-once", "teardown"}, Settle: time.Second}); report.Count(Failed) != 2 {
+			a.Errorf("got %+v", report.Stories)
 		}
 	})
 }

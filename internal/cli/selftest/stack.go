@@ -37,6 +37,16 @@ type stack struct {
 	// id is empty until CreateStack has answered.
 	id     string
 	events events
+	// pending is the operation whose end has not been seen yet, if any.
+	pending *operation
+}
+
+// operation is a deploy or a delete.
+type operation struct {
+	// from is the index of its first event.
+	from int
+	// ended recognises the stack's status at its end.
+	ended func(status string) bool
 }
 
 type event struct {
@@ -144,7 +154,8 @@ func (s *stack) deploy(ctx context.Context, r resources, failing onFailure) (eve
 	if err != nil {
 		return nil, err
 	}
-	return s.follow(ctx, ended)
+	s.pending = &operation{len(s.events), ended}
+	return s.follow(ctx)
 }
 
 // delete deletes the stack but for the retained resources, and returns the events up to the end of that.
@@ -152,7 +163,8 @@ func (s *stack) delete(ctx context.Context, retained ...string) (events, error) 
 	if err := s.askToDelete(ctx, retained); err != nil {
 		return nil, err
 	}
-	return s.follow(ctx, deleteEnded)
+	s.pending = &operation{len(s.events), deleteEnded}
+	return s.follow(ctx)
 }
 
 func (s *stack) askToDelete(ctx context.Context, retained []string) error {
@@ -172,9 +184,8 @@ func (s *stack) handle() *string {
 	return &s.id
 }
 
-// follow reads events until a new one gives the stack a status that ends the wait, and returns the new ones.
-func (s *stack) follow(ctx context.Context, ended func(status string) bool) (events, error) {
-	known := len(s.events)
+// follow reads events until the pending operation has ended, and returns its events.
+func (s *stack) follow(ctx context.Context) (events, error) {
 	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
 		if err := sleep(ctx, pause); err != nil {
 			return nil, err
@@ -182,7 +193,8 @@ func (s *stack) follow(ctx context.Context, ended func(status string) bool) (eve
 		if err := s.readEvents(ctx); err != nil {
 			return nil, err
 		}
-		if news := s.events[known:]; ended(news.status()) {
+		if news := s.events[s.pending.from:]; s.pending.ended(news.status()) {
+			s.pending = nil
 			return news, nil
 		}
 	}
