@@ -14,11 +14,17 @@ RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/
 # The constructs start no goroutines, and the CDK is slow to compile a second time for the race detector.
 CDK_PACKAGES := ./cdk/... ./examples/cdk/...
 OTHER_PACKAGES = $(shell go list ./... | grep -Ev '/cdk(/|$$)')
+SAMPLING_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir='.?*' --exclude-dir=packages 'testing\.Short()' .)))
+# make lint runs vet, which would otherwise analyse every dependency again for each way of compiling it.
+GO_TEST := go test -vet=off
 TEMPLATES = template.yaml $(shell find examples \( -name cdk -o -name node_modules \) -prune -o \( -name '*.yaml' -o -name '*.yml' -o -name '*.json' \) -print | sort)
 WITH_TOOLS := scripts/with-tools
+LIBRARY := packages/cdk-policylatch
+LIBRARY_NPM := $(WITH_TOOLS) npm --silent --prefix $(LIBRARY)
+PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: help build test test-go test-cdk demo lint e2e e2e-cdk consumer soak mutants bench dist tools clean
-.PHONY: build-Function build-OnFailureFunction
+.PHONY: help build test test-go test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak mutants bench
+.PHONY: version function-zip dist packages tools clean build-Function build-OnFailureFunction
 .DELETE_ON_ERROR:
 
 help: ## List the targets
@@ -36,28 +42,39 @@ test: test-go test-cdk ## Run the tests (needs only Go)
 # The race detector makes a simulation eight times as slow, so it gets a sample
 # (-short), and the packages that sample then run in full without it.
 test-go:
-	@echo "go test $(RACE) -short (all but the CDK packages)"
-	@go test $(RACE) -short $(OTHER_PACKAGES)
-	go test ./test/scenarios ./test/chaos ./test/cost ./internal/engine/drift
+	@echo "$(GO_TEST) $(RACE) -short (all but the CDK packages)"
+	@$(GO_TEST) $(RACE) -short $(OTHER_PACKAGES)
+	$(GO_TEST) $(SAMPLING_PACKAGES)
 
+# Go's test cache cannot see what Node reads, so it is not used.
 test-cdk:
-	@command -v node >/dev/null || echo "Node.js is not installed, so the CDK tests will be skipped."
-	go test $(CDK_PACKAGES)
+	@$(WITH_TOOLS) sh -c 'command -v node' >/dev/null || echo "Node.js is not installed, so the CDK tests will be skipped."
+	$(WITH_TOOLS) $(GO_TEST) -count=1 $(CDK_PACKAGES)
+
+test-library: packages
+	$(LIBRARY_NPM) test
+
+lint: lint-go lint-others ## Lint and type-check all the code, templates, workflows and scripts
 
 # golangci-lint caches findings with their absolute paths, which the exclusions of a checkout
 # elsewhere do not match. So each place has its own cache, and is entered by its real path.
-lint: $(TOOLS)/lint/.done $(TOOLS)/aws/.done ## Lint the Go code, templates, workflows and scripts
+lint-go: $(TOOLS)/lint/.done
 	cd "$(CURDIR)" && GOLANGCI_LINT_CACHE="$(CURDIR)/$(TOOLS)/lint/cache$(CURDIR)" $(WITH_TOOLS) golangci-lint run
 	go run ./scripts/typecheck ./cmd/policylatch darwin windows
+
+lint-others: $(TOOLS)/lint/.done $(TOOLS)/aws/.done packages
+	$(LIBRARY_NPM) run lint
+	$(PYTHON_TOOLS)/ruff check --no-cache --exclude $(TOOLS),packages .
 	$(WITH_TOOLS) scripts/cfn-lint $(TEMPLATES)
 	$(WITH_TOOLS) actionlint
 	$(WITH_TOOLS) shellcheck .ci/run $$(grep -lsE '^#!.*sh$$' scripts/*)
 
+# The manual's commands include make dist, of which these tests use only the function and the templates.
 e2e: $(TOOLS)/aws/.done $(TOOLS)/awscli/.done $(TOOLS)/npm/.done $(TOOLS)/bin/aws-lambda-rie ## Test against AWS's Lambda emulator, moto and dynalite
-	PLATFORMS= $(WITH_TOOLS) go test -vet=off -tags e2e -count=1 -v ./test/e2e
+	PLATFORMS= $(WITH_TOOLS) $(GO_TEST) -tags e2e -count=1 -v ./test/e2e
 
-e2e-cdk: $(TOOLS)/aws/.done $(TOOLS)/npm/.done ## Run the CDK tests with the real cdk command and cfn-lint, skipping none
-	POLICYLATCH_TEST_CDK=required $(WITH_TOOLS) go test -count=1 $(CDK_PACKAGES)
+e2e-cdk: $(TOOLS)/aws/.done $(TOOLS)/npm/.done test-library ## Test both CDK libraries with the real cdk command and cfn-lint, skipping nothing
+	POLICYLATCH_TEST_CDK=required $(MAKE) --no-print-directory test-cdk
 
 consumer: $(TOOLS)/node/.done ## Use the last commit from a new module outside the checkout
 	$(WITH_TOOLS) scripts/consumer
@@ -71,10 +88,16 @@ mutants: ## Check that the tests catch planted bugs
 bench: $(TOOLS)/tofu/.done ## Measure against OpenTofu on the simulator
 	go run ./test/bench -tofu $(TOOLS)/tofu
 
-dist: ## Build the function, the templates and the command for PLATFORMS into dist/
-	mkdir -p dist && rm -f dist/policylatch*
+version: ## Print the version, which is set in internal/version
+	@echo $(VERSION)
+
+function-zip:
 	$(BUILD_LAMBDA) -o build/bootstrap ./cmd/bootstrap
-	go run ./scripts/zip build/bootstrap dist/policylatch.zip
+	go run ./scripts/zip build/bootstrap build/function.zip
+
+dist: function-zip ## Build the function, the templates and the command for PLATFORMS into dist/
+	mkdir -p dist && rm -f dist/policylatch*
+	cp build/function.zip dist/policylatch.zip
 	sed -e 's|CodeUri: \.$$|CodeUri: policylatch.zip|' -e '/^    Metadata:$$/{N;/BuildMethod: makefile/d;}' template.yaml >dist/template.yaml
 	go run ./scripts/stackset >dist/stackset.yaml
 	set -e; for platform in $(PLATFORMS); do \
@@ -86,10 +109,23 @@ dist: ## Build the function, the templates and the command for PLATFORMS into di
 	done
 	$(CHECKSUMS)
 
-tools: $(TOOLS)/aws/.done $(TOOLS)/awscli/.done $(TOOLS)/lint/.done $(TOOLS)/npm/.done $(TOOLS)/bin/aws-lambda-rie ## Install what lint and e2e use into .tools/ (needs micromamba)
+# The wheel is built with the setuptools of tools/python.yml, which is newer than the one that jsii asks for.
+packages: function-zip $(LIBRARY)/node_modules/.done $(TOOLS)/python/.done ## Build the CDK library for npm and Python into dist/
+	rm -rf $(addprefix $(LIBRARY)/,assets lib dist) dist/cdk* && mkdir -p dist $(LIBRARY)/assets
+	cp build/function.zip $(LIBRARY)/assets
+	GOOS=wasip1 GOARCH=wasm $(BUILD_RELEASE) -buildmode=c-shared -o $(LIBRARY)/assets/rules.wasm ./internal/spec/synthesis/wasm
+	go run ./scripts/stackset -json >$(LIBRARY)/assets/template.json
+	grep -q '^  "version": "$(VERSION)"' $(LIBRARY)/package.json || $(LIBRARY_NPM) version --no-git-tag-version $(VERSION)
+	$(LIBRARY_NPM) run build
+	$(WITH_TOOLS) npm --silent pack ./$(LIBRARY) --pack-destination dist
+	$(LIBRARY_NPM) run python
+	SOURCE_DATE_EPOCH=315532800 $(PYTHON_TOOLS)/python -m build --quiet --wheel --no-isolation --skip-dependency-check --outdir dist $(LIBRARY)/dist/python
+	$(CHECKSUMS)
+
+tools: $(foreach tool,aws awscli lint npm python,$(TOOLS)/$(tool)/.done) $(TOOLS)/bin/aws-lambda-rie $(LIBRARY)/node_modules/.done ## Install what lint, e2e and packages use (needs micromamba)
 
 clean: ## Remove what was built
-	rm -rf build dist .aws-sam examples/cdk/cdk.out
+	rm -rf build dist .aws-sam examples/cdk/cdk.out $(addprefix $(LIBRARY)/,assets lib dist .jsii API.md)
 
 # sam build calls build-<logical id>.
 build-Function build-OnFailureFunction:
@@ -104,6 +140,10 @@ $(TOOLS)/%/.done: tools/%.yml
 $(TOOLS)/npm/.done: tools/package.json tools/package-lock.json $(TOOLS)/node/.done
 	mkdir -p $(@D) && cp tools/package.json tools/package-lock.json $(@D)
 	$(WITH_TOOLS) npm ci --prefix $(@D) --ignore-scripts --no-audit --no-fund
+	touch $@
+
+$(LIBRARY)/node_modules/.done: $(LIBRARY)/package-lock.json $(TOOLS)/node/.done
+	$(WITH_TOOLS) npm ci --prefix $(LIBRARY) --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(TOOLS)/bin/aws-lambda-rie: tools/go.mod tools/go.sum

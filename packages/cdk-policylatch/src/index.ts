@@ -1,0 +1,6 @@
+export * from "./boundary";
+export * from "./force-detach";
+export * from "./options";
+export * from "./permission-set";
+export * from "./principals";
+export * from "./provider";
