@@ -5,10 +5,29 @@ run:
 
 linters:
   default: none
-  enable: [errcheck, errorlint, gosec, govet, ineffassign, revive, staticcheck, unused]
+  enable: [depguard, errcheck, errorlint, forbidigo, gosec, govet, ineffassign, revive, staticcheck, unused]
+  settings:
+    # The core only decides. What it needs from AWS and from the clock is passed in.
+    depguard:
+      rules:
+        core:
+          files: ["**/internal/core/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/policylatch/policylatch/internal/core]
+          deny:
+            - {pkg: net, desc: the core makes no network calls}
+            - {pkg: crypto/tls, desc: the core makes no network calls}
+            - {pkg: os, desc: the core does no input or output}
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker)$
+          msg: the core has no clock; take the time as an argument
   exclusions:
     presets: [std-error-handling]
     rules:
+      - path-except: ^internal/core/
+        linters: [forbidigo]
       # Only what ships is held to gosec.
       - path: (_test\.go$|^internal/sim/|^test/|^scripts/)
         linters: [gosec]
