@@ -26,6 +26,8 @@ type comparison struct {
 	// what bears on access, and dropped those of before that after lacks.
 	old              map[string]*stack
 	changed, dropped []*stack
+	// toRollBack are the changed stacks whose rollback is tried.
+	toRollBack map[*stack]bool
 	// findings are check's, for each stack.
 	findings map[*stack][]finding
 	// blockers keep after from being deployed at all.
@@ -34,9 +36,9 @@ type comparison struct {
 	renamed map[string]string
 }
 
-func newComparison(p *place, provider install, others, before, after []*stack) (*comparison, error) {
+func newComparison(p *place, provider install, others, before, after []*stack, byHand []*step) (*comparison, error) {
 	c := &comparison{
-		place: p.label, home: homeOf(p.stacks, provider), others: others, before: before, after: after,
+		place: p.label, home: homeOf(p.stacks, provider), others: others, before: before, after: after, byHand: byHand,
 		old: map[string]*stack{}, findings: map[*stack][]finding{}, renamed: map[string]string{},
 	}
 	c.install, c.ownLimits = provider.in(p.account())
@@ -76,6 +78,7 @@ func newComparison(p *place, provider install, others, before, after []*stack) (
 			c.dropped = append(c.dropped, s)
 		}
 	}
+	c.leaveOutUnaffected()
 	for _, s := range p.stacks {
 		if err := s.Template.OverBudget(); err != nil {
 			return nil, err
@@ -222,19 +225,13 @@ func (c *comparison) rollBackEach(report *diffReport) error {
 	if err != nil || len(failed) > 0 {
 		return nil // deployForward reports it.
 	}
-	for i, s := range c.changed {
-		w.record()
-		result, err := w.deploy(s, stacksim.Options{FailAtEnd: true})
-		if err != nil {
-			return nil // deployForward reports it.
-		}
-		report.Warnings = append(report.Warnings, w.notRestored(s)...)
-		if failed := w.failures(result); len(failed) > 0 {
-			failed[0].Message = "a rollback of this deploy would fail: " + failed[0].Message
-			report.Warnings = append(report.Warnings, c.remarkOn(s, "rollback", failed[0]))
-		}
-		if i == len(c.changed)-1 {
-			break
+	left := len(c.toRollBack)
+	for _, s := range c.changed {
+		if c.toRollBack[s] {
+			report.Warnings = append(report.Warnings, c.rollBack(w, s)...)
+			if left--; left == 0 {
+				break
+			}
 		}
 		if result, err := w.deploy(s, stacksim.Options{}); err != nil || !result.OK() {
 			report.NotAnalysed = append(report.NotAnalysed, "a rollback of the stacks after "+s.Name)
@@ -242,6 +239,17 @@ func (c *comparison) rollBackEach(report *diffReport) error {
 		}
 	}
 	return nil
+}
+
+func (c *comparison) rollBack(w *watch, s *stack) []remark {
+	w.record()
+	result, _ := w.deploy(s, stacksim.Options{FailAtEnd: true}) // deployForward reports a refusal.
+	warnings := w.notRestored(s)
+	if failed := w.failures(result); len(failed) > 0 {
+		failed[0].Message = "a rollback of this deploy would fail: " + failed[0].Message
+		warnings = append(warnings, c.remarkOn(s, "rollback", failed[0]))
+	}
+	return warnings
 }
 
 // withRefusals adds to a deploy's failures the errors that it did not get far enough to meet.

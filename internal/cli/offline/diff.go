@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -68,13 +69,15 @@ func diff(out *output, provider install, flags diffFlags, oldPath, newPath strin
 	if err != nil {
 		return nil, err
 	}
+	// Each call of the AWS SDK leaves much garbage and little else, so it pays to collect less often.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	// Each run has a simulated account of its own, so they can share the processors.
 	var runs errgroup.Group
 	runs.SetLimit(runtime.GOMAXPROCS(0))
 	reports := make([]diffReport, 2*len(comparisons))
 	for i, c := range comparisons {
 		runs.Go(func() error { return inVirtualTime(func() error { return c.deployForward(&reports[2*i]) }) })
-		if len(c.changed) > 0 {
+		if len(c.toRollBack) > 0 {
 			runs.Go(func() error { return inVirtualTime(func() error { return c.rollBackEach(&reports[2*i+1]) }) })
 		}
 	}
@@ -148,12 +151,13 @@ func readComparisons(out *output, provider install, flags diffFlags, oldPath, ne
 		here := func(stacks []*stack) []*stack {
 			return slices.DeleteFunc(slices.Clone(stacks), func(s *stack) bool { return labels[s] != p.label })
 		}
-		c, err := newComparison(p, provider, here(others), here(before), here(after))
+		var byHandHere []*step
+		if p.label == usualPlace(places) {
+			byHandHere = byHand
+		}
+		c, err := newComparison(p, provider, here(others), here(before), here(after), byHandHere)
 		if err != nil {
 			return nil, err
-		}
-		if p.label == usualPlace(places) {
-			c.byHand = byHand
 		}
 		comparisons = append(comparisons, c)
 	}

@@ -100,6 +100,28 @@ func TestWhatDeservesAWarning(t *testing.T) {
 	})
 }
 
+// Unchanged claims are left out to save time. Each of these has one that matters, by a way that is easy to miss.
+func TestAnUnchangedClaimStillCounts(t *testing.T) {
+	held := resources + ours("Stays", audit)
+	exporter := resources + "  R: {Type: AWS::IAM::Role}\n" + ours("Stays", "RoleName: !Ref R, PolicyArn: Billing") + "Outputs: {O: {Value: !Ref R, Export: {Name: r}}}"
+	onlyOn := strings.Replace(ours("Only", "Roles: [b], PolicyArn: SecurityAudit, Exclusive: true"), "RolePolicy", "Policy", 1)
+	own := resources + "  P: {Type: AWS::IAM::ManagedPolicy, Properties: {ManagedPolicyName: own}}\n"
+	built := resources + "  R: {Type: AWS::IAM::Role}\n" + ours("Stays", "RoleName: !Sub '${R}-x', PolicyArn: Billing")
+	try(t, []trial{
+		{"a target by another spelling", files(held+ours("Goes", "RoleName: 'arn:aws:iam::123456789012:role/A', PolicyArn: SecurityAudit"), held), compare, 0, nil},
+		{"a target by an import", files(resources+ours("Goes", "RoleName: !ImportValue r, PolicyArn: Billing"), empty, exporter), compare + " --with t2", 0, nil},
+		{"a target by an attribute", files(held+ours("Goes", "RoleName: !GetAtt Stays.RoleName, PolicyArn: SecurityAudit"), held), compare, 0, nil},
+		{"a target by a name that is built", files(built+ours("Goes", "RoleName: !Sub '${R}-x', PolicyArn: Billing"), built), compare, 0, nil},
+		{"an exclusive policy", files(held, held+onlyOn), compare + " --attach role/a=SecurityAudit", 2, []string{"role/b\n  + SecurityAudit", "!role/a"}},
+		{"a role that is deleted under it", files(resources+"  R: {Type: AWS::IAM::Role, Properties: {RoleName: a}}", empty, held), compare + " --with t2", 1, []string{"DeleteConflict"}},
+		{"a policy that is deleted under it", files(own, empty, resources+ours("Stays", "RoleName: a, PolicyArn: own")), compare + " --with t2", 1, []string{"DeleteConflict"}},
+		{"the order that it makes", files(resources+ours("Link", "RoleName: other, PolicyArn: Billing"), resources+boundary("B", "RoleName: a, PolicyArn: Billing")+
+			ours("Link", "RoleName: other, PolicyArn: Billing", "DependsOn: B")+ours("A", audit, "DependsOn: Link")), compare, 2, []string{"!warning"}},
+		{"the rollback of a new stack", files(resources+"  R: {Type: AWS::IAM::Role, Properties: {RoleName: a}}", resources+
+			"  P: {Type: AWS::IAM::ManagedPolicy, DeletionPolicy: Retain, Properties: {Roles: [a]}}"), "diff /dev/null t1 --with t0", 2, []string{"a rollback of this deploy would leave /"}},
+	})
+}
+
 func TestWhatCannotBeCompared(t *testing.T) {
 	broken := resources + ours("A", "RoleName: a")
 	try(t, []trial{
@@ -135,20 +157,21 @@ func TestCtrlCEndsEachCommand(t *testing.T) {
 	}
 }
 
-// writeApplication writes a cloud assembly whose stacks each have five roles with two attachment resources apiece.
-// The first stacks, as many as changed, have another policy in one of them.
+// writeApplication writes a cloud assembly whose stacks each have five roles, with two attachment resources apiece.
+// In each stack, as many of the ten as changed have other policies.
 func writeApplication(b *testing.B, folder string, stacks, changed int) {
 	var artifacts []string
 	for i := range stacks {
 		template, name := resources, fmt.Sprint("Stack", i)
 		for j := range 5 {
-			policy := "AmazonSQSReadOnlyAccess"
-			if j == 0 && i < changed {
-				policy = "AmazonSQSFullAccess"
+			template += fmt.Sprintf("  Role%d: {Type: AWS::IAM::Role}\n  Function%[1]d: {Type: AWS::Lambda::Function, Properties: {Role: !GetAtt Role%[1]d.Arn}}\n", j)
+			for k, service := range []string{"SQS", "SNS"} {
+				access := "ReadOnly"
+				if 2*j+k < changed {
+					access = "Full"
+				}
+				template += ours(fmt.Sprint(service, j), fmt.Sprintf("RoleName: !Ref Role%d, PolicyArn: 'arn:aws:iam::aws:policy/Amazon%s%sAccess'", j, service, access))
 			}
-			role := fmt.Sprintf("RoleName: !Ref Role%d, PolicyArn: 'arn:aws:iam::aws:policy/", j)
-			template += fmt.Sprintf("  Role%d: {Type: AWS::IAM::Role}\n  Function%[1]d: {Type: AWS::Lambda::Function, Properties: {Role: !GetAtt Role%[1]d.Arn}}\n", j) +
-				ours(fmt.Sprint("Queues", j), role+policy+"'") + ours(fmt.Sprint("Topics", j), role+"AmazonSNSReadOnlyAccess'")
 		}
 		write(b, filepath.Join(folder, name+".json"), []byte(template))
 		artifacts = append(artifacts, artifact(name, anywhere))
@@ -157,23 +180,32 @@ func writeApplication(b *testing.B, folder string, stacks, changed int) {
 	write(b, filepath.Join(folder, "manifest.json"), []byte(text))
 }
 
-// BenchmarkDiff runs the command itself, on an application in which every stack changes.
+// BenchmarkDiff runs the command itself, on an application with ten attachments to a stack.
 func BenchmarkDiff(b *testing.B) {
-	for _, stacks := range []int{20, 200} {
-		b.Run(fmt.Sprintf("%d stacks, %d attachments", stacks, 10*stacks), func(b *testing.B) {
-			directory := b.TempDir()
-			writeApplication(b, filepath.Join(directory, "old"), stacks, 0)
-			writeApplication(b, filepath.Join(directory, "new"), stacks, stacks)
-			var cpu time.Duration
-			for b.Loop() {
-				cmd := exec.Command(binary, "diff", "old", "new")
-				cmd.Dir, cmd.Env = directory, environment
-				if out, _ := cmd.CombinedOutput(); !strings.HasSuffix(string(out), fmt.Sprintf("on %d targets (simulated).\n", stacks)) {
-					b.Fatalf("%s", out)
+	for _, c := range []struct {
+		name             string
+		isNew            bool
+		changed, targets int // in each stack
+	}{{"a tenth change", false, 1, 1}, {"all are new", true, 0, 5}, {"all change", false, 10, 5}} {
+		for _, stacks := range []int{20, 200} {
+			b.Run(fmt.Sprintf("%s/%d stacks", c.name, stacks), func(b *testing.B) {
+				directory, old := b.TempDir(), "old"
+				if c.isNew {
+					old = os.DevNull
 				}
-				cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-			}
-			b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
-		})
+				writeApplication(b, filepath.Join(directory, "old"), stacks, 0)
+				writeApplication(b, filepath.Join(directory, "new"), stacks, c.changed)
+				var cpu time.Duration
+				for b.Loop() {
+					cmd := exec.Command(binary, "diff", old, "new")
+					cmd.Dir, cmd.Env = directory, environment
+					if out, _ := cmd.CombinedOutput(); !strings.HasSuffix(string(out), fmt.Sprintf("on %d targets (simulated).\n", stacks*c.targets)) {
+						b.Fatalf("%s", out)
+					}
+					cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+				}
+				b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
+			})
+		}
 	}
 }

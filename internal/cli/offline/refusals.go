@@ -49,6 +49,7 @@ func (in *inspection) checkTarget(s *survey, c claim, target attach.Target, path
 	case strings.HasPrefix(strings.ToLower(path), attach.ProviderPath):
 		refuse("%s is under the path %s, which is policylatch's own and never a target. Name another.", target, attach.ProviderPath)
 	case allowed.Allows(arn), s.madeUp[strings.ToLower(path)]:
+	case made == nil && s.holdsGenerated(target.Name):
 	case s.isMadeUp(target.Name) && (made == nil || allowsSomeName(allowed, arn)):
 	case made == nil && path == "/":
 		refuse("%s is not among the provider's AllowedTargets. Add it there; or, if it has a path, write it as PATH/NAME.", arn)

@@ -26,6 +26,10 @@ type survey struct {
 	generated map[*cfntemplate.Resource]bool
 	// madeUp holds the stand-ins for names and paths, in lower case.
 	madeUp map[string]bool
+	// vague holds the resources that have a stand-in for more than the function or the instance, and generatedRead
+	// the stand-ins for generated names that some property refers to.
+	vague         map[string]bool
+	generatedRead []string
 	// wanted holds the policies that our resources put on each target.
 	wanted map[string][]attach.Policy
 
@@ -56,7 +60,7 @@ type holding struct {
 func newSurvey(template *cfntemplate.Template, parameters map[string]string, c cfntemplate.Case, stack string, h home) *survey {
 	s := &survey{
 		template: template, home: h, evaluated: map[string]map[string]any{}, made: map[string]*cfntemplate.Resource{},
-		generated: map[*cfntemplate.Resource]bool{}, madeUp: map[string]bool{}, wanted: map[string][]attach.Policy{},
+		generated: map[*cfntemplate.Resource]bool{}, madeUp: map[string]bool{}, vague: map[string]bool{}, wanted: map[string][]attach.Policy{},
 	}
 	s.evaluator = &cfntemplate.Evaluator{
 		Template: template, Parameters: parameters, Case: c, StackName: stack, AccountID: h.account, Partition: h.partition,
@@ -110,6 +114,11 @@ func (s *survey) properties(r *cfntemplate.Resource) map[string]any {
 	}
 	s.evaluated[r.LogicalID] = nil
 	properties, _ := s.evaluator.Properties(r) // Faults are for the inspection to report.
+	for name, value := range properties {
+		if name != "ServiceToken" && name != props.InstanceArn && !cfntemplate.Known(value) {
+			s.vague[r.LogicalID] = true
+		}
+	}
 	s.evaluated[r.LogicalID] = replaceUnknown(properties, func(u cfntemplate.Unknown) any {
 		// Two such results may differ though their expressions are the same.
 		if strings.Contains(u.Expression, "${Fn::") || strings.Contains(u.Expression, "{{") {
@@ -137,6 +146,9 @@ func (s *survey) arn(kind, path, name string) string {
 func (s *survey) attribute(r *cfntemplate.Resource, attribute string) any {
 	if r == nil {
 		return nil
+	}
+	if kind, property := namedBy(r.Type); kind != "" && text(s.properties(r)[property]) == "" && !slices.Contains(s.generatedRead, s.name(r, property)) {
+		s.generatedRead = append(s.generatedRead, s.name(r, property))
 	}
 	principal, isPrincipal := principalTypeOf(r.Type)
 	switch {

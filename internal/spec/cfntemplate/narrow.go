@@ -21,11 +21,32 @@ func (t *Template) Narrow(parameters map[string]string, keep func(*Resource) (pr
 		}
 		narrow.byID[r.LogicalID] = &copied
 	}
-	o := ordering{&Evaluator{Template: t, Parameters: parameters}, &narrow, map[string][]string{}}
+	whole := &Evaluator{Template: t, Parameters: parameters}
+	o := ordering{whole, &narrow, map[string][]string{}, whole.waitsFor}
 	for _, r := range narrow.Resources {
 		r.after = o.nearestKept(o.waitsFor(t.byID[r.LogicalID]))
 	}
 	return &narrow
+}
+
+// Without returns a copy of a narrowed template that omits more resources. The rest keep their order.
+func (t *Template) Without(omit func(*Resource) bool) *Template {
+	fewer := *t
+	fewer.Resources, fewer.Omitted, fewer.byID = nil, slices.Clone(t.Omitted), maps.Clone(t.byID)
+	for _, r := range t.Resources {
+		copied := *r
+		if copied.omitted = omit(r); copied.omitted {
+			fewer.Omitted = append(fewer.Omitted, &copied)
+		} else {
+			fewer.Resources = append(fewer.Resources, &copied)
+		}
+		fewer.byID[r.LogicalID] = &copied
+	}
+	o := ordering{&Evaluator{Template: t}, &fewer, map[string][]string{}, func(r *Resource) []string { return r.after }}
+	for _, r := range fewer.Resources {
+		r.after = o.nearestKept(r.after)
+	}
+	return &fewer
 }
 
 // ordering finds which kept resources wait for which, by way of the omitted ones.
@@ -33,7 +54,8 @@ type ordering struct {
 	whole  *Evaluator
 	narrow *Template
 	// behind holds, for an omitted resource, the nearest kept ones that it waits for.
-	behind map[string][]string
+	behind   map[string][]string
+	waitsFor func(*Resource) []string
 }
 
 func (o ordering) nearestKept(ids []string) []string {
@@ -60,8 +82,8 @@ func (o ordering) nearestKept(ids []string) []string {
 }
 
 // waitsFor lists what must be complete before r is, going by its references as written.
-func (o ordering) waitsFor(r *Resource) (ids []string) {
-	if o.whole.LeftOut(r) {
+func (e *Evaluator) waitsFor(r *Resource) (ids []string) {
+	if e.LeftOut(r) {
 		return nil
 	}
 	if r.nested != nil {
@@ -75,7 +97,7 @@ func (o ordering) waitsFor(r *Resource) (ids []string) {
 		for _, key := range r.Properties.keys() {
 			// SAM makes resources of a function's events, which wait for the function and not the reverse.
 			if key != "Events" || !strings.HasPrefix(r.Type, "AWS::Serverless::") {
-				o.whole.References(r.Properties.Get(key), func(ref Reference) { ids = append(ids, ref.LogicalID) })
+				e.References(r.Properties.Get(key), func(ref Reference) { ids = append(ids, ref.LogicalID) })
 			}
 		}
 	}
