@@ -145,7 +145,7 @@ func TestAWrongEndStateFails(t *testing.T) {
 
 func TestTheDemo(t *testing.T) {
 	t.Parallel()
-	if r := execute(t, "../../..", "sh", "scripts/demo"); r.Exit != 0 || strings.Count(r.Stdout, "\n=== ") != 7 {
+	if r := execute(t, "../../..", "sh", "scripts/demo"); r.Exit != 0 || strings.Count(r.Stdout, "\n=== ") != 8 {
 		t.Errorf("exit %d:\n%s%s", r.Exit, r.Stdout, r.Stderr)
 	}
 }

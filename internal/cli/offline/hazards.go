@@ -114,7 +114,7 @@ func (w *watch) unmet(before, after *access) (warnings []remark) {
 		held, had := before.held(key)
 		if _, has := after.held(key); had && !has && after.targets[key.target] != nil && (!key.boundary || after.targets[key.target].Boundary == "") {
 			warnings = append(warnings, w.warning("dropped", held,
-				"%[1]s loses %[2]s, though a template still declares it: something that does not share claims removes it."))
+				"%[1]s loses %[2]s, though a template still declares it: CloudFormation and policylatch do not know what the other wants."))
 		}
 	}
 	for spared := range after.spared {

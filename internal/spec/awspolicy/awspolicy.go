@@ -52,6 +52,8 @@ func LooksLikeAWS(name string) bool {
 var (
 	// version is the suffix with which AWS publishes a policy's successor.
 	version = regexp.MustCompile(`(?i)[_-]?v\d+$`)
+	// ofShortService is a well-formed name whose service has so few letters that changing one makes another service.
+	ofShortService = regexp.MustCompile(`^(AWS|Amazon)?\w{1,3}(Full|ReadOnly)Access$`)
 	// trimmings are the parts of a name that people misremember.
 	trimmings = regexp.MustCompile(`^(aws|amazon)|(access|policy)$|[_-]`)
 	stems     = sync.OnceValue(func() map[string]Policy {
@@ -76,6 +78,9 @@ func Nearest(name string, meantAsAWS bool) (nearest Policy, found bool) {
 	}
 	if policy, same := stems()[stem(name)]; same && meantAsAWS {
 		return policy, true
+	}
+	if ofShortService.MatchString(name) {
+		return Policy{}, false
 	}
 	const shortName = 12 // In a shorter one, two letters make another word.
 	reach, lower := 2, strings.ToLower(name)
