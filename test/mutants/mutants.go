@@ -34,17 +34,17 @@ var mutants = []mutant{
 		{"lockddb/acquire.go", "OR lockUntil <= :time)", "OR lockUntil <= :time OR attribute_exists(pk))"},
 	}, unfenced...)},
 	{name: "no ledger", test: sweep, edits: []edit{
-		{"internal/core/plan/ownership.go", "if wanted || ", "if wanted && false || "},
+		{"internal/core/plan/ownership.go", "case wanted:\n", "case wanted && false:\n"},
 	}},
 	{name: "no verify", test: seeds, edits: []edit{
-		opening("internal/engine/round/apply.go", "verifyStep(step *ledger.Step)", "if r.accepted(step) { r.now().Verified(step); return }"),
+		opening("internal/core/plan/verify.go", "verified(attempt *attempt) bool", "if attempt.accepted { return true }"),
 	}},
 	{name: "no write-ahead", test: sweep, edits: []edit{
-		{"internal/engine/round/round.go", "return !slices.Contains(r.stored, step)", "return false"},
+		{"internal/core/plan/writes.go", "if r.unstored {\n", "if false {\n"},
 	}},
 	{name: "no fencing", test: seeds, edits: unfenced},
 	{name: "no owed provisioning", test: sweep, edits: []edit{
-		{"internal/core/ledger/store.go", "return &Turn{", "snapshot.Ledger.Owed = false\nreturn &Turn{"},
+		{"internal/store/ledgers/ledgers.go", "return &Turn{", "snapshot.Ledger.NeedsProvisioning = false\nreturn &Turn{"},
 	}},
 	{name: "first page only", test: seeds, edits: []edit{
 		{"internal/core/targets/list.go", "next, next != nil && ", "next, false && "},
@@ -53,15 +53,27 @@ var mutants = []mutant{
 		opening("internal/core/owner/begin.go", "Late(event Event) bool", "return false"),
 	}},
 	{name: "stale lists believed", test: seeds, edits: []edit{
-		{"internal/core/plan/steps.go", "if ledger.Overlap(recent.Change, change) && ", "if false && "},
+		opening("internal/core/plan/reads.go", "mayPredate(moment time.Time) bool", "return false"),
+	}},
+	{name: "one not found believed", test: seeds, edits: []edit{
+		opening("internal/core/plan/reads.go", "missingBelievedFrom() time.Time", "return time.Time{}"),
 	}},
 	{name: "nothing put back", test: seeds, edits: []edit{
 		opening("internal/core/plan/exclusive.go", "putBack(job *ledger.Job, claim *ledger.Claim)", "claim.Removed = nil"),
 	}},
 	{name: "a yield is for good", test: sweep, edits: []edit{
-		opening("internal/core/plan/yield.go", "unyield(job *ledger.Job, going *ledger.Claim)", "return"),
+		opening("internal/core/plan/yield.go", "returnYielded(job *ledger.Job, claim *ledger.Claim)", "return"),
 	}},
 	{name: "Adopt beats Keep", test: seeds, edits: []edit{
-		{"internal/core/plan/ownership.go", "record.Adopted && !record.Kept:", "record.Adopted:"},
+		{"internal/core/plan/ownership.go", "attach.Adopt && origin != ledger.Kept:", "attach.Adopt || origin == ledger.Adopted:"},
+	}},
+	{name: "a parked event is lost", test: sweep, edits: []edit{
+		opening("internal/aws/queue/queue.go", "Send(ctx context.Context, body []byte, at time.Time) error", "return nil"),
+	}},
+	{name: "a parked event has no backup", test: seeds, edits: []edit{
+		{"internal/core/owner/timers.go", "{wake, wake.Add(timing.BackupTimer)}", "{wake}"},
+	}},
+	{name: "a crash while parking loses the event", test: sweep, edits: []edit{
+		{"internal/core/owner/timers.go", "t[i].By != invocation && ", ""},
 	}},
 }

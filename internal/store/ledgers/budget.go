@@ -35,12 +35,12 @@ const (
 	jobsBudget     = 64 << 10
 	outcomesBudget = 24 << 10
 	// ledgerBudget is the size from which only releases are taken up, up to releaseBudget.
-	ledgerBudget  = 280 << 10
-	releaseBudget = 312 << 10
+	ledgerBudget  = 296 << 10
+	releaseBudget = 320 << 10
 	// inboxBudget leaves the rest of the item as a margin.
 	inboxBudget = 64 << 10
-	// maxRequest is about twice what a target that is full of the longest ARNs needs.
-	maxRequest = 32 << 10
+	// maxRequest is more than a target that is full of the longest ARNs needs, with the longest Except.
+	maxRequest = 24 << 10
 	// maxTaken keeps the list of attributes to remove inside an expression's 4 KB.
 	maxTaken = 100
 )
@@ -76,7 +76,11 @@ func inboxSize(item table.Item) (bytes int) {
 }
 
 // usage is how many bytes a ledger takes, and how many of them its claims and its jobs.
-type usage struct{ all, claims, jobs int }
+type usage struct {
+	all, claims, jobs int
+	// admitted counts the requests that admit has added.
+	admitted int
+}
 
 func usageOf(l *ledger.Ledger) usage {
 	return usage{
@@ -88,16 +92,18 @@ func usageOf(l *ledger.Ledger) usage {
 
 // admit reports whether the ledger has room to take the request up, and counts it if so.
 func (u *usage) admit(l *ledger.Ledger, request ledger.Request) bool {
-	growth, budget := 3*size(encodeRequest(request)), ledgerBudget
+	bytes, budget := size(encodeRequest(request)), ledgerBudget
 	if request.Op == ledger.OpRelease {
 		budget = releaseBudget
 	}
-	// One job at a time is always within the margin, so that the ledger can always shrink.
-	shrinks := request.Op == ledger.OpRelease && l.Claim(request.Claim) != nil
-	if first := len(l.Jobs) == 0 && u.jobs < growth; !first && u.jobs+growth/3 > jobsBudget || !(first && shrinks) && u.all+growth > budget {
+	alone := len(l.Jobs) == 0 && u.admitted == 0
+	switch {
+	case alone && request.Op == ledger.OpRelease && l.Claim(request.Claim) != nil:
+		// One release at a time is within the margin, so the ledger can always shrink.
+	case u.all+3*bytes > budget, !alone && u.jobs+bytes > jobsBudget:
 		return false
 	}
-	u.all, u.jobs = u.all+growth, u.jobs+growth/3
+	u.all, u.jobs, u.admitted = u.all+3*bytes, u.jobs+bytes, u.admitted+1
 	return true
 }
 

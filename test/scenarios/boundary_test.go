@@ -38,7 +38,7 @@ func (s *story) hasBoundary(t target, want string) {
 	}
 }
 
-func TestC10_ABoundaryIsSetChangedAndRemoved(t *testing.T) {
+func TestABoundaryIsSetChangedAndRemoved(t *testing.T) {
 	tell(t, func(s *story) {
 		for _, boundary := range []string{s3, s.customerPolicy("/boundaries/Ceiling"), sqs} {
 			s.deploy("app", resources{"Boundary": s.target.boundedBy(boundary)})
@@ -53,7 +53,7 @@ func TestC10_ABoundaryIsSetChangedAndRemoved(t *testing.T) {
 	}, everyBoundable, eitherStale)
 }
 
-func TestC10_ABoundaryIsShared(t *testing.T) {
+func TestABoundaryIsShared(t *testing.T) {
 	tell(t, func(s *story) {
 		template := resources{"Boundary": s.target.boundedBy(s3)}
 		s.deploy("first", template)
@@ -66,7 +66,7 @@ func TestC10_ABoundaryIsShared(t *testing.T) {
 	}, everyBoundable, eitherStale)
 }
 
-func TestC10_ABoundaryIsContested(t *testing.T) {
+func TestABoundaryIsContested(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("security", resources{"Boundary": s.target.boundedBy(s3)})
 		s.deploy("twin", resources{"Boundary": s.target.boundedBy(s3)})
@@ -79,7 +79,7 @@ func TestC10_ABoundaryIsContested(t *testing.T) {
 	}, everyBoundable)
 }
 
-func TestC10_TheBoundaryBeforeReturnsWhenTheNewestClaimGoes(t *testing.T) {
+func TestTheBoundaryBeforeReturnsWhenTheNewestClaimGoes(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Old": s.target.boundedBy(s3)})
 		s.deploy("app", resources{"Old": s.target.boundedBy(s3), "New": s.target.boundedBy(sqs)})
@@ -89,7 +89,7 @@ func TestC10_TheBoundaryBeforeReturnsWhenTheNewestClaimGoes(t *testing.T) {
 	}, everyBoundable, eitherStale)
 }
 
-func TestC10_ABoundaryRollsBack(t *testing.T) {
+func TestABoundaryRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deployAndRollBack("created", resources{"Boundary": s.target.boundedBy(s3)})
 		s.hasBoundary(s.target, "")
@@ -103,7 +103,7 @@ func TestC10_ABoundaryRollsBack(t *testing.T) {
 	}, everyBoundable, everyRollback)
 }
 
-func TestC10_AnUnclaimedBoundaryIsReplacedOnlyWithAdoptAndIsPutBack(t *testing.T) {
+func TestAnUnclaimedBoundaryIsReplacedOnlyWithAdoptAndIsPutBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.boundByHand(s.target, ec2)
 		ours := s.target.boundedBy(s3)
@@ -122,7 +122,7 @@ func TestC10_AnUnclaimedBoundaryIsReplacedOnlyWithAdoptAndIsPutBack(t *testing.T
 	}, everyBoundable, eitherStale)
 }
 
-func TestC10_TheSameBoundaryWasThereBefore(t *testing.T) {
+func TestTheSameBoundaryWasThereBefore(t *testing.T) {
 	tell(t, func(s *story) {
 		s.boundByHand(s.target, s3)
 		s.changesNothing(func() {
@@ -133,7 +133,7 @@ func TestC10_TheSameBoundaryWasThereBefore(t *testing.T) {
 	}, everyBoundable)
 }
 
-func TestC10_APersonSetsABoundaryMomentsAfterOurs(t *testing.T) {
+func TestAPersonSetsABoundaryMomentsAfterOurs(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3)})
 		s.boundByHand(s.target, ec2)
@@ -142,7 +142,7 @@ func TestC10_APersonSetsABoundaryMomentsAfterOurs(t *testing.T) {
 	}, everyBoundable)
 }
 
-func TestC10_ABoundaryThatAPersonSetMeanwhileStays(t *testing.T) {
+func TestABoundaryThatAPersonSetMeanwhileStays(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3)})
 		time.Sleep(time.Hour)
@@ -152,7 +152,7 @@ func TestC10_ABoundaryThatAPersonSetMeanwhileStays(t *testing.T) {
 	}, everyBoundable)
 }
 
-func TestC10_OnePolicyIsBothTheBoundaryAndAttached(t *testing.T) {
+func TestOnePolicyIsBothTheBoundaryAndAttached(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("boundary", resources{"Boundary": s.target.boundedBy(s3)})
 		s.deploy("access", resources{"Access": s.target.gets(s3)})
@@ -165,7 +165,7 @@ func TestC10_OnePolicyIsBothTheBoundaryAndAttached(t *testing.T) {
 	}, everyBoundable)
 }
 
-func TestC10_BoundariesHaveAnAllowListOfTheirOwn(t *testing.T) {
+func TestBoundariesHaveAnAllowListOfTheirOwn(t *testing.T) {
 	tell(t, func(s *story) {
 		s.changesNothing(func() {
 			s.deployFails("loose", resources{"Boundary": s.target.boundedBy(admin)}, nameOf(admin), "AllowedBoundaries")
@@ -181,7 +181,7 @@ func TestC10_BoundariesHaveAnAllowListOfTheirOwn(t *testing.T) {
 }
 
 // The role may remove only an allowed boundary, so it is denied once there is none.
-func TestC10_TheReplyToABoundarysRemovalIsLost(t *testing.T) {
+func TestTheReplyToABoundarysRemovalIsLost(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3)})
 		s.strike(1, calls("Delete"), awssim.Fault{LoseReply: true})
@@ -190,7 +190,7 @@ func TestC10_TheReplyToABoundarysRemovalIsLost(t *testing.T) {
 	}, everyBoundable, eitherStale, provider("AllowedBoundaries", s3))
 }
 
-func TestC10_ClaimingABoundaryAsItIsGivesNoLeaveToReplaceIt(t *testing.T) {
+func TestClaimingABoundaryAsItIsGivesNoLeaveToReplaceIt(t *testing.T) {
 	tell(t, func(s *story) {
 		s.boundByHand(s.target, s3)
 		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3)})

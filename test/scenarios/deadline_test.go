@@ -30,7 +30,7 @@ func (s *story) noInvocationFailed() {
 	}
 }
 
-func TestB11_AProvisioningOutlastsOneInvocation(t *testing.T) {
+func TestAProvisioningOutlastsOneInvocation(t *testing.T) {
 	tell(t, func(s *story) {
 		s.provisioningTakes(s.setup.Timeout * 3 / 2)
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -50,7 +50,7 @@ func until(d time.Duration, matches func(awssim.Call) bool) func(awssim.Call) bo
 
 var throttled = awssim.Fault{Code: "ThrottlingException", Status: http.StatusBadRequest}
 
-func TestB11_ThrottlingOutlastsOneInvocation(t *testing.T) {
+func TestThrottlingOutlastsOneInvocation(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(always, until(s.setup.Timeout*11/10, calls("Attach")), throttled)
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -59,7 +59,7 @@ func TestB11_ThrottlingOutlastsOneInvocation(t *testing.T) {
 	}, eitherFunctionTimeout, withoutQueue)
 }
 
-func TestB11_AProcessIsFrozenUntilItsLastSeconds(t *testing.T) {
+func TestAProcessIsFrozenUntilItsLastSeconds(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(1, calls("Attach"), awssim.Fault{PauseBefore: 25 * time.Second})
 		defer time.Sleep(time.Minute) // For the work that was left behind to end.
@@ -68,7 +68,7 @@ func TestB11_AProcessIsFrozenUntilItsLastSeconds(t *testing.T) {
 	}, eitherFunctionTimeout[:1])
 }
 
-func TestB11_TheWorkOutlastsServiceTimeout(t *testing.T) {
+func TestTheWorkOutlastsServiceTimeout(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(always, calls("Attach"), throttled)
 		s.deployFails("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 120)}, "ServiceTimeout", s.target.name, "waiting for", "Throttling")
@@ -76,7 +76,7 @@ func TestB11_TheWorkOutlastsServiceTimeout(t *testing.T) {
 	}, bothServices, eitherFunctionTimeout, eitherTimeoutPlace)
 }
 
-func TestB11_AProvisioningOutlastsServiceTimeout(t *testing.T) {
+func TestAProvisioningOutlastsServiceTimeout(t *testing.T) {
 	tell(t, func(s *story) {
 		s.provisioningTakes(150 * time.Second)
 		s.intercept(func(call awssim.Call) awssim.Fault {
@@ -90,7 +90,7 @@ func TestB11_AProvisioningOutlastsServiceTimeout(t *testing.T) {
 	}, permissionSet, eitherFunctionTimeout, eitherTimeoutPlace)
 }
 
-func TestB11_TheWorkOutlastsTheChainOfInvocations(t *testing.T) {
+func TestTheWorkOutlastsTheChainOfInvocations(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(always, calls("Attach"), throttled)
 		s.deployFails("app", resources{"Access": s.target.gets(sns)}, "Raise the function's timeout", "waiting for")
@@ -98,7 +98,7 @@ func TestB11_TheWorkOutlastsTheChainOfInvocations(t *testing.T) {
 	}, eitherFunctionTimeout[:1], withoutQueue)
 }
 
-func TestB11_LambdaGivesUpAndTheOnFailureFunctionAnswers(t *testing.T) {
+func TestLambdaGivesUpAndTheOnFailureFunctionAnswers(t *testing.T) {
 	tell(t, func(s *story) {
 		var first atomic.Value
 		s.intercept(func(call awssim.Call) awssim.Fault {
@@ -112,7 +112,7 @@ func TestB11_LambdaGivesUpAndTheOnFailureFunctionAnswers(t *testing.T) {
 	}, everyKind, eitherFunctionTimeout)
 }
 
-func TestB11_LambdaGivesUpOnAnUpdateAndOnADelete(t *testing.T) {
+func TestLambdaGivesUpOnAnUpdateAndOnADelete(t *testing.T) {
 	tell(t, func(s *story) {
 		mainFunction := func(call awssim.Call) bool { return call.Function == world.Function }
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -125,7 +125,7 @@ func TestB11_LambdaGivesUpOnAnUpdateAndOnADelete(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB11_AnEventGrowsTooOldInLambdasQueue(t *testing.T) {
+func TestAnEventGrowsTooOldInLambdasQueue(t *testing.T) {
 	tell(t, func(s *story) {
 		s.together(func() {
 			s.deploy("slow", resources{"Access": s.target.gets(sqs).with("SettleSeconds", 120)})
@@ -151,7 +151,7 @@ func (p panicking) RoundTrip(request *http.Request) (*http.Response, error) {
 	return p.next.RoundTrip(request)
 }
 
-func TestB11_TheHandlerPanicsAtAnyOneCall(t *testing.T) {
+func TestTheHandlerPanicsAtAnyOneCall(t *testing.T) {
 	var left atomic.Int32
 	var panics variants
 	for _, kind := range bothServices {

@@ -12,7 +12,7 @@ import (
 
 var conflicting = where(func(b *awssim.Behaviour) { b.SSOConflicts = true })
 
-func TestB13_OneReferencesPolicyIsMissingInAnAccount(t *testing.T) {
+func TestOneReferencesPolicyIsMissingInAnAccount(t *testing.T) {
 	tell(t, func(s *story) {
 		s.inMembers("/Everywhere")
 		s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: members[0], Policies: []string{"/Everywhere", "/Rare"}})
@@ -25,7 +25,7 @@ func TestB13_OneReferencesPolicyIsMissingInAnAccount(t *testing.T) {
 	}, permissionSet, conflicting, eitherStale)
 }
 
-func TestB13_AnUpdateToAMissingReferenceFails(t *testing.T) {
+func TestAnUpdateToAMissingReferenceFails(t *testing.T) {
 	tell(t, func(s *story) {
 		s.inMembers("/Old")
 		s.deploy("app", resources{"Access": s.target.gets("/Old")})
@@ -34,7 +34,7 @@ func TestB13_AnUpdateToAMissingReferenceFails(t *testing.T) {
 	}, permissionSet, conflicting)
 }
 
-func TestB14_WeDieBetweenTheChangeAndItsProvisioning(t *testing.T) {
+func TestWeDieBetweenTheChangeAndItsProvisioning(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(1, calls("Provision"), awssim.Fault{KillBefore: true})
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -43,7 +43,7 @@ func TestB14_WeDieBetweenTheChangeAndItsProvisioning(t *testing.T) {
 	}, permissionSet, conflicting)
 }
 
-func TestB14_WeFailBetweenTheChangeAndItsProvisioning(t *testing.T) {
+func TestWeFailBetweenTheChangeAndItsProvisioning(t *testing.T) {
 	for name, next := range map[string]func(*story){
 		"the Delete comes again":          func(s *story) { s.destroy("app") },
 		"another stack changes a Trigger": func(s *story) { s.deploy("other", resources{"Access": s.target.gets(sqs).with("Trigger", "2")}) },
@@ -75,7 +75,7 @@ func (s *story) halfDeleted(stack string, set target, policy string) stacksim.Re
 	return result
 }
 
-func TestB15_AnotherToolKeepsTheSetBusyForTwoMinutes(t *testing.T) {
+func TestAnotherToolKeepsTheSetBusyForTwoMinutes(t *testing.T) {
 	tell(t, func(s *story) {
 		s.must(s.Cloud.SSO.Busy(s.target.name, 2*time.Minute))
 		s.answeredWithin(3*time.Minute, s.deploy("app", resources{"Access": s.target.gets(sns, sqs)}))
@@ -84,7 +84,7 @@ func TestB15_AnotherToolKeepsTheSetBusyForTwoMinutes(t *testing.T) {
 	}, permissionSet, eitherFunctionTimeout)
 }
 
-func TestB15_TheSetTurnsBusyBetweenTheChangeAndItsProvisioning(t *testing.T) {
+func TestTheSetTurnsBusyBetweenTheChangeAndItsProvisioning(t *testing.T) {
 	tell(t, func(s *story) {
 		s.Cloud.Observe(func(awssim.Change) { _ = s.Cloud.SSO.Busy(s.target.name, 2*time.Minute) })
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -92,7 +92,7 @@ func TestB15_TheSetTurnsBusyBetweenTheChangeAndItsProvisioning(t *testing.T) {
 	}, permissionSet)
 }
 
-func TestB15_WorkOnOtherSetsConflicts(t *testing.T) {
+func TestWorkOnOtherSetsConflicts(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", s.setsThatGet(5, sns, sqs))
 		s.destroy("app")
@@ -117,7 +117,7 @@ func atMoments(t *testing.T, tale func(*story, time.Duration)) {
 	}
 }
 
-func TestB16_TheAssignmentsAreTornDownWhileWeDetach(t *testing.T) {
+func TestTheAssignmentsAreTornDownWhileWeDetach(t *testing.T) {
 	atMoments(t, func(s *story, delay time.Duration) {
 		s.deploy("app", s.inStack("torn", sns))
 		s.answeredWithin(time.Minute, s.succeeded(s.attempt(func() (stacksim.Result, error) {
@@ -126,7 +126,7 @@ func TestB16_TheAssignmentsAreTornDownWhileWeDetach(t *testing.T) {
 	})
 }
 
-func TestB16_ThePermissionSetIsDeletedWhileWeDetach(t *testing.T) {
+func TestThePermissionSetIsDeletedWhileWeDetach(t *testing.T) {
 	atMoments(t, func(s *story, delay time.Duration) {
 		s.deploy("app", resources{"Access": s.target.gets(sns, sqs)})
 		s.together(func() { s.answeredWithin(time.Minute, s.destroy("app")) }, func() {
@@ -139,7 +139,7 @@ func TestB16_ThePermissionSetIsDeletedWhileWeDetach(t *testing.T) {
 	})
 }
 
-func TestB22_AClosedAccountFailsEveryProvisioning(t *testing.T) {
+func TestAClosedAccountFailsEveryProvisioning(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: members[1], Closed: true})
@@ -152,7 +152,7 @@ func TestB22_AClosedAccountFailsEveryProvisioning(t *testing.T) {
 	}, permissionSet, conflicting, eitherCancelInFlight)
 }
 
-func TestB22_ADeleteFailsUntilTheClosedAccountIsRemoved(t *testing.T) {
+func TestADeleteFailsUntilTheClosedAccountIsRemoved(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: members[1], Closed: true})
@@ -164,7 +164,7 @@ func TestB22_ADeleteFailsUntilTheClosedAccountIsRemoved(t *testing.T) {
 	}, permissionSet, conflicting)
 }
 
-func TestB23_FiftyPermissionSetsChangeAtOnce(t *testing.T) {
+func TestFiftyPermissionSetsChangeAtOnce(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", s.setsThatGet(50, sns))
 		s.destroy("app")
@@ -174,7 +174,7 @@ func TestB23_FiftyPermissionSetsChangeAtOnce(t *testing.T) {
 	}, conflicting, where(func(b *awssim.Behaviour) { b.SSORateLimit = true }))
 }
 
-func TestB23_FiftyPermissionSetsAreFoundByNameAtOnce(t *testing.T) {
+func TestFiftyPermissionSetsAreFoundByNameAtOnce(t *testing.T) {
 	tell(t, func(s *story) {
 		template := s.setsThatGet(50, sns)
 		for name, r := range template {

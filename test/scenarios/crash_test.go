@@ -90,11 +90,11 @@ func (s *story) lifetime(n int32, fault awssim.Fault) (struck bool) {
 	return struck
 }
 
-func TestB7_TheProcessDiesAfterAnyOneCall(t *testing.T) {
+func TestTheProcessDiesAfterAnyOneCall(t *testing.T) {
 	atEveryCall(t, func(s *story, n int32) bool { return s.lifetime(n, awssim.Fault{KillAfter: true}) }, bothServices)
 }
 
-func TestB7_TheProcessDiesDuringASwapAtTheQuota(t *testing.T) {
+func TestTheProcessDiesDuringASwapAtTheQuota(t *testing.T) {
 	atEveryCall(t, func(s *story, n int32) bool {
 		s.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.PolicyQuota, b.SetQuota = 1, 1 })
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -104,12 +104,12 @@ func TestB7_TheProcessDiesDuringASwapAtTheQuota(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB8_TheHolderIsPausedPastItsLease(t *testing.T) {
+func TestTheHolderIsPausedPastItsLease(t *testing.T) {
 	// A pause before a call is the harder one: the holder has already decided to make it.
 	atEveryCall(t, func(s *story, n int32) bool { return s.lifetime(n, awssim.Fault{PauseBefore: 45 * time.Second}) }, bothServices)
 }
 
-func TestB8_APausedHolderDoesNotDetachWhatWasClaimedMeanwhile(t *testing.T) {
+func TestAPausedHolderDoesNotDetachWhatWasClaimedMeanwhile(t *testing.T) {
 	tell(t, func(s *story) {
 		template := resources{"Access": s.target.gets(sns)}
 		s.deploy("app", template)
@@ -125,7 +125,7 @@ func TestB8_APausedHolderDoesNotDetachWhatWasClaimedMeanwhile(t *testing.T) {
 	}, everyKind)
 }
 
-func TestB9_AnyCallGoesWrong(t *testing.T) {
+func TestAnyCallGoesWrong(t *testing.T) {
 	// Each run strikes every third call, and the three runs between them strike every call.
 	const stride = 3
 	for name, fault := range map[string]awssim.Fault{
@@ -147,7 +147,7 @@ func TestB9_AnyCallGoesWrong(t *testing.T) {
 	}
 }
 
-func TestB19_ListsComeInManyPagesSomeEmpty(t *testing.T) {
+func TestListsComeInManyPagesSomeEmpty(t *testing.T) {
 	tell(t, func(s *story) {
 		policies := s.awsPolicies(9)
 		s.attachByHand(s.target, policies[:3]...)
@@ -161,7 +161,7 @@ func TestB19_ListsComeInManyPagesSomeEmpty(t *testing.T) {
 
 var manyPages = where(func(b *awssim.Behaviour) { b.PageSize, b.ShortPages = 2, true })
 
-func TestB19_APermissionSetAndItsReferencesAreOnLaterPages(t *testing.T) {
+func TestAPermissionSetAndItsReferencesAreOnLaterPages(t *testing.T) {
 	tell(t, func(s *story) {
 		references := []string{"/A", "/B", "/C", "/D", "/E"}
 		s.inMembers(references...)

@@ -7,7 +7,7 @@ import (
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 )
 
-func TestA12_TheAttachmentWasRemovedByHand(t *testing.T) {
+func TestTheAttachmentWasRemovedByHand(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns, sqs)})
 		s.detachByHand(s.target, sns)
@@ -15,7 +15,7 @@ func TestA12_TheAttachmentWasRemovedByHand(t *testing.T) {
 	}, everyKind, staleLists)
 }
 
-func TestA12_ThePolicyWasRemovedByHand(t *testing.T) {
+func TestThePolicyWasRemovedByHand(t *testing.T) {
 	tell(t, func(s *story) {
 		policy := s.policy("/team/Deploy")
 		s.deploy("app", resources{"Access": s.target.gets(policy)})
@@ -25,7 +25,7 @@ func TestA12_ThePolicyWasRemovedByHand(t *testing.T) {
 	}, everyPrincipal)
 }
 
-func TestA12_TheTargetWasRemovedByHand(t *testing.T) {
+func TestTheTargetWasRemovedByHand(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.remove(s.target)
@@ -33,7 +33,7 @@ func TestA12_TheTargetWasRemovedByHand(t *testing.T) {
 	}, everyKind, staleLists)
 }
 
-func TestA12_ATargetUnderAnAllowedPathWasRemovedByHand(t *testing.T) {
+func TestATargetUnderAnAllowedPathWasRemovedByHand(t *testing.T) {
 	tell(t, func(s *story) {
 		worker := target{s.target.kind, "worker"}
 		_, err := s.Cloud.IAM.Create(awssim.Principal{Kind: worker.kind, Name: worker.name, Path: "/apps/"})
@@ -46,7 +46,7 @@ func TestA12_ATargetUnderAnAllowedPathWasRemovedByHand(t *testing.T) {
 
 const underApps = "arn:*:iam::*:role/apps/*,arn:*:iam::*:user/apps/*,arn:*:iam::*:group/apps/*"
 
-func TestA12_TheTargetIsRemovedBetweenOurReadAndOurDetach(t *testing.T) {
+func TestTheTargetIsRemovedBetweenOurReadAndOurDetach(t *testing.T) {
 	tell(t, func(s *story) {
 		worker := target{awssim.Role, "worker"}
 		_, err := s.Cloud.IAM.Create(awssim.Principal{Kind: worker.kind, Name: worker.name, Path: "/apps/"})
@@ -64,14 +64,14 @@ func TestA12_TheTargetIsRemovedBetweenOurReadAndOurDetach(t *testing.T) {
 
 var slowToBeFound = where(func(b *awssim.Behaviour) { b.NotFoundFor, b.StaleFor = 10*time.Second, 5*time.Second })
 
-func TestA13_TheTargetWasCreatedAMomentAgo(t *testing.T) {
+func TestTheTargetWasCreatedAMomentAgo(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", s.inStack("fresh", sns))
 		s.has(target{s.target.kind, "fresh"}, sns)
 	}, everyKind, slowToBeFound)
 }
 
-func TestA13_ThePolicyWasCreatedAMomentAgo(t *testing.T) {
+func TestThePolicyWasCreatedAMomentAgo(t *testing.T) {
 	tell(t, func(s *story) {
 		byARN, byName := s.policy("/team/ByArn"), s.policy("/team/ByName")
 		s.deploy("app", resources{"ByArn": s.target.gets(byARN), "ByName": s.target.gets("ByName")})
@@ -79,7 +79,7 @@ func TestA13_ThePolicyWasCreatedAMomentAgo(t *testing.T) {
 	}, everyPrincipal, slowToBeFound)
 }
 
-func TestA13_ATargetUnderAnAllowedPathWasCreatedAMomentAgo(t *testing.T) {
+func TestATargetUnderAnAllowedPathWasCreatedAMomentAgo(t *testing.T) {
 	tell(t, func(s *story) {
 		template := s.inStack("fresh", sns)
 		template["Target"] = template["Target"].with("Path", "/apps/")
@@ -87,7 +87,7 @@ func TestA13_ATargetUnderAnAllowedPathWasCreatedAMomentAgo(t *testing.T) {
 	}, everyPrincipal, slowToBeFound, eitherPathBlind, provider("AllowedTargets", underApps))
 }
 
-func TestA13_TheFunctionsOwnRoleWasCreatedAMomentAgo(t *testing.T) {
+func TestTheFunctionsOwnRoleWasCreatedAMomentAgo(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		if s.metric("Retries") == 0 {
@@ -96,7 +96,7 @@ func TestA13_TheFunctionsOwnRoleWasCreatedAMomentAgo(t *testing.T) {
 	}, bothServices, where(func(b *awssim.Behaviour) { b.FreshRoleDenied = time.Minute + 8*time.Second }))
 }
 
-func TestA14_TheTargetDoesNotExist(t *testing.T) {
+func TestTheTargetDoesNotExist(t *testing.T) {
 	tell(t, func(s *story) {
 		ghost := s.create(s.target.kind, "ghost")
 		s.remove(ghost)
@@ -104,14 +104,14 @@ func TestA14_TheTargetDoesNotExist(t *testing.T) {
 	}, everyKind, eitherPathBlind, provider("AllowedTargets", underApps+",arn:*:sso:::permissionSet/*"))
 }
 
-func TestA14_ThePermissionSetsNameIsUnknown(t *testing.T) {
+func TestThePermissionSetsNameIsUnknown(t *testing.T) {
 	tell(t, func(s *story) {
 		access := s.target.gets(sns).with("PermissionSetArn", nil).with("PermissionSetName", "ghost")
 		s.answeredWithin(time.Minute, s.deployFails("app", resources{"Access": access}, "ghost"))
 	}, permissionSet)
 }
 
-func TestA14_ThePolicyDoesNotExist(t *testing.T) {
+func TestThePolicyDoesNotExist(t *testing.T) {
 	tell(t, func(s *story) {
 		ghost := awsPolicy + "NoSuchThing"
 		s.answeredWithin(time.Minute, s.deployFails("new", resources{"Access": s.target.gets(ghost)}, "NoSuchThing", "does not exist"))
@@ -121,7 +121,7 @@ func TestA14_ThePolicyDoesNotExist(t *testing.T) {
 	}, everyKind)
 }
 
-func TestA15_ARequiredPropertyIsMissing(t *testing.T) {
+func TestARequiredPropertyIsMissing(t *testing.T) {
 	tell(t, func(s *story) {
 		access := s.target.gets(sns)
 		s.answeredWithin(time.Second, s.deployFails("no-policy", resources{"Access": s.target.gets()}, "PolicyArn"))

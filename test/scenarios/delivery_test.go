@@ -47,7 +47,7 @@ func (s *story) redeliverAll() {
 	}
 }
 
-func TestB4_EveryEventIsDeliveredTwiceAtOnce(t *testing.T) {
+func TestEveryEventIsDeliveredTwiceAtOnce(t *testing.T) {
 	tell(t, func(s *story) {
 		s.changesAre([]string{added(sns), added(sqs), removed(sns), removed(sqs)}, func() {
 			s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -61,7 +61,7 @@ func TestB4_EveryEventIsDeliveredTwiceAtOnce(t *testing.T) {
 	})
 }
 
-func TestB4_EventsAreDeliveredAgainLaterAndAfterTheDelete(t *testing.T) {
+func TestEventsAreDeliveredAgainLaterAndAfterTheDelete(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.deployFails("app", resources{"Access": s.target.gets(s3, missingPolicy)})
@@ -75,7 +75,7 @@ func TestB4_EventsAreDeliveredAgainLaterAndAfterTheDelete(t *testing.T) {
 	}, oneAtATime(bothServices, everyURLStyle[1:]))
 }
 
-func TestB5_DeleteComesWhileCreateRuns(t *testing.T) {
+func TestDeleteComesWhileCreateRuns(t *testing.T) {
 	for _, operation := range []string{"dynamodb", "Attach", "s3"} {
 		t.Run("paused at "+operation, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -90,7 +90,7 @@ func TestB5_DeleteComesWhileCreateRuns(t *testing.T) {
 	}
 }
 
-func TestB5_DeleteComesBeforeCreateStarts(t *testing.T) {
+func TestDeleteComesBeforeCreateStarts(t *testing.T) {
 	tell(t, func(s *story) {
 		s.goesUnheard()
 		s.changesNothing(func() {
@@ -99,7 +99,7 @@ func TestB5_DeleteComesBeforeCreateStarts(t *testing.T) {
 	}, everyKind, signedURLs, heldUp(stacksim.Create, 5*time.Minute))
 }
 
-func TestB6_OurAnswerToAnUpdateNeverArrives(t *testing.T) {
+func TestOurAnswerToAnUpdateNeverArrives(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 60)})
 		s.strike(1, calls("s3"), awssim.Fault{Status: http.StatusForbidden})
@@ -110,7 +110,7 @@ func TestB6_OurAnswerToAnUpdateNeverArrives(t *testing.T) {
 	}, oneAtATime(everyKind, everyURLStyle[1:]))
 }
 
-func TestB6_AnUpdateIsCancelledWhileWeWorkOnIt(t *testing.T) {
+func TestAnUpdateIsCancelledWhileWeWorkOnIt(t *testing.T) {
 	for _, operation := range []string{"dynamodb", "Attach", "s3"} {
 		t.Run("paused at "+operation, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -123,7 +123,7 @@ func TestB6_AnUpdateIsCancelledWhileWeWorkOnIt(t *testing.T) {
 	}
 }
 
-func TestB6_AnUpdateStartsOnlyAfterItsRollback(t *testing.T) {
+func TestAnUpdateStartsOnlyAfterItsRollback(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.changesNothing(func() {
@@ -133,7 +133,7 @@ func TestB6_AnUpdateStartsOnlyAfterItsRollback(t *testing.T) {
 	}, bothServices, signedURLs, heldUp(stacksim.Update, 5*time.Minute))
 }
 
-func TestB6_AnotherResourcesFailureEndsTheDeploy(t *testing.T) {
+func TestAnotherResourcesFailureEndsTheDeploy(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.deployFails("app", resources{"Access": s.target.gets(sqs), "Added": s.target.gets(s3), "Broken": s.target.gets()}, "PolicyArn")
@@ -141,7 +141,7 @@ func TestB6_AnotherResourcesFailureEndsTheDeploy(t *testing.T) {
 	}, bothServices, eitherCancelInFlight, everyRollback, where(func(b *awssim.Behaviour) { b.Latency = 400 * time.Millisecond }))
 }
 
-func TestB10_TheResponseURLFailsForAWhile(t *testing.T) {
+func TestTheResponseURLFailsForAWhile(t *testing.T) {
 	for name, fault := range map[string]awssim.Fault{
 		"500": {Status: 500}, "503": {Status: 503}, "reset": {Reset: true}, "hang": {Hang: true}, "reply lost": {LoseReply: true},
 	} {
@@ -155,7 +155,7 @@ func TestB10_TheResponseURLFailsForAWhile(t *testing.T) {
 	}
 }
 
-func TestB10_TheResponseURLGives403(t *testing.T) {
+func TestTheResponseURLGives403(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(1, calls("s3"), awssim.Fault{Status: http.StatusForbidden})
 		s.goesUnheard()

@@ -14,7 +14,7 @@ func quotaOf(n int) variants {
 	return where(func(b *awssim.Behaviour) { b.PolicyQuota, b.SetQuota = n, n })
 }
 
-func TestB1_AnUpdateSucceedsAndTheStackRollsBack(t *testing.T) {
+func TestAnUpdateSucceedsAndTheStackRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns, s3), "Removed": s.target.gets(ec2)})
 		s.deployAndRollBack("app", resources{"Access": s.target.gets(sqs, s3), "Added": s.target.gets(kinesis)})
@@ -24,7 +24,7 @@ func TestB1_AnUpdateSucceedsAndTheStackRollsBack(t *testing.T) {
 	}, everyRollback, oneAtATime(everyKind, everyURLStyle[1:]))
 }
 
-func TestB1_AMoveToAnotherTargetRollsBack(t *testing.T) {
+func TestAMoveToAnotherTargetRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		other := s.create(s.target.kind, "other")
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -35,7 +35,7 @@ func TestB1_AMoveToAnotherTargetRollsBack(t *testing.T) {
 	}, bothServices, everyRollback)
 }
 
-func TestB1_AReplacedTargetRollsBack(t *testing.T) {
+func TestAReplacedTargetRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", s.inStack("old", sns))
 		s.deployAndRollBack("app", s.inStack("new", sns))
@@ -44,7 +44,7 @@ func TestB1_AReplacedTargetRollsBack(t *testing.T) {
 	}, bothServices, everyRollback)
 }
 
-func TestB2_TheThirdPolicyOfAListCannotBeAttached(t *testing.T) {
+func TestTheThirdPolicyOfAListCannotBeAttached(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("other", resources{"Access": s.target.gets(sqs)})
 		s.deployFails("new", resources{"Access": s.target.gets(sns, sqs, missingPolicy)}, "NoSuchThing")
@@ -56,7 +56,7 @@ func TestB2_TheThirdPolicyOfAListCannotBeAttached(t *testing.T) {
 	}, bothServices, staleLists)
 }
 
-func TestB2_TheThirdTargetOfAListDoesNotExist(t *testing.T) {
+func TestTheThirdTargetOfAListDoesNotExist(t *testing.T) {
 	tell(t, func(s *story) {
 		user := s.create(awssim.User, "ada")
 		s.deployFails("app", resources{"Sns": {Type: "Custom::PolicyAttachment", Properties: properties{
@@ -67,7 +67,7 @@ func TestB2_TheThirdTargetOfAListDoesNotExist(t *testing.T) {
 	})
 }
 
-func TestB3_APolicyIsSwappedOnATargetAtItsQuota(t *testing.T) {
+func TestAPolicyIsSwappedOnATargetAtItsQuota(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns, s3), "Other": s.target.gets(ec2)})
 		swapped := resources{"Access": s.target.gets(sqs, s3), "Other": s.target.gets(ec2)}
@@ -78,7 +78,7 @@ func TestB3_APolicyIsSwappedOnATargetAtItsQuota(t *testing.T) {
 	}, oneAtATime(everyKind, everyRollback[1:], eitherStale[1:]), quotaOf(3))
 }
 
-func TestB3_WhatYieldedComesBackWhenTheSwapFails(t *testing.T) {
+func TestWhatYieldedComesBackWhenTheSwapFails(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns, s3)})
 		s.yields(s.target, sns)
@@ -87,7 +87,7 @@ func TestB3_WhatYieldedComesBackWhenTheSwapFails(t *testing.T) {
 	}, everyKind, quotaOf(2))
 }
 
-func TestB3_WhatAnotherOwnerClaimsNeverYields(t *testing.T) {
+func TestWhatAnotherOwnerClaimsNeverYields(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.deploy("other", resources{"Access": s.target.gets(sns)})
@@ -95,7 +95,7 @@ func TestB3_WhatAnotherOwnerClaimsNeverYields(t *testing.T) {
 	}, everyKind, quotaOf(1))
 }
 
-func TestB3_TheQuotaShowsOnlyInProvisioning(t *testing.T) {
+func TestTheQuotaShowsOnlyInProvisioning(t *testing.T) {
 	tell(t, func(s *story) {
 		s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: members[1], RoleQuota: 2})
 		s.deploy("app", resources{"Access": s.target.gets(sns, s3)})
@@ -108,7 +108,7 @@ func TestB3_TheQuotaShowsOnlyInProvisioning(t *testing.T) {
 	}, permissionSet, everyRollback)
 }
 
-func TestB12_AFailedDeployIsRetriedWithTheSameRequestId(t *testing.T) {
+func TestAFailedDeployIsRetriedWithTheSameRequestId(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{})
 		template := resources{"Access": s.target.gets(sns)}
@@ -122,7 +122,7 @@ func TestB12_AFailedDeployIsRetriedWithTheSameRequestId(t *testing.T) {
 	}, bothServices, everyURLStyle, with(func(s *setup) { s.Stacks.ReuseRequestIDs = true }))
 }
 
-func TestB12_AFailedUpdateIsRetriedWithTheSameRequestId(t *testing.T) {
+func TestAFailedUpdateIsRetriedWithTheSameRequestId(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		template := resources{"Access": s.target.gets("arn:aws:iam::" + account + ":policy/Late")}
@@ -136,14 +136,14 @@ func TestB12_AFailedUpdateIsRetriedWithTheSameRequestId(t *testing.T) {
 // unhealable is how long a resource may take to fail when waiting cannot help.
 const unhealable = 10 * time.Second
 
-func TestB17_ThePolicyCannotBeAttached(t *testing.T) {
+func TestThePolicyCannotBeAttached(t *testing.T) {
 	tell(t, func(s *story) {
 		reserved := awsPolicy + "aws-service-role/AmazonECSServiceRolePolicy"
 		s.answeredWithin(unhealable, s.deployFails("app", resources{"Access": s.target.gets(reserved)}, nameOf(reserved), "Use a policy of your own"))
 	}, everyPrincipal)
 }
 
-func TestB17_TheRoleIsProtected(t *testing.T) {
+func TestTheRoleIsProtected(t *testing.T) {
 	tell(t, func(s *story) {
 		for name, path := range map[string]string{"AWSServiceRoleForECS": "/aws-service-role/ecs.amazonaws.com/", "AWSReservedSSO_Admin_0123": "/aws-reserved/sso.amazonaws.com/"} {
 			_, err := s.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: name, Path: path})
@@ -154,14 +154,14 @@ func TestB17_TheRoleIsProtected(t *testing.T) {
 	})
 }
 
-func TestB17_TheTargetIsAtItsQuota(t *testing.T) {
+func TestTheTargetIsAtItsQuota(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sqs, s3)
 		s.answeredWithin(unhealable, s.deployFails("app", resources{"Access": s.target.gets(sns)}, s.target.name, "quota", nameOf(sns), "Detach one"))
 	}, everyKind, quotaOf(2))
 }
 
-func TestB18_ThePrincipalIsDeletedAndMadeAgain(t *testing.T) {
+func TestThePrincipalIsDeletedAndMadeAgain(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sns) // That it was found on the old one must not keep it on the new one.
 		s.deploy("app", resources{"Access": s.target.gets(sns).with("Trigger", "1")})
@@ -176,7 +176,7 @@ func TestB18_ThePrincipalIsDeletedAndMadeAgain(t *testing.T) {
 	}, everyPrincipal)
 }
 
-func TestB18_DeleteLeavesWhatAPersonGaveTheNewPrincipal(t *testing.T) {
+func TestDeleteLeavesWhatAPersonGaveTheNewPrincipal(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.remove(s.target)
@@ -186,7 +186,7 @@ func TestB18_DeleteLeavesWhatAPersonGaveTheNewPrincipal(t *testing.T) {
 	}, everyPrincipal)
 }
 
-func TestB18_ThePermissionSetIsDeletedAndMadeAgain(t *testing.T) {
+func TestThePermissionSetIsDeletedAndMadeAgain(t *testing.T) {
 	tell(t, func(s *story) {
 		byName := s.target.gets(sns).with("PermissionSetArn", nil).with("PermissionSetName", "app")
 		s.deploy("app", resources{"Access": byName.with("Trigger", "1")})
@@ -201,7 +201,7 @@ func TestB18_ThePermissionSetIsDeletedAndMadeAgain(t *testing.T) {
 	}, permissionSet)
 }
 
-func TestB24_AResourceFailsWithRollbackDisabled(t *testing.T) {
+func TestAResourceFailsWithRollbackDisabled(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, s3, ec2)
 		template := resources{"Access": s.target.gets(sns)}
@@ -213,7 +213,7 @@ func TestB24_AResourceFailsWithRollbackDisabled(t *testing.T) {
 	}, everyKind, quotaOf(2), either("delete before retry", func(s *setup) { s.Stacks.DeleteBeforeRetry = true }))
 }
 
-func TestB24_AnUpdateFailsWithRollbackDisabled(t *testing.T) {
+func TestAnUpdateFailsWithRollbackDisabled(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("stuck", resources{"Access": s.target.gets(s3)})
 		s.says(s.try("stuck", resources{"Access": s.target.gets(sns, missingPolicy)}, stacksim.Options{DisableRollback: true}).Status, "UPDATE_FAILED")
@@ -223,7 +223,7 @@ func TestB24_AnUpdateFailsWithRollbackDisabled(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB25_ADeployThatAdoptedAPolicyRollsBack(t *testing.T) {
+func TestADeployThatAdoptedAPolicyRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sns)
 		adopting := func(policies ...string) resources {
@@ -237,7 +237,7 @@ func TestB25_ADeployThatAdoptedAPolicyRollsBack(t *testing.T) {
 	}, oneAtATime(everyKind, everyRollback[1:]))
 }
 
-func TestB25_AChangeFromKeepToAdoptRollsBack(t *testing.T) {
+func TestAChangeFromKeepToAdoptRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sns)
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -247,7 +247,7 @@ func TestB25_AChangeFromKeepToAdoptRollsBack(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB25_OnlyTheRootOfANestedStackShowsTheRollback(t *testing.T) {
+func TestOnlyTheRootOfANestedStackShowsTheRollback(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sns)
 		s.changesAre([]string{added(sqs), removed(sqs)}, func() {

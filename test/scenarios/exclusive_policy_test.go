@@ -38,7 +38,7 @@ func (s *story) allHave(targets []target, policies ...string) {
 	}
 }
 
-func TestC1_AnExclusivePolicyLeavesOtherPrincipalsUnlessExcepted(t *testing.T) {
+func TestAnExclusivePolicyLeavesOtherPrincipalsUnlessExcepted(t *testing.T) {
 	tell(t, func(s *story) {
 		others := s.holders(sns, 5)
 		s.attachByHand(others[0], sqs)
@@ -53,7 +53,7 @@ func TestC1_AnExclusivePolicyLeavesOtherPrincipalsUnlessExcepted(t *testing.T) {
 	}, everyPrincipal, eitherStale, either("many pages", manyPages[0].edit))
 }
 
-func TestC1_AnExclusivePolicyLeavesProtectedRolesAndBoundariesAlone(t *testing.T) {
+func TestAnExclusivePolicyLeavesProtectedRolesAndBoundariesAlone(t *testing.T) {
 	tell(t, func(s *story) {
 		var protected []target
 		for name, path := range map[string]string{
@@ -79,7 +79,7 @@ func TestC1_AnExclusivePolicyLeavesProtectedRolesAndBoundariesAlone(t *testing.T
 	})
 }
 
-func TestC1_AnExclusivePolicyStaysWhereTheAllowListsDoNotReach(t *testing.T) {
+func TestAnExclusivePolicyStaysWhereTheAllowListsDoNotReach(t *testing.T) {
 	tell(t, func(s *story) {
 		other := s.holders(sns, 1)[0]
 		result := s.deploy("app", resources{"Only": onlyOn(sns, s.target)})
@@ -91,7 +91,7 @@ func TestC1_AnExclusivePolicyStaysWhereTheAllowListsDoNotReach(t *testing.T) {
 	})
 }
 
-func TestC2_TwoResourcesAreExclusiveForOnePolicy(t *testing.T) {
+func TestTwoResourcesAreExclusiveForOnePolicy(t *testing.T) {
 	tell(t, func(s *story) {
 		second, third, stranger := s.create(s.target.kind, "second"), s.create(s.target.kind, "third"), s.holders(sns, 1)[0]
 		s.deploy("plain", resources{"Access": third.gets(sns)})
@@ -110,7 +110,7 @@ func TestC2_TwoResourcesAreExclusiveForOnePolicy(t *testing.T) {
 	}, everyPrincipal, eitherStale)
 }
 
-func TestC3_AnExclusivePolicyIsForNobody(t *testing.T) {
+func TestAnExclusivePolicyIsForNobody(t *testing.T) {
 	tell(t, func(s *story) {
 		others := s.holders(sns, 3)
 		s.deploy("app", resources{"Only": onlyOn(sns, s.target).with("Roles", []string{})})
@@ -118,7 +118,7 @@ func TestC3_AnExclusivePolicyIsForNobody(t *testing.T) {
 	})
 }
 
-func TestC5_OnePolicyIsExclusiveToTwoRolesAndFortyOthersHaveIt(t *testing.T) {
+func TestOnePolicyIsExclusiveToTwoRolesAndFortyOthersHaveIt(t *testing.T) {
 	tell(t, func(s *story) {
 		others, only := s.holders(sns, 40), onlyOn(sns, s.target, s.create(s.target.kind, "second"))
 		s.changesNothing(func() {
@@ -130,7 +130,7 @@ func TestC5_OnePolicyIsExclusiveToTwoRolesAndFortyOthersHaveIt(t *testing.T) {
 	}, everyPrincipal)
 }
 
-func TestC6_TheDeployThatMadeAPolicyExclusiveRollsBack(t *testing.T) {
+func TestTheDeployThatMadeAPolicyExclusiveRollsBack(t *testing.T) {
 	for _, stack := range eitherNested {
 		t.Run(stack.name, func(t *testing.T) {
 			tell(t, func(s *story) {

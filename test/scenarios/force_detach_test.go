@@ -53,7 +53,7 @@ func (s *story) conflictsOnDelete(stack string) {
 	s.says(result.Status+" "+result.Reason, "DELETE_FAILED", "DeleteConflict")
 }
 
-func TestC8_WithoutForceDetachAForeignPolicyBlocksTheDelete(t *testing.T) {
+func TestWithoutForceDetachAForeignPolicyBlocksTheDelete(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Principal": principalNamed(s.target.kind, "governed")})
 		s.attachByHand(target{s.target.kind, "governed"}, ec2)
@@ -61,7 +61,7 @@ func TestC8_WithoutForceDetachAForeignPolicyBlocksTheDelete(t *testing.T) {
 	}, rolesAndUsers)
 }
 
-func TestC8_APrincipalIsDeletedUnderAForeignPolicy(t *testing.T) {
+func TestAPrincipalIsDeletedUnderAForeignPolicy(t *testing.T) {
 	tell(t, func(s *story) {
 		principal := s.governed(ec2, admin)
 		template := clearable(principal)
@@ -75,7 +75,7 @@ func TestC8_APrincipalIsDeletedUnderAForeignPolicy(t *testing.T) {
 	}, rolesAndUsers, eitherStale)
 }
 
-func TestC8_APrincipalIsRenamedUnderAForeignPolicy(t *testing.T) {
+func TestAPrincipalIsRenamedUnderAForeignPolicy(t *testing.T) {
 	tell(t, func(s *story) {
 		old, renamed := s.governed(ec2), target{s.target.kind, "renamed"}
 		s.deploy("app", clearable(renamed))
@@ -86,7 +86,7 @@ func TestC8_APrincipalIsRenamedUnderAForeignPolicy(t *testing.T) {
 	}, rolesAndUsers, eitherStale)
 }
 
-func TestC8_ARenameRollsBackAfterTheNewPrincipalGotAForeignPolicy(t *testing.T) {
+func TestARenameRollsBackAfterTheNewPrincipalGotAForeignPolicy(t *testing.T) {
 	tell(t, func(s *story) {
 		old, renamed := s.governed(ec2), target{s.target.kind, "renamed"}
 		template := clearable(renamed)
@@ -104,7 +104,7 @@ func TestC8_ARenameRollsBackAfterTheNewPrincipalGotAForeignPolicy(t *testing.T) 
 	}, rolesAndUsers, everyRollback)
 }
 
-func TestC8_ARollbackDoesNotClearAPrincipalThatWasThereBefore(t *testing.T) {
+func TestARollbackDoesNotClearAPrincipalThatWasThereBefore(t *testing.T) {
 	tell(t, func(s *story) {
 		s.must(s.Cloud.IAM.SetTags(s.target.kind, s.target.name, map[string]string{forceDetachTag: "true"}))
 		s.attachByHand(s.target, ec2)
@@ -118,7 +118,7 @@ func TestC8_ARollbackDoesNotClearAPrincipalThatWasThereBefore(t *testing.T) {
 	}, rolesAndUsers, everyRollback)
 }
 
-func TestC8_WhatAnotherStackClaimsStays(t *testing.T) {
+func TestWhatAnotherStackClaimsStays(t *testing.T) {
 	tell(t, func(s *story) {
 		principal := s.governed(ec2)
 		s.deploy("other", resources{"Access": principal.gets(sns)})
@@ -129,7 +129,7 @@ func TestC8_WhatAnotherStackClaimsStays(t *testing.T) {
 	}, rolesAndUsers)
 }
 
-func TestC8_WhatTheAllowedRemovalsDoNotCoverStaysAndIsNamed(t *testing.T) {
+func TestForceDetachLeavesAndNamesWhatTheAllowedRemovalsDoNotCover(t *testing.T) {
 	tell(t, func(s *story) {
 		principal := s.governed(ec2, admin)
 		s.conflictsOnDelete("app")
@@ -140,7 +140,7 @@ func TestC8_WhatTheAllowedRemovalsDoNotCoverStaysAndIsNamed(t *testing.T) {
 	}, rolesAndUsers, provider("AllowedRemovals", ec2))
 }
 
-func TestC8_CreateFailsWithoutTheTag(t *testing.T) {
+func TestCreateFailsWithoutTheTag(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, ec2)
 		template := resources{"Teardown": forceDetachOf(s.target.kind, s.target.name)}
@@ -151,14 +151,14 @@ func TestC8_CreateFailsWithoutTheTag(t *testing.T) {
 	}, rolesAndUsers)
 }
 
-func TestC9_ForceDetachAndItsTagAreRemovedFromALivePrincipal(t *testing.T) {
+func TestForceDetachAndItsTagAreRemovedFromALivePrincipal(t *testing.T) {
 	tell(t, func(s *story) {
 		principal := s.governed(ec2)
 		s.changesNothing(func() { s.deploy("app", resources{"Principal": principalNamed(principal.kind, principal.name)}) })
 	}, rolesAndUsers, either("stale tags", func(s *setup) { s.Cloud.Behaviour.StaleFor = 8 * time.Second }))
 }
 
-func TestC9_ForceDetachIsRenamed(t *testing.T) {
+func TestForceDetachIsRenamed(t *testing.T) {
 	tell(t, func(s *story) {
 		principal := s.governed(ec2)
 		renamed := resources{"Principal": clearable(principal)["Principal"], "Renamed": clearable(principal)["Teardown"]}
@@ -171,7 +171,7 @@ func TestC9_ForceDetachIsRenamed(t *testing.T) {
 	}, rolesAndUsers, everyRollback)
 }
 
-func TestC9_OnlyTheLastForceDetachActs(t *testing.T) {
+func TestOnlyTheLastForceDetachActs(t *testing.T) {
 	tell(t, func(s *story) {
 		principal := s.governed(ec2)
 		s.deploy("twin", resources{"Teardown": forceDetachOf(principal.kind, principal.name)})

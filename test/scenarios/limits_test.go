@@ -13,7 +13,7 @@ import (
 
 const theTable = `"` + world.Table + `"`
 
-func TestB20_TheTableIsMissing(t *testing.T) {
+func TestTheTableIsMissing(t *testing.T) {
 	tell(t, func(s *story) {
 		s.Cloud.DynamoDB.DeleteTable(world.Table)
 		s.changesNothing(func() {
@@ -22,7 +22,7 @@ func TestB20_TheTableIsMissing(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB20_TheTableIsDenied(t *testing.T) {
+func TestTheTableIsDenied(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.strike(always, calls("dynamodb"), awssim.Fault{Code: "AccessDeniedException", Status: http.StatusBadRequest})
@@ -35,7 +35,7 @@ func TestB20_TheTableIsDenied(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB20_OnlyTheLockIsDenied(t *testing.T) {
+func TestOnlyTheLockIsDenied(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(always, until(25*time.Second, calls("UpdateItem")), awssim.Fault{Code: "AccessDeniedException", Status: http.StatusBadRequest})
 		s.changesNothing(func() {
@@ -44,7 +44,7 @@ func TestB20_OnlyTheLockIsDenied(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB20_TheTableIsThrottledForAWhile(t *testing.T) {
+func TestTheTableIsThrottledForAWhile(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(always, until(90*time.Second, calls("dynamodb")), awssim.Fault{Code: "ProvisionedThroughputExceededException", Status: http.StatusBadRequest})
 		s.together(func() { s.deploy("app", oneEach(s.target, sns, sqs)) }, func() {
@@ -53,7 +53,7 @@ func TestB20_TheTableIsThrottledForAWhile(t *testing.T) {
 	}, bothServices, eitherFunctionTimeout)
 }
 
-func TestB20_OnlyTheLockIsThrottledAndThatOutlastsServiceTimeout(t *testing.T) {
+func TestOnlyTheLockIsThrottledAndThatOutlastsServiceTimeout(t *testing.T) {
 	tell(t, func(s *story) {
 		s.strike(always, until(130*time.Second, calls("UpdateItem")), throttled)
 		s.changesNothing(func() {
@@ -62,7 +62,7 @@ func TestB20_OnlyTheLockIsThrottledAndThatOutlastsServiceTimeout(t *testing.T) {
 	}, bothServices, eitherFunctionTimeout)
 }
 
-func TestB20_TransactionsConflictAndEventualReadsAreStale(t *testing.T) {
+func TestTransactionsConflictAndEventualReadsAreStale(t *testing.T) {
 	tell(t, func(s *story) {
 		writes := 0
 		s.Cloud.DynamoDB.SetStaleReads(time.Minute)
@@ -73,7 +73,7 @@ func TestB20_TransactionsConflictAndEventualReadsAreStale(t *testing.T) {
 	}, bothServices)
 }
 
-func TestB21_ThePolicyIsOutsideTheAllowList(t *testing.T) {
+func TestThePolicyIsOutsideTheAllowList(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.changesNothing(func() {
@@ -84,7 +84,7 @@ func TestB21_ThePolicyIsOutsideTheAllowList(t *testing.T) {
 	}, everyKind, provider("AllowedPolicies", sns+","+sqs))
 }
 
-func TestB21_TheReferenceIsOutsideTheAllowList(t *testing.T) {
+func TestTheReferenceIsOutsideTheAllowList(t *testing.T) {
 	tell(t, func(s *story) {
 		s.inMembers("/apps/Read", "/admin/Write")
 		s.deploy("app", resources{"Access": s.target.gets("/apps/Read")})
@@ -94,7 +94,7 @@ func TestB21_TheReferenceIsOutsideTheAllowList(t *testing.T) {
 	}, permissionSet, provider("AllowedPolicies", "arn:*:iam::*:policy/apps/*"))
 }
 
-func TestB21_TheTargetIsOutsideTheAllowList(t *testing.T) {
+func TestTheTargetIsOutsideTheAllowList(t *testing.T) {
 	tell(t, func(s *story) {
 		s.changesNothing(func() {
 			s.deployFails("app", resources{"Access": s.target.gets(sns)}, s.target.name, "AllowedTargets")
@@ -106,7 +106,7 @@ func TestB21_TheTargetIsOutsideTheAllowList(t *testing.T) {
 	}, everyKind, eitherPathBlind, provider("AllowedTargets", underApps))
 }
 
-func TestB21_TheTargetIsOurOwn(t *testing.T) {
+func TestTheTargetIsOurOwn(t *testing.T) {
 	tell(t, func(s *story) {
 		_, err := s.Cloud.IAM.Create(awssim.Principal{Kind: s.target.kind, Name: "provider", Path: "/policylatch/"})
 		s.must(err)
@@ -116,7 +116,7 @@ func TestB21_TheTargetIsOurOwn(t *testing.T) {
 	}, everyPrincipal)
 }
 
-func TestB21_IdentityCenterIsSwitchedOff(t *testing.T) {
+func TestIdentityCenterIsSwitchedOff(t *testing.T) {
 	tell(t, func(s *story) {
 		s.answeredWithin(time.Second, s.deployFails("app", resources{"Access": s.target.gets(sns)}, "IdentityCenterRegion"))
 	}, permissionSet, provider("IdentityCenterRegion", "none"))
@@ -131,7 +131,7 @@ func (s *story) createEvent() stacksim.Event {
 }
 
 // The function's client is the simulator's, in memory, and each URL is on one of the simulator's own two hosts.
-func TestB21_TheResponseURLIsNotS3s(t *testing.T) {
+func TestTheResponseURLIsNotS3s(t *testing.T) {
 	tell(t, func(s *story) {
 		good := s.Cloud.Bucket.NewURL("stack", "Access", "request")
 		endpoint := *s.Cloud.Config(byHand).BaseEndpoint
@@ -158,7 +158,7 @@ func TestB21_TheResponseURLIsNotS3s(t *testing.T) {
 	})
 }
 
-func TestB21_TheStackIsAnotherAccounts(t *testing.T) {
+func TestTheStackIsAnotherAccounts(t *testing.T) {
 	tell(t, func(s *story) {
 		event := s.createEvent()
 		event.StackID = "arn:aws:cloudformation:us-east-1:" + members[0] + ":stack/app/1"

@@ -46,7 +46,7 @@ var eitherNested = []struct {
 	nested bool
 }{{"own stack", false}, {"nested", true}}
 
-func TestC1_AnExclusiveListMeetsPoliciesAttachedByHand(t *testing.T) {
+func TestAnExclusiveListMeetsPoliciesAttachedByHand(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin, sqs, ec2)
 		result := s.deploy("app", resources{"Only": s.target.getsOnly(sns).with("Except", []string{awsPolicy + "AmazonEC2*"})})
@@ -59,7 +59,7 @@ func TestC1_AnExclusiveListMeetsPoliciesAttachedByHand(t *testing.T) {
 	}, everyKind, eitherStale)
 }
 
-func TestC1_EachWayToWriteExceptSparesThePolicy(t *testing.T) {
+func TestEachWayToWriteExceptSparesThePolicy(t *testing.T) {
 	for _, pattern := range []string{"Audit", "AUDIT", "Aud*", "security/*", "/security/Audit", "arn:aws:iam::" + account + ":policy/security/Audit", "arn:*:iam::*:policy/security/*"} {
 		t.Run(pattern, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -89,7 +89,7 @@ func (s *story) customerPolicy(pathAndName string) string {
 	return pathAndName
 }
 
-func TestC1_ItActsOnlyWhenItsOwnResourceChanges(t *testing.T) {
+func TestItActsOnlyWhenItsOwnResourceChanges(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Only": s.target.getsOnly(sns)})
 		s.attachByHand(s.target, admin)
@@ -100,7 +100,7 @@ func TestC1_ItActsOnlyWhenItsOwnResourceChanges(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC1_APolicyComesBackMomentsAfterItWasExcluded(t *testing.T) {
+func TestAPolicyComesBackMomentsAfterItWasExcluded(t *testing.T) {
 	tell(t, func(s *story) {
 		for _, trigger := range []string{"1", "2"} {
 			s.attachByHand(s.target, admin)
@@ -110,7 +110,7 @@ func TestC1_APolicyComesBackMomentsAfterItWasExcluded(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC1_WhatTheAllowedRemovalsDoNotCoverStaysAndIsNamed(t *testing.T) {
+func TestWhatTheAllowedRemovalsDoNotCoverStaysAndIsNamed(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin, sqs, ec2)
 		// Only what would really go counts towards MaxRemovals.
@@ -120,7 +120,7 @@ func TestC1_WhatTheAllowedRemovalsDoNotCoverStaysAndIsNamed(t *testing.T) {
 	}, everyKind, provider("AllowedRemovals", awsPolicy+"AmazonSQS*"))
 }
 
-func TestC1_WithRemovalsSwitchedOffOnlyOurOwnPoliciesEverGo(t *testing.T) {
+func TestWithRemovalsSwitchedOffOnlyOurOwnPoliciesEverGo(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin)
 		s.notRemoved(s.deploy("app", resources{"Only": s.target.getsOnly(sns)}), "Only", admin)
@@ -131,7 +131,7 @@ func TestC1_WithRemovalsSwitchedOffOnlyOurOwnPoliciesEverGo(t *testing.T) {
 	}, everyKind, provider("AllowedRemovals", "none"))
 }
 
-func TestC1_AnExclusiveListLeavesTheBoundaryAlone(t *testing.T) {
+func TestAnExclusiveListLeavesTheBoundaryAlone(t *testing.T) {
 	tell(t, func(s *story) {
 		s.boundByHand(s.target, admin)
 		s.attachByHand(s.target, admin)
@@ -141,7 +141,7 @@ func TestC1_AnExclusiveListLeavesTheBoundaryAlone(t *testing.T) {
 	}, everyBoundable)
 }
 
-func TestC2_AnExclusiveListMeetsAnotherStacksClaim(t *testing.T) {
+func TestAnExclusiveListMeetsAnotherStacksClaim(t *testing.T) {
 	for name, other := range map[string]func(target, ...string) resource{"shared": target.gets, "exclusive": target.getsOnly} {
 		t.Run(name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -158,7 +158,7 @@ func TestC2_AnExclusiveListMeetsAnotherStacksClaim(t *testing.T) {
 	}
 }
 
-func TestC2_ExclusiveListsAndAPlainClaimComeInOneDeploy(t *testing.T) {
+func TestExclusiveListsAndAPlainClaimComeInOneDeploy(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin)
 		template := func(trigger string) resources {
@@ -178,7 +178,7 @@ func TestC2_ExclusiveListsAndAPlainClaimComeInOneDeploy(t *testing.T) {
 	}, everyKind, eitherStale)
 }
 
-func TestC3_AnEmptyExclusiveListRemovesAllThatIsUnclaimed(t *testing.T) {
+func TestAnEmptyExclusiveListRemovesAllThatIsUnclaimed(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin, s.customerPolicy("/team/Deploy"))
 		s.deploy("other", resources{"Access": s.target.gets(sqs)})
@@ -188,7 +188,7 @@ func TestC3_AnEmptyExclusiveListRemovesAllThatIsUnclaimed(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC3_AnExclusiveListIsEmptied(t *testing.T) {
+func TestAnExclusiveListIsEmptied(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Only": s.target.getsOnly(sns, sqs)})
 		s.deploy("app", resources{"Only": s.target.getsOnly()})
@@ -196,7 +196,7 @@ func TestC3_AnExclusiveListIsEmptied(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC4_AnExclusiveResourceIsDeletedWithItsPrincipal(t *testing.T) {
+func TestAnExclusiveResourceIsDeletedWithItsPrincipal(t *testing.T) {
 	tell(t, func(s *story) {
 		made, principal := target{s.target.kind, "made"}, principalNamed(s.target.kind, "made")
 		s.deploy("app", resources{"Principal": principal})
@@ -208,7 +208,7 @@ func TestC4_AnExclusiveResourceIsDeletedWithItsPrincipal(t *testing.T) {
 	}, everyPrincipal, eitherStale)
 }
 
-func TestC4_ItsPoliciesGoButNotAnotherClaims(t *testing.T) {
+func TestItsPoliciesGoButNotAnotherClaims(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Only": s.target.getsOnly(sns, sqs)})
 		s.deploy("other", resources{"Access": s.target.gets(sqs)})
@@ -217,7 +217,7 @@ func TestC4_ItsPoliciesGoButNotAnotherClaims(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC5_AnExclusiveListWouldRemoveMoreThanMaxRemovals(t *testing.T) {
+func TestAnExclusiveListWouldRemoveMoreThanMaxRemovals(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin, sqs, ec2)
 		s.changesNothing(func() {
@@ -228,7 +228,7 @@ func TestC5_AnExclusiveListWouldRemoveMoreThanMaxRemovals(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC6_TheDeployThatMadeAListExclusiveRollsBack(t *testing.T) {
+func TestTheDeployThatMadeAListExclusiveRollsBack(t *testing.T) {
 	for _, stack := range eitherNested {
 		t.Run(stack.name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -251,7 +251,7 @@ func TestC6_TheDeployThatMadeAListExclusiveRollsBack(t *testing.T) {
 	}
 }
 
-func TestC6_TheFirstDeployOfAnExclusiveListRollsBack(t *testing.T) {
+func TestTheFirstDeployOfAnExclusiveListRollsBack(t *testing.T) {
 	for _, stack := range eitherNested {
 		t.Run(stack.name, func(t *testing.T) {
 			tell(t, func(s *story) {
@@ -264,7 +264,7 @@ func TestC6_TheFirstDeployOfAnExclusiveListRollsBack(t *testing.T) {
 	}
 }
 
-func TestC6_ARollbackPutsBackOnlyWhatItsOwnDeployRemoved(t *testing.T) {
+func TestARollbackPutsBackOnlyWhatItsOwnDeployRemoved(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin)
 		s.deploy("app", resources{"Only": s.target.getsOnly(sns)})
@@ -276,7 +276,7 @@ func TestC6_ARollbackPutsBackOnlyWhatItsOwnDeployRemoved(t *testing.T) {
 	}, everyKind, everyRollback)
 }
 
-func TestC6_TheExclusiveResourceItselfFails(t *testing.T) {
+func TestTheExclusiveResourceItselfFails(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin)
 		s.deployFails("app", resources{"Only": s.target.getsOnly(sns, missingPolicy)}, nameOf(missingPolicy))
@@ -284,7 +284,7 @@ func TestC6_TheExclusiveResourceItselfFails(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC6_ARollbackThatWasDisabledIsRunLater(t *testing.T) {
+func TestARollbackThatWasDisabledIsRunLater(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, admin)
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
@@ -298,7 +298,7 @@ func TestC6_ARollbackThatWasDisabledIsRunLater(t *testing.T) {
 	}, everyKind)
 }
 
-func TestC7_AnExclusiveListReplacesThePoliciesOfAFullTarget(t *testing.T) {
+func TestAnExclusiveListReplacesThePoliciesOfAFullTarget(t *testing.T) {
 	tell(t, func(s *story) {
 		all := s.awsPolicies(20)
 		old, next := all[:10], all[10:]
@@ -311,7 +311,7 @@ func TestC7_AnExclusiveListReplacesThePoliciesOfAFullTarget(t *testing.T) {
 	}, everyKind, eitherStale, where(func(b *awssim.Behaviour) { b.PolicyQuota, b.SetQuota = 10, 10 }))
 }
 
-func TestC7_AFullExclusiveListIsExchangedForAnother(t *testing.T) {
+func TestAFullExclusiveListIsExchangedForAnother(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Only": s.target.getsOnly(sns, sqs)})
 		s.yields(s.target, sns)

@@ -12,7 +12,7 @@ import (
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 )
 
-func TestA1_TwoResourcesAttachToOneTargetAtOnce(t *testing.T) {
+func TestTwoResourcesAttachToOneTargetAtOnce(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("ecs", resources{"Sns": s.target.gets(sns), "Kinesis": s.target.gets(kinesis)})
 		s.has(s.target, sns, kinesis)
@@ -21,7 +21,7 @@ func TestA1_TwoResourcesAttachToOneTargetAtOnce(t *testing.T) {
 	}, everyKind)
 }
 
-func TestA1_TheSecondResourceComesInALaterDeploy(t *testing.T) {
+func TestTheSecondResourceComesInALaterDeploy(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("ecs", resources{"Sns": s.target.gets(sns)})
 		s.deploy("ecs", resources{"Sns": s.target.gets(sns), "Kinesis": s.target.gets(kinesis)})
@@ -40,7 +40,7 @@ func oneEach(t target, policies ...string) resources {
 	return all
 }
 
-func TestA2_TenResourcesOnOneTargetInBadWeather(t *testing.T) {
+func TestTenResourcesOnOneTargetInBadWeather(t *testing.T) {
 	weather := func(b *awssim.Behaviour) {
 		b.StaleFor, b.Throttle = 4*time.Second, 0.3
 		b.ConcurrentModification, b.LostWrites, b.SSOConflicts = 0.5, 1, true
@@ -55,7 +55,7 @@ func TestA2_TenResourcesOnOneTargetInBadWeather(t *testing.T) {
 }
 
 // Our own writes take turns, so only a tool that ignores the lock can make one clash or get lost.
-func TestA2_AnotherToolWritesToTheRoleMeanwhile(t *testing.T) {
+func TestAnotherToolWritesToTheRoleMeanwhile(t *testing.T) {
 	tell(t, func(s *story) {
 		tool, nine := iam.NewFromConfig(s.Cloud.Config("another tool")), s.awsPolicies(9)
 		s.attachByHand(s.target, s3)
@@ -75,7 +75,7 @@ func TestA2_AnotherToolWritesToTheRoleMeanwhile(t *testing.T) {
 	})
 }
 
-func TestA3_TwoStacksDeclareTheSameAttachment(t *testing.T) {
+func TestTwoStacksDeclareTheSameAttachment(t *testing.T) {
 	tell(t, func(s *story) {
 		template := resources{"Sns": s.target.gets(sns)}
 		s.deploy("first", template)
@@ -91,7 +91,7 @@ func TestA3_TwoStacksDeclareTheSameAttachment(t *testing.T) {
 	}, everyKind, staleLists)
 }
 
-func TestA4_ALogicalIdIsRenamed(t *testing.T) {
+func TestALogicalIdIsRenamed(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Old": s.target.gets(sns)})
 		s.changesNothing(func() { s.deploy("app", resources{"New": s.target.gets(sns)}) })
@@ -101,7 +101,7 @@ func TestA4_ALogicalIdIsRenamed(t *testing.T) {
 	}, oneAtATime(everyKind, everyURLStyle[1:]))
 }
 
-func TestA5_NumberedResourcesShiftOrExchangeTheirPolicies(t *testing.T) {
+func TestNumberedResourcesShiftOrExchangeTheirPolicies(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", oneEach(s.target, sns, sqs, s3))
 		s.changesAre([]string{added(ec2)}, func() { s.deploy("app", oneEach(s.target, ec2, sns, sqs, s3)) })
@@ -110,7 +110,7 @@ func TestA5_NumberedResourcesShiftOrExchangeTheirPolicies(t *testing.T) {
 	}, everyKind, staleLists)
 }
 
-func TestA6_OnePolicyIsChangedToAnother(t *testing.T) {
+func TestOnePolicyIsChangedToAnother(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", resources{"Access": s.target.gets(sns)})
 		s.changesAre([]string{added(sqs), removed(sns)}, func() { s.deploy("app", resources{"Access": s.target.gets(sqs)}) })
@@ -137,7 +137,7 @@ func (s *story) inStack(name string, policy any) resources {
 	}
 }
 
-func TestA7_TheTargetIsRenamedAndSoReplaced(t *testing.T) {
+func TestTheTargetIsRenamedAndSoReplaced(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("app", s.inStack("old", sns))
 		s.deploy("app", s.inStack("new", sns))
@@ -149,7 +149,7 @@ func TestA7_TheTargetIsRenamedAndSoReplaced(t *testing.T) {
 	}, everyKind, staleLists)
 }
 
-func TestA7_ThePolicyIsRenamedAndSoReplaced(t *testing.T) {
+func TestThePolicyIsRenamedAndSoReplaced(t *testing.T) {
 	tell(t, func(s *story) {
 		named := func(name string) resources {
 			return resources{
@@ -166,7 +166,7 @@ func TestA7_ThePolicyIsRenamedAndSoReplaced(t *testing.T) {
 	}, everyPrincipal, staleLists)
 }
 
-func TestA8_ThePolicyWasAttachedByHandBefore(t *testing.T) {
+func TestThePolicyWasAttachedByHandBefore(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sns)
 		access := s.target.gets(sns)
@@ -181,7 +181,7 @@ func TestA8_ThePolicyWasAttachedByHandBefore(t *testing.T) {
 	}, everyKind, staleLists)
 }
 
-func TestA8_AmongTwinsKeepBeatsAdopt(t *testing.T) {
+func TestAmongTwinsKeepBeatsAdopt(t *testing.T) {
 	tell(t, func(s *story) {
 		s.attachByHand(s.target, sns)
 		s.deploy("app", resources{"Keep": s.target.gets(sns), "Adopt": s.target.gets(sns).with("IfAlreadyAttached", "Adopt")})
@@ -190,7 +190,7 @@ func TestA8_AmongTwinsKeepBeatsAdopt(t *testing.T) {
 	}, bothServices)
 }
 
-func TestA8_OurOwnAttachmentIsNotTakenForOneMadeByHand(t *testing.T) {
+func TestOurOwnAttachmentIsNotTakenForOneMadeByHand(t *testing.T) {
 	tell(t, func(s *story) {
 		strict := resources{"Access": s.target.gets(sns).with("IfAlreadyAttached", "Fail")}
 		for range 3 {
@@ -203,7 +203,7 @@ func TestA8_OurOwnAttachmentIsNotTakenForOneMadeByHand(t *testing.T) {
 	}, bothServices, where(func(b *awssim.Behaviour) { b.StaleFor = 8 * time.Second }))
 }
 
-func TestA9_OnePolicyGoesToRolesUsersAndGroups(t *testing.T) {
+func TestOnePolicyGoesToRolesUsersAndGroups(t *testing.T) {
 	tell(t, func(s *story) {
 		for _, kind := range []awssim.Kind{awssim.Role, awssim.User, awssim.Group} {
 			s.create(kind, "a")
@@ -223,7 +223,7 @@ func TestA9_OnePolicyGoesToRolesUsersAndGroups(t *testing.T) {
 	}, eitherStale)
 }
 
-func TestA10_EightPoliciesGoToOnePermissionSetAtOnce(t *testing.T) {
+func TestEightPoliciesGoToOnePermissionSetAtOnce(t *testing.T) {
 	tell(t, func(s *story) {
 		references := []string{"/Deploy", "/Audit", "/team/Read", "/team/Write"}
 		s.inMembers(references...)
@@ -240,7 +240,7 @@ func TestA10_EightPoliciesGoToOnePermissionSetAtOnce(t *testing.T) {
 	}))
 }
 
-func TestA10_ThePermissionSetIsInNoAccount(t *testing.T) {
+func TestThePermissionSetIsInNoAccount(t *testing.T) {
 	tell(t, func(s *story) {
 		for _, member := range members {
 			s.must(s.Cloud.SSO.Unassign(s.target.name, member))
@@ -250,7 +250,7 @@ func TestA10_ThePermissionSetIsInNoAccount(t *testing.T) {
 	}, permissionSet, eitherNoAccount)
 }
 
-func TestA11_AReferenceIsRenamedMovedAndRemoved(t *testing.T) {
+func TestAReferenceIsRenamedMovedAndRemoved(t *testing.T) {
 	tell(t, func(s *story) {
 		s.inMembers("/Stays", "/Old", "/New", "/team/New")
 		s.deploy("access", resources{"Access": s.target.gets("/Stays", "/Old")})
@@ -262,7 +262,7 @@ func TestA11_AReferenceIsRenamedMovedAndRemoved(t *testing.T) {
 	}, permissionSet, eitherNameClash, eitherStale)
 }
 
-func TestA11_AMovedReferenceIsRolledBack(t *testing.T) {
+func TestAMovedReferenceIsRolledBack(t *testing.T) {
 	tell(t, func(s *story) {
 		s.inMembers("/Read", "/team/Read")
 		s.deploy("access", resources{"Access": s.target.gets("/Read")})

@@ -9,7 +9,7 @@ import (
 )
 
 // A cancelled Update that starts late finds its stack rolling back, as the rollback's own does.
-func TestB1_ACancelledUpdateIsNotTakenForTheRollback(t *testing.T) {
+func TestACancelledUpdateIsNotTakenForTheRollback(t *testing.T) {
 	cancelled := stacksim.Options{Faults: []stacksim.Fault{
 		{LogicalID: "Bad", Action: stacksim.Create, Delay: 300 * time.Millisecond, Fail: "another resource failed"},
 		{LogicalID: "Access", Phase: stacksim.Rollback, Delay: 2 * time.Second},
@@ -33,7 +33,7 @@ func TestB1_ACancelledUpdateIsNotTakenForTheRollback(t *testing.T) {
 	}
 }
 
-func TestB1_TheOldTargetIsGoneWhenTheStackRollsBack(t *testing.T) {
+func TestTheOldTargetIsGoneWhenTheStackRollsBack(t *testing.T) {
 	tell(t, func(s *story) {
 		next := s.create(awssim.Role, "next")
 		s.deploy("app", resources{"Access": s.target.gets(sns)})

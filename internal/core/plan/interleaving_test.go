@@ -1,0 +1,109 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/core/targets"
+)
+
+// These stories need more than one request in a round, or a round that is cut short.
+
+// diesAfterStoring runs a round until it has stored its intent.
+func (s *stage) diesAfterStoring(t *testing.T, view targets.View, requests ...ledger.Request) {
+	t.Helper()
+	round := plan.NewRound(s.Ledger, s.Limits, requests[0].ID)
+	if step := round.Next(s.now, plan.Result{Requests: requests}); step.Kind != plan.Read {
+		t.Fatalf("the round begins with %+v", step)
+	}
+	if step := round.Next(s.now, plan.Result{View: view}); step.Kind != plan.Store {
+		t.Fatalf("the round goes on with %+v, and has stored nothing", step)
+	}
+}
+
+func TestAFailedExclusiveListLeavesASharedRemovalToItsTwin(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("hand +X"))
+	hurried, twin := s.request(strings.Fields("claim a P exclusive")), s.request(strings.Fields("claim b P exclusive"))
+	hurried.Deadline = s.now.Add(time.Second)
+	s.diesAfterStoring(t, s.View, hurried, twin)
+
+	// The first is overdue, and its event withdraws it too.
+	s.now = hurried.Deadline
+	if calls := s.serve(s.request(strings.Fields("release a rollback")), twin); !slices.Equal(calls, []string{"+P", "-X"}) {
+		t.Errorf("the round makes the calls %v", calls)
+	}
+	if calls := s.play(strings.Fields("release b rollback")); calls != "-P +X" {
+		t.Errorf("the twin's rollback makes the calls %s", calls)
+	}
+}
+
+func TestWritesPlannedOnTheDeletedRoleStandOnlyForNewClaims(t *testing.T) {
+	for event, want := range map[string][]string{"repair a": nil, "claim b Q": {"+Q"}} {
+		s := newStage(story{})
+		s.play(strings.Fields("claim a Admin"))
+		s.play([]string{"remake"})
+		s.now = s.now.Add(5 * time.Second)
+		request := s.request(strings.Fields(event))
+		s.diesAfterStoring(t, s.deleted, request)
+		if got := s.serve(request); !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", event, got, want)
+		}
+	}
+}
+
+func TestWhatADeadHolderMayHaveAttachedIsOurs(t *testing.T) {
+	s := newStage(story{})
+	s.diesAfterStoring(t, s.View, s.request(strings.Fields("claim a P")))
+	s.change(targets.Change{Action: targets.Attach, Policy: policy("P")})
+	if calls := s.serve(s.request(strings.Fields("release a rollback"))); !slices.Equal(calls, []string{"-P"}) {
+		t.Errorf("the release makes the calls %v", calls)
+	}
+}
+
+func TestAPolicyThatPagesSkipIsStillSomebodyElses(t *testing.T) {
+	for name, c := range map[string]struct {
+		paged bool
+		later time.Duration
+		want  ledger.Origin
+	}{
+		"pages skip it":                   {true, time.Second, ledger.Found},
+		"one page shows that it went":     {false, time.Second, ledger.Ours},
+		"pages show, later, that it went": {true, 2 * time.Minute, ledger.Ours},
+	} {
+		s := newStage(story{})
+		s.play(strings.Fields("hand +X"))
+		s.play(strings.Fields("claim a P"))
+
+		s.now = s.now.Add(c.later)
+		s.View.Policies, s.View.Paged = s.View.Policies[1:], c.paged
+		s.serve(s.request(strings.Fields("claim b X")))
+		if got := s.Ledger.Origin(policy("X")); got != c.want {
+			t.Errorf("%s: the origin is %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestTheHistorySaysWhatEachChangeWasFor(t *testing.T) {
+	s := newStage(story{quota: 2})
+	for line := range strings.Lines("hand +X\nclaim a1 P X\nclaim a2 Q X\nrelease a1\nrelease a2\nclaim b X adopt\nrelease b leave") {
+		s.play(strings.Fields(line))
+	}
+	var got []string
+	for _, entry := range s.history {
+		if entry.Action == "attach" || entry.Action == "detach" {
+			entry.Action += " " + entry.Detail
+		}
+		got = append(got, entry.Action+" "+short(entry.Policy))
+	}
+	want := []string{"attach claimed P", "detach yielded P", "attach claimed Q", "keep X", "detach released Q", "adopt X", "leave X"}
+	slices.Sort(got)
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
+		t.Errorf("the history is %q, want %q", got, want)
+	}
+}
