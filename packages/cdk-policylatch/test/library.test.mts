@@ -61,7 +61,7 @@ test("the provider's table is the one that it makes, or the one in tableRegion",
   const there = new Stack(new App(), "app", { env: { account: "123456789012", region: "us-east-1" } });
   const shared = new Provider(there, "Provider", { allowedPolicies, tableRegion: "eu-west-1" }).table;
   assert.equal(shared.tableName, "policylatch");
-  assert.equal(shared.env.region, "eu-west-1");
+  assert.match(shared.tableArn, /:dynamodb:eu-west-1:123456789012:table\/policylatch$/);
 });
 
 test("the app's tags and permissions boundary reach the provider", () => {
