@@ -16,16 +16,6 @@ import (
 // slowProvisioning is how long a provisioning takes over hundreds of accounts.
 const slowProvisioning = 5 * time.Minute
 
-func init() {
-	Rows = append(Rows,
-		Row{Name: "organisation", Measure: manySlowSets, VirtualOnly: true},
-		Row{Name: "waiting", Measure: billedWaiting, VirtualOnly: true},
-		Row{Name: "blame", Measure: oneBadReference, VirtualOnly: true},
-		Row{Name: "one-more", Measure: oneMoreRole, VirtualOnly: true},
-		Row{Name: "neighbour", Measure: throttledStack, VirtualOnly: true},
-	)
-}
-
 // inLargeOrganisation does some work where provisionings are slow and IAM throttles.
 func inLargeOrganisation(makeWork maker) maker {
 	return func(rig *Rig) (Work, error) {
@@ -133,10 +123,15 @@ func throttledStack(lab Lab) ([]Finding, error) {
 	writes, throttled := run.iamWrites()
 	floor := time.Duration(resources) * time.Second / awssim.IAMWriteRate
 	each, times := ratio(throttled, writes), ratio(run.Took(), floor)
+	target, inTime := "at most 10", true
+	// In a shrunk run the last event's one long backoff outweighs the rest, so only the count is held.
+	if lab.Shrink <= 1 {
+		target, inTime = target+"; within 1.3 times "+seconds(floor), times <= 1.3
+	}
 	return []Finding{{
 		Work:   fmt.Sprintf("%d resources at once, each on its own role", resources),
 		Figure: fmt.Sprintf("%.1f throttled calls for each write; %s, %.2f times", each, seconds(run.Took()), times),
-		Target: fmt.Sprintf("at most 10; within 1.3 times %s", seconds(floor)), Met: each <= 10 && times <= 1.3, Run: run,
+		Target: target, Met: each <= 10 && inTime, Run: run,
 	}}, err
 }
 

@@ -41,6 +41,11 @@ var Rows = []Row{
 	{Name: "history", Measure: longHistory, VirtualOnly: true},
 	{Name: "concurrency", Measure: lowConcurrency, VirtualOnly: true},
 	{Name: "lock-step", Measure: lockStep, VirtualOnly: true},
+	{Name: "organisation", Measure: manySlowSets, VirtualOnly: true},
+	{Name: "waiting", Measure: billedWaiting, VirtualOnly: true},
+	{Name: "blame", Measure: oneBadReference, VirtualOnly: true},
+	{Name: "one-more", Measure: oneMoreRole, VirtualOnly: true},
+	{Name: "neighbour", Measure: throttledStack, VirtualOnly: true},
 }
 
 // maker makes the targets and policies of some work.

@@ -135,8 +135,7 @@ func (s *SSO) obstacle(id string, g Grants) string {
 	account := cmp.Or(s.accounts[id], &MemberAccount{})
 	if account.Closed {
 		return fmt.Sprintf("AWS SSO is unable to complete your request at this time. Obtaining permissions to manage your AWS account '%s' takes longer than usual. "+
-			"Please try again in a few minutes. If this problem continues, contact AWS Support.", id) +
-			" (closed)" // Not AWS's word: two scenarios still look for it in the answer.
+			"Please try again in a few minutes. If this problem continues, contact AWS Support.", id)
 	}
 	for _, policy := range append([]string{g.Boundary}, g.Policies...) {
 		if !isReference(policy) || slices.ContainsFunc(account.Policies, samePolicy(policy)) {
