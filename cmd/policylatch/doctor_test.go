@@ -88,8 +88,8 @@ func TestDoctorWithFindings(t *testing.T) {
 func TestDoctorAndSelftestExplainAnUnusableAccount(t *testing.T) {
 	t.Parallel()
 	for want, spoil := range map[string]func(*account){
-		"no AWS credentials":                            setting("AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="),
-		"no AWS region":                                 setting("AWS_REGION="),
+		"no AWS credentials": setting("AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY="),
+		"no AWS region":      setting("AWS_REGION="),
 		"there is no function policylatch in us-east-1": failing("lambda", "ResourceNotFoundException"),
 		"Lambda denied GetFunctionConfiguration":        failing("lambda", "AccessDeniedException"),
 		"sign in again":                                 failing("lambda", "ExpiredTokenException"),
