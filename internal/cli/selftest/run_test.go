@@ -101,7 +101,7 @@ func TestEachSwitchIsReportedInEachPosition(t *testing.T) {
 
 func TestAnUnrulyAWSFailsNoStoryAndItsStalenessIsReported(t *testing.T) {
 	t.Parallel()
-	for seed, staleFor := range []time.Duration{6 * time.Second, 18 * time.Second} {
+	for seed, staleFor := range []time.Duration{10 * time.Second, staleBound} {
 		t.Run(staleFor.String(), func(t *testing.T) {
 			options := world.Options{Seed: uint64(seed + 1), Cloud: awssim.Options{Behaviour: awssim.Behaviour{
 				StaleFor: staleFor, NotFoundFor: 4 * time.Second, PageSize: 4, ShortPages: true, Throttle: 0.05, IAMRateLimit: true, Duplicates: 0.1,
