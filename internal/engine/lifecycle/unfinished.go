@@ -43,7 +43,9 @@ func (r *run) during(end time.Time, work func(context.Context, *phase) error) er
 			p.rounds.WakeBy = end.Add(-timing.WakeMargin)
 		}
 		if time.Until(p.rounds.WakeBy) > timing.BackupTimer {
-			ctx = retry.WithWaitLimit(ctx, timing.LongestThrottle)
+			// A round that parks must begin again with its reads. So the older the event is,
+			// the longer it holds on, and throttling cannot keep it from ever finishing.
+			ctx = retry.WithWaitLimit(ctx, timing.LongestThrottle+time.Since(r.event.Received)/2)
 		}
 		return work(ctx, p)
 	})

@@ -17,6 +17,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/spec/props"
 	"github.com/policylatch/policylatch/internal/store/table"
 	"github.com/policylatch/policylatch/lockddb"
@@ -69,7 +70,7 @@ func (r *Resolver) Resolve(ctx context.Context, decl props.Declaration) (attach.
 	spec := attach.Spec{Purpose: decl.Purpose, Targets: slices.Clone(decl.Targets), Options: decl.Options}
 	if decl.PermissionSetName != "" {
 		search := setSearch{Resolver: r, property: decl.TargetProperty, name: decl.PermissionSetName, instance: decl.InstanceARN}
-		target, err := search.find(ctx, patience)
+		target, err := search.find(ctx, timing.CreationPatience)
 		if err != nil {
 			return attach.Spec{}, err
 		}
@@ -124,9 +125,6 @@ func attributes(decl props.Declaration, spec attach.Spec) map[string]string {
 	}
 	return values
 }
-
-// patience covers the time in which something new is not found yet.
-const patience = 20 * time.Second
 
 var lookBackoff = retry.Backoff{First: 500 * time.Millisecond, Longest: 5 * time.Second}
 
