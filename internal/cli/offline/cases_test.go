@@ -58,6 +58,18 @@ func TestTheRestOfATemplateIsLeftAlone(t *testing.T) {
 	})
 }
 
+func TestARepeatedKeyIsReadAsCloudFormationDoes(t *testing.T) {
+	twice := resources + ours("A", audit) + ours("A", "RoleName: a, PolicyArn: Billing")
+	try(t, []trial{
+		{"a logical id", twice, strict, 1, []string{`t0:3: warning: the key "A" is already on line 2`}},
+		{"the last one holds", twice, "simulate t0 --expect role/a=Billing", 0, []string{"already on line 2"}},
+		{"a property", resources + ours("A", audit+", RoleName: b"), "diff /dev/null t0", 2, []string{"role/b\n", `warning: the key "RoleName"`}},
+		{"a section", resources + ours("A", audit) + resources + "  Q: {Type: AWS::SQS::Queue}", strict, 1, []string{`the key "Resources"`}},
+		{"elsewhere", resources + "  Q: {Type: AWS::SQS::Queue, Properties: {A: b, A: c}}\n  Q: {Type: AWS::SQS::Queue}", strict, 0, nil},
+		{"in a file of parameters", files(empty, `{"A": "b", "A": "c"}`), "check t0 -p file://t1", 1, []string{"already on line 1"}},
+	})
+}
+
 func TestWhatCannotDeploy(t *testing.T) {
 	many := resources
 	for i := range 501 {

@@ -17,6 +17,9 @@ const (
 	severityNote    = "note"
 )
 
+// notChecked begins a finding about what could not be followed.
+const notChecked = "not checked: "
+
 // finding is one thing wrong with a template.
 type finding struct {
 	File     string `json:"file"`
@@ -98,7 +101,7 @@ func check(out *output, provider install, paths []string, given *parameters, str
 		for _, s := range stacks {
 			in := inspect(s, provider, anyDeploy)
 			if _, applies := provider.in(s.Account); !applies && in.resources > 0 {
-				in.add(finding{File: s.Template.File, Severity: severityNote, Message: "not checked: " + otherLimits(s.Account)})
+				in.add(finding{File: s.Template.File, Severity: severityNote, Message: notChecked + otherLimits(s.Account)})
 			}
 			report.Templates++
 			report.Resources += in.resources

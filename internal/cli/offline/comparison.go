@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
@@ -286,7 +287,8 @@ func (c *comparison) newWarnings() (warnings []remark) {
 		}
 		for _, f := range c.findings[s] {
 			switch {
-			case f.Resource == "" || f.Severity == severityNote:
+			case f.Severity == severityNote || strings.HasPrefix(f.Message, notChecked):
+			case f.Severity == severityError && f.Resource == "": // The deploy has shown it to be no error with these values.
 			case f.Severity == severityError:
 				f.Message = "its next update would fail: " + f.Message
 				warnings = append(warnings, c.remarkOn(s, "refusal", f))

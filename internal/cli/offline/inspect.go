@@ -60,6 +60,7 @@ func inspect(s *stack, provider install, deploys reach) *inspection {
 		in.graph = graph
 	}
 	in.checkOthers()
+	in.checkRepeatedKeys()
 	ours := slices.DeleteFunc(slices.Clone(s.Template.Resources), func(r *cfntemplate.Resource) bool { return !isOurs(r) || in.anywhere.LeftOut(r) })
 	if in.resources += len(ours); len(ours) > 0 {
 		if deploys == anyDeploy {
@@ -134,7 +135,7 @@ func (in *inspection) checkOthers() {
 		if holdsOurs[gap.Line] {
 			severity = severityWarning
 		}
-		in.add(finding{File: gap.File, Line: gap.Line, Severity: severity, Message: "not checked: " + gap.String()})
+		in.add(finding{File: gap.File, Line: gap.Line, Severity: severity, Message: notChecked + gap.String()})
 	}
 }
 

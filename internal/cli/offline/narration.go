@@ -152,7 +152,7 @@ func (n *narration) operate(next *step, report *stepReport) error {
 // passedOver says what a deploy leaves out, and what check would warn of.
 func passedOver(next *step) (notes []string) {
 	for _, f := range next.findings {
-		if f.Severity == severityWarning && f.Resource != "" {
+		if f.Severity == severityWarning && !strings.HasPrefix(f.Message, notChecked) {
 			notes = append(notes, f.text())
 		}
 	}

@@ -29,6 +29,35 @@ func (in *inspection) checkKeys(r *cfntemplate.Resource) {
 	}
 }
 
+// checkRepeatedKeys warns of a key that is written twice, where the one that loses may have been about access.
+func (in *inspection) checkRepeatedKeys() {
+	check := func(r *cfntemplate.Resource, n *cfntemplate.Node, matters func(cfntemplate.Entry) bool) {
+		for _, entry := range n.Overridden {
+			if matters(entry) {
+				in.add(finding{File: r.File, Line: n.Get(entry.Key).Line, Severity: severityWarning, Message: fmt.Sprintf(
+					"the key %s is already on line %d, and CloudFormation takes only the last. Remove or rename one of the two.", props.Quote(entry.Key), entry.Value.Line)})
+			}
+		}
+	}
+	always := func(cfntemplate.Entry) bool { return true }
+	holdsAccess := func(entry cfntemplate.Entry) (holds bool) {
+		entry.Value.Visit(func(n *cfntemplate.Node) { holds = holds || props.IsOurs(n.Text) || accessProperties[n.Text] != nil })
+		return holds
+	}
+	for _, r := range in.template.Resources {
+		check(r, r.Node, always)
+		r.Properties.Visit(func(n *cfntemplate.Node) { check(r, n, always) })
+	}
+	seen := map[*cfntemplate.Node]bool{}
+	for _, r := range slices.Concat(in.template.Resources, in.template.Omitted) {
+		if section := r.Section("Resources"); !seen[section] {
+			seen[section] = true
+			check(r, section, holdsAccess)
+			check(r, r.Document(), holdsAccess)
+		}
+	}
+}
+
 func (in *inspection) checkProperties(r *cfntemplate.Resource) {
 	evaluator := in.somewhere
 	if evaluator.LeftOut(r) {

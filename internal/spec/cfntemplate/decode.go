@@ -112,9 +112,7 @@ func (r *jsonReader) node() (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := n.add(r.file, child.Text, child.Line, value); err != nil {
-			return nil, err
-		}
+		n.add(child.Text, child.Line, value)
 	}
 	_, err = r.token()
 	return n, err
@@ -205,7 +203,7 @@ func (r *yamlReader) node(y *yaml.Node, depth, aliasLine int) (*Node, error) {
 	}
 	function := newMap(y.Line)
 	function.block = n.block
-	return function, function.add(r.file, name, y.Line, n)
+	return function.add(name, y.Line, n), nil
 }
 
 func (r *yamlReader) fill(n *Node, y *yaml.Node, depth, aliasLine int) error {
@@ -224,9 +222,7 @@ func (r *yamlReader) fill(n *Node, y *yaml.Node, depth, aliasLine int) error {
 		case y.Content[i].Tag == "!!merge":
 			merged = append(append(merged, value), value.Items...)
 		default:
-			if err := n.add(r.file, y.Content[i].Value, key.Line, value); err != nil {
-				return err
-			}
+			n.add(y.Content[i].Value, key.Line, value)
 		}
 	}
 	for _, source := range merged {

@@ -42,7 +42,7 @@ func (u unroller) fill(text string, line int, bound map[string]string) string {
 }
 
 func (u unroller) copy(n *Node, bound map[string]string) (*Node, error) {
-	out := &Node{Kind: n.Kind, Line: n.Line, Text: u.fill(n.Text, n.Line, bound), scope: n.scope, block: n.block}
+	out := &Node{Kind: n.Kind, Line: n.Line, Text: u.fill(n.Text, n.Line, bound), scope: n.scope, block: n.block, Overridden: n.Overridden}
 	if err := u.spend(0, n.Line); err != nil {
 		return nil, err
 	}
@@ -85,9 +85,10 @@ func (u unroller) copyFields(to, from *Node, bound map[string]string) error {
 		if err != nil {
 			return err
 		}
-		if err := to.add(u.scope.file, u.fill(key, n.Line, bound), n.Line, value); err != nil {
-			return err
+		if key = u.fill(key, n.Line, bound); to.Get(key) != nil { // The transform refuses this.
+			return repeated(u.scope.file, key, to.Get(key), n)
 		}
+		to.add(key, n.Line, value)
 	}
 	return nil
 }

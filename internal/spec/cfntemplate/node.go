@@ -28,10 +28,18 @@ type Node struct {
 	Items  []*Node
 	Keys   []string // in the order written
 	Fields map[string]*Node
+	// Overridden are the entries of a map whose keys come again later. CloudFormation takes the last.
+	Overridden []Entry
 
 	scope *scope
 	// block marks a YAML text that begins on the next line and keeps its line ends.
 	block bool
+}
+
+// Entry is a key with its value.
+type Entry struct {
+	Key   string
+	Value *Node
 }
 
 // Get returns a map's value for key. It returns nil if there is none, and on a nil node.
@@ -85,6 +93,7 @@ func (n *Node) Only(keys ...string) *Node {
 			only.set(key, n.Fields[key])
 		}
 	}
+	only.Overridden = slices.DeleteFunc(slices.Clone(n.Overridden), func(entry Entry) bool { return only.Fields[entry.Key] == nil })
 	return only
 }
 
@@ -141,13 +150,18 @@ func (n *Node) set(key string, value *Node) *Node {
 	return n
 }
 
-func (n *Node) add(file, key string, line int, value *Node) error {
-	if first, ok := n.Fields[key]; ok {
-		return errorAt(file, line, "the key %q is already on line %d; remove or rename one of the two", key, first.Line)
-	}
+// add sets a key as a file writes it, perhaps for the second time.
+func (n *Node) add(key string, line int, value *Node) *Node {
 	value.Line = line
-	n.set(key, value)
-	return nil
+	if earlier := n.Fields[key]; earlier != nil {
+		n.Overridden, n.Fields[key] = append(n.Overridden, Entry{key, earlier}), value
+		return n
+	}
+	return n.set(key, value)
+}
+
+func repeated(file, key string, earlier, later *Node) error {
+	return errorAt(file, later.Line, "the key %q is already on line %d; remove or rename one of the two", key, earlier.Line)
 }
 
 // Error is a fault in a template. It prints as one line.

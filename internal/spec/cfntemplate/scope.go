@@ -82,6 +82,9 @@ func (s *scope) mayGenerate(id string) bool {
 // isModule reports whether the resource stands for several, whose ids begin with its own.
 func (r *Resource) isModule() bool { return strings.HasSuffix(r.Type, "::MODULE") }
 
+// Document is the whole of the file that declares the resource.
+func (r *Resource) Document() *Node { return r.scope.root }
+
 // Section returns a top-level section, such as Globals, of the file that declares the resource.
 func (r *Resource) Section(name string) *Node { return r.scope.root.Get(name) }
 

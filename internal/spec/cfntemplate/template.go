@@ -101,13 +101,21 @@ func LoadGenerated(path string) (*Template, error) {
 	return t, err
 }
 
-// LoadDocument reads any YAML or JSON file as a template is read. An empty one gives nil.
+// LoadDocument reads any YAML or JSON file as a template is read, but refuses a repeated key. An empty one gives nil.
 func LoadDocument(path string) (*Node, error) {
 	data, err := read(path)
 	if err != nil {
 		return nil, err
 	}
-	return parse(path, data, func(_ string, root *Node) (*Node, error) { return root, nil })
+	return parse(path, data, func(_ string, root *Node) (_ *Node, err error) {
+		root.Visit(func(n *Node) {
+			if len(n.Overridden) > 0 && err == nil {
+				first := n.Overridden[0]
+				err = repeated(path, first.Key, first.Value, n.Get(first.Key))
+			}
+		})
+		return root, err
+	})
 }
 
 func read(path string) ([]byte, error) {

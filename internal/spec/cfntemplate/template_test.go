@@ -81,8 +81,6 @@ func TestBrokenTemplatesGetOneLine(t *testing.T) {
 		{"a: 1\nb: \xe9", "t:2: not UTF-8"},
 		{"Resources:\n\tA: 1", "t:2: not valid YAML"},
 		{"{\n\"Resources\": {},\n}", "t:3: not valid JSON"},
-		{"{\"a\": 1,\n\"a\": 2}", `t:2: the key "a" is already on line 1`},
-		{a + "  A: {}", `t:4: the key "A" is already on line 2`},
 		{a + "---\nb: 1", "t:4: a second YAML document"},
 		{"Resources: []", "t:1: Resources must be a map"},
 		{a + "  B: {}", `t:4: resource "B" has no Type`},
