@@ -20,7 +20,8 @@ func (in *invocation) reportDrift(ctx context.Context) error {
 		metrics.Count(ctx, metrics.Drift, len(report.Findings))
 		metrics.Count(ctx, metrics.ProvisioningOwed, report.Count(drift.Owed))
 	}
-	log := in.log.With("targets", report.Targets, "claims", report.Claims, "findings", len(report.Findings), "deploying", report.Deploying)
+	log := in.log.With("targets", report.Targets, "claims", report.Claims, "findings", len(report.Findings), "deploying", report.Deploying,
+		"notChecked", report.NotChecked)
 	if err != nil {
 		log.Error("drift scan unfinished", "error", err.Error())
 		return fmt.Errorf("drift scan unfinished: %w", err)

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 	flag.Parse()
 	// The tests wait on the simulator, not on the processor.
 	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
-		_ = parallel.Value.Set("8")
+		_ = parallel.Value.Set("12")
 	}
 	dir, err := os.MkdirTemp("", "policylatch")
 	if err != nil {

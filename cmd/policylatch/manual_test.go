@@ -41,10 +41,15 @@ func TestTheManualsCommands(t *testing.T) {
 		t.Run(page, func(t *testing.T) {
 			a := driftedAccount(t, nil)
 			a.stdin = "y\n"
+			ran := map[string]bool{}
 			// A command has a line of its own, perhaps with its output below, or stands in a sentence.
 			for _, match := range excerpts(t, page, "(?m)^policylatch (.+)(?:\n```\n```text\n([^`]*))?|`policylatch ([^`]+)`") {
 				line, shown := match[1]+match[3], match[2]
-				o := a.run(line)
+				if ran[line] {
+					continue
+				}
+				ran[line] = true
+				o := a.run(strings.ReplaceAll(line, "'", ""))
 				if o.code != 0 && o.code != 2 || o.stdout == "" || shown != "" && steady(o.stdout) != shown {
 					t.Errorf("%s: got %+v, want %q", line, o, shown)
 				}
@@ -86,35 +91,53 @@ func (a *account) asFunction() {
 }
 
 func TestTheManualsPolicyIsJustEnough(t *testing.T) {
-	a := driftedAccount(t, nil)
-	// With a group to read, every action is of use.
-	_, err := a.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Group, Name: "auditors"})
-	must(t, err)
+	a := cleanAccount(t, nil)
+	// With a user to read and a name to look up, every action is of use.
+	a.deploy("named", "Resources: {A: {Type: 'Custom::UserPolicyAttachment', Properties: {ServiceToken: x, UserName: intern, PolicyArn: IAMReadOnlyAccess}}}")
 	a.asFunction()
 	whole := []byte(excerpts(t, "cli.md", "```json\n([^`]+)")[0][1])
-	var firstThree struct {
+	var policy struct {
 		Version   string
-		Statement []any
+		Statement []map[string]any
 	}
-	must(t, json.Unmarshal(whole, &firstThree))
-	firstThree.Statement = firstThree.Statement[:3]
-	forDrift, err := json.Marshal(firstThree)
-	must(t, err, a.Cloud.Enforce(forDrift))
-	if o := a.run("drift"); o.code != 2 || o.stderr != "" {
-		t.Errorf("drift: %+v", o)
-	}
-	a.wantOneLine("history role/builder", "DynamoDB denied Query")
-
-	must(t, a.Cloud.Enforce(whole))
-	for _, line := range []string{"status", "drift", "why role/ecsTaskRole AmazonSQSFullAccess", "history permission-set/Developers"} {
-		if o := a.run(line); o.stderr != "" {
+	must(t, json.Unmarshal(whole, &policy))
+	// Each command gets only the statements whose Sid names it.
+	run := func(line string) {
+		name, own := strings.Fields(line)[0], policy
+		own.Statement = slices.DeleteFunc(slices.Clone(policy.Statement), func(statement map[string]any) bool {
+			sid := strings.ToLower(statement["Sid"].(string))
+			return !strings.HasPrefix(sid, "all") && !strings.Contains(sid, name)
+		})
+		text, err := json.Marshal(own)
+		must(t, err, a.Cloud.Enforce(text))
+		if o := a.run(line); o.code == 1 {
 			t.Errorf("%s: %+v", line, o)
 		}
 	}
-	if _, unused := a.Cloud.ActionUse(); len(unused) > 0 {
-		t.Errorf("nothing uses %v", unused)
+	for _, line := range []string{
+		"status", "drift", "why role/ecsTaskRole AmazonSQSFullAccess", "history permission-set/Developers", "audit ReadOnlyAccess IAMFullAccess", "import *",
+	} {
+		run(line)
 	}
-	if o := a.run("repair --yes role/builder"); o.code != 1 || !strings.Contains(o.stderr, "dynamodb:UpdateItem") {
+	// Only the search for lost claims looks up the names in a resource's properties.
+	a.loseTable()
+	run("drift role/builder")
+
+	used := map[string]bool{}
+	for _, call := range a.Cloud.Calls() {
+		if call.Function == "reader" {
+			used[call.Service+":"+call.Operation] = true
+		}
+		if strings.HasPrefix(call.Outcome, "AccessDenied") {
+			t.Errorf("denied: %s", call)
+		}
+	}
+	for _, action := range regexp.MustCompile(`"([a-z]+:[A-Z]\w+)"`).FindAllStringSubmatch(string(whole), -1) {
+		if !used[action[1]] {
+			t.Errorf("nothing uses %s", action[1])
+		}
+	}
+	if o := a.run("repair --yes role/builder"); o.code != 1 || !strings.Contains(o.stderr, "dynamodb:PutItem") {
 		t.Errorf("repair: %+v", o)
 	}
 }
@@ -157,7 +180,7 @@ func TestTheManualsDenialStopsAllChanges(t *testing.T) {
 	})
 }
 
-func TestTheManualsWayBackFromALostTable(t *testing.T) {
+func TestANewTriggerMakesALostClaimAgain(t *testing.T) {
 	inVirtualTime(t, func(t *testing.T, w *world.World, deploy func(string, string) bool) {
 		ok := deploy("kept", "RoleName: app, PolicyArn: ReadOnlyAccess") && deploy("adopted", "RoleName: app, PolicyArn: SecurityAudit")
 		time.Sleep(time.Hour)

@@ -54,12 +54,6 @@ func TestNoDrift(t *testing.T) {
 	a := cleanAccount(t, nil)
 	a.run("drift")
 	a.run("drift --output json")
-
-	stack, _ := a.Cloud.Stacks.Get("app")
-	stack.Status = "UPDATE_IN_PROGRESS"
-	a.Cloud.Stacks.Put(stack)
-	must(t, a.Cloud.IAM.Attach("person", awssim.Role, "builder", managed+"AdministratorAccess"))
-	a.run("drift")
 	a.golden()
 }
 

@@ -101,7 +101,7 @@ func writeAudit(p *page, report *audit.Report) {
 				p.line("%s", a.Policy)
 				last = a.Policy
 			}
-			name := a.Holder.String()
+			name := a.String()
 			if a.Boundary {
 				name += " (boundary)"
 			}
@@ -118,7 +118,7 @@ func writeAudit(p *page, report *audit.Report) {
 			p.line("Inline policies, which are outside policylatch's care")
 		}
 		for _, inline := range account.Inline {
-			p.row(plain, "inline", inline.Holder.String(), inline.Policy)
+			p.row(plain, "inline", inline.String(), inline.Policy)
 		}
 		if len(report.Accounts) > 1 {
 			p.line("")

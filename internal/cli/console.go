@@ -37,6 +37,7 @@ type console struct {
 	out, notes io.Writer
 	json       bool
 	coloured   bool
+	names      setNames
 
 	// mu guards the progress line, which several goroutines may draw.
 	mu         sync.Mutex
@@ -113,7 +114,7 @@ func (c *console) show(result any, text func(*page)) error {
 func (c *console) write(w io.Writer, text func(*page)) error {
 	c.clearProgress()
 	var written strings.Builder
-	p := &page{columns: tabwriter.NewWriter(&written, 0, 0, 2, ' ', 0), coloured: c.coloured}
+	p := &page{columns: tabwriter.NewWriter(&written, 0, 0, 2, ' ', 0), coloured: c.coloured, names: &c.names}
 	text(p)
 	if err := p.columns.Flush(); err != nil {
 		return err
@@ -126,10 +127,11 @@ func (c *console) write(w io.Writer, text func(*page)) error {
 type page struct {
 	columns  *tabwriter.Writer
 	coloured bool
+	names    *setNames
 }
 
 func (p *page) line(format string, args ...any) {
-	fmt.Fprintln(p.columns, oneLine(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(p.columns, oneLine(p.names.in(fmt.Sprintf(format, args...))))
 }
 
 // row writes indented cells, the first in colour.
@@ -138,7 +140,7 @@ func (p *page) row(c colour, cells ...string) {
 		cells = cells[:len(cells)-1]
 	}
 	for i := range cells {
-		cells[i] = oneLine(cells[i])
+		cells[i] = oneLine(p.names.in(cells[i]))
 	}
 	if p.coloured {
 		cells[0] = fmt.Sprintf("\x1b[%dm%s\x1b[%dm", c, cells[0], plain)

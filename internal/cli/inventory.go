@@ -103,6 +103,11 @@ func plainly(err error) string {
 	return oneLine(retry.Message(err))
 }
 
+func isCallFailure(err error) bool {
+	_, ok := errors.AsType[*callFailure](err)
+	return ok
+}
+
 // denied reports whether AWS refused a call to the caller.
 func denied(err error) bool {
 	failure, ok := errors.AsType[*callFailure](err)

@@ -76,7 +76,7 @@ func undoing(change targets.Change, before targets.View) targets.Change {
 // rehearse fills in the action's changes, or skips it.
 func (r rehearsals) rehearse(ctx context.Context, a *action) error {
 	result, err := r.try(ctx, a.Target, a.request)
-	if a.Changes, a.Refused = result.Changes, result.Refused; result.Failure != "" {
+	if a.Changes, a.Refused, a.Notes = result.Changes, result.Refused, result.Notes; result.Failure != "" {
 		a.skip("%s", result.Failure)
 	}
 	return err

@@ -35,11 +35,18 @@ func (o *options) releaseCommand() *cobra.Command {
 			return nil
 		},
 		RunE: o.online(func(ctx context.Context, s *session, args []string) error {
-			actions, err := s.planRelease(ctx, args, leave)
+			contents, err := s.scanner.ReadTable(ctx)
 			if err != nil {
 				return err
 			}
-			return s.carryOut(ctx, actions, c)
+			w := &work{}
+			if w.Actions, err = s.planRelease(ctx, contents, args, leave); err != nil {
+				return err
+			}
+			if err := s.spareLostClaims(ctx, contents, w); err != nil {
+				return err
+			}
+			return s.carryOut(ctx, w, c, nil)
 		}),
 	}
 	cmd.Flags().BoolVar(&detach, "detach", false, "detach as deleting the resource would have")
@@ -48,11 +55,25 @@ func (o *options) releaseCommand() *cobra.Command {
 	return cmd
 }
 
-func (s *session) planRelease(ctx context.Context, names []string, leave bool) ([]*action, error) {
-	contents, err := s.scanner.ReadTable(ctx)
-	if err != nil {
-		return nil, err
+// spareLostClaims skips the actions that would change a target while the table
+// may lack a claim. After a restore, the resource that replaced an orphan is such
+// a claim, and usually wants the same policies.
+func (s *session) spareLostClaims(ctx context.Context, contents drift.Contents, w *work) error {
+	if !slices.ContainsFunc(w.Actions, func(a *action) bool { return len(a.Changes) > 0 }) {
+		return nil
 	}
+	s.scanner.Regions, w.NotChecked = s.otherInstalls(ctx)
+	report, err := s.scanner.Lost(ctx, contents)
+	w.NotChecked = append(w.NotChecked, report.NotChecked...)
+	for _, a := range w.Actions {
+		if len(a.Changes) > 0 && report.MayLackClaims {
+			a.skip(`The table may lack a claim that wants these policies. Run "policylatch repair" first, or give --leave.`)
+		}
+	}
+	return err
+}
+
+func (s *session) planRelease(ctx context.Context, contents drift.Contents, names []string, leave bool) ([]*action, error) {
 	var orphans []string
 	for _, name := range names {
 		ids, err := s.orphans(ctx, contents.Snapshots, name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -30,7 +31,7 @@ type ran struct {
 }
 
 // runIn runs a command line in this process, with its calls kept in memory.
-func runIn(w *world.World, line string) ran {
+func runIn(w *world.World, line string, typed ...io.Reader) ran {
 	loadConfig = func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error) {
 		return w.Cloud.Config(operator), nil
 	}
@@ -38,6 +39,7 @@ func runIn(w *world.World, line string) ran {
 	var stdout, stderr strings.Builder
 	root := newRoot()
 	root.SetArgs(strings.Fields(line))
+	root.SetIn(io.MultiReader(typed...))
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)
 	began, before := time.Now(), len(w.Cloud.Calls())

@@ -37,6 +37,8 @@ type session struct {
 	scanner  *drift.Scanner
 	// tableOnly says that the settings are not the deployed function's.
 	tableOnly bool
+	// operator is the caller's ARN, once it is about to change something.
+	operator string
 }
 
 // bounded makes a command's body of work that calls AWS. It ends the work at
@@ -102,9 +104,14 @@ func (s *session) findInstall(ctx context.Context, table string) (err error) {
 	if s.provider, err = provider.New(s.aws, getenv); err != nil {
 		return err
 	}
-	s.scanner = drift.New(s.provider)
-	s.scanner.Progress = s.progress
+	s.newScanner()
 	return nil
+}
+
+// newScanner forgets what the last scan read.
+func (s *session) newScanner() {
+	s.scanner = drift.New(s.provider)
+	s.scanner.Progress, s.scanner.Denied = s.stage, denied
 }
 
 // loadConfig is a variable so that a test in virtual time can keep the calls in memory.
@@ -153,8 +160,8 @@ func (s *session) functionSettings(ctx context.Context) (func(string) string, er
 	}), nil
 }
 
-// keepToFunctionLimits holds a command that grants to the function's allow-lists
-// even when it was given the table, unless the environment states its own.
+// keepToFunctionLimits holds a command to the function's allow-lists even when it
+// was given the table. A list that the environment states takes their place.
 func (s *session) keepToFunctionLimits(ctx context.Context) error {
 	if !s.tableOnly || os.Getenv(policiesVariable) != "" {
 		return nil
@@ -166,7 +173,8 @@ func (s *session) keepToFunctionLimits(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	limits, err := attach.ReadLimits(getenv)
+	environment := attach.Getenv(os.LookupEnv)
+	limits, err := attach.ReadLimits(func(name string) string { return cmp.Or(environment(name), getenv(name)) })
 	limits.Removals = s.provider.Limits.Removals
 	s.provider.Limits = limits
 	return err

@@ -9,41 +9,33 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
 type targetStatus struct {
-	Target   attach.Target  `json:"target"`
+	Target attach.Target `json:"target"`
+	// Name is a permission set's.
+	Name     string         `json:"name,omitempty"`
 	Exists   bool           `json:"exists"`
 	Policies []policyStatus `json:"policies"`
+	// Inline names the inline policies.
+	Inline []string `json:"inline,omitempty"`
 	// Exclusive and ForceDetach are the claims that act on other policies than their own.
 	Exclusive   []claimStatus `json:"exclusive,omitempty"`
 	ForceDetach []claimStatus `json:"forceDetach,omitempty"`
-	Owed        bool          `json:"provisioningOwed,omitempty"`
-	Lock        *lockStatus   `json:"lock"`
+	// Refused are the claims that should have gone, and that AWS would not let go.
+	Refused []claimStatus `json:"refused,omitempty"`
+	Owed    bool          `json:"provisioningOwed,omitempty"`
+	Lock    *lockStatus   `json:"lock"`
 	// Pending counts the requests that are not yet settled.
-	Pending int `json:"pending"`
-}
-
-type policyStatus struct {
-	Policy   attach.Policy `json:"policy"`
-	Boundary bool          `json:"boundary,omitempty"`
-	Attached bool          `json:"attached"`
-	Claims   []claimStatus `json:"claims"`
-}
-
-type claimStatus struct {
-	ID string `json:"id"`
-	attach.Owner
-	Since  time.Time `json:"since"`
-	Remade bool      `json:"remade,omitempty"`
-	// Standing is only filled in by why.
-	Standing drift.Standing `json:"standing,omitempty"`
+	Pending    int      `json:"pending"`
+	NotChecked []string `json:"notChecked,omitempty"`
 }
 
 type lockStatus struct {
@@ -59,12 +51,12 @@ func (o *options) statusCommand() *cobra.Command {
 		Example: "  policylatch status role/ecsTaskRole",
 		Args:    arguments(0, 1), ValidArgsFunction: completeTargets(1),
 		RunE: o.online(func(ctx context.Context, s *session, args []string) error {
-			statuses, err := s.statuses(ctx, args)
+			statuses, unreadable, err := s.statuses(ctx, args)
 			if err != nil {
 				return err
 			}
-			return s.show(map[string]any{"targets": statuses}, func(p *page) {
-				if len(statuses) == 0 {
+			return cmp.Or(s.show(map[string]any{"targets": statuses}, func(p *page) {
+				if len(statuses) == 0 && unreadable == nil {
 					p.line("No target has a claim.")
 				}
 				for i, status := range statuses {
@@ -73,114 +65,98 @@ func (o *options) statusCommand() *cobra.Command {
 					}
 					status.write(p)
 				}
-			})
+			}), unreadable)
 		}),
 	}
 }
 
-func (s *session) statuses(ctx context.Context, args []string) ([]targetStatus, error) {
+// statuses leaves out the targets that AWS will not show, so that one of them does
+// not hide all the others. unreadable then names the first.
+func (s *session) statuses(ctx context.Context, args []string) (statuses []targetStatus, unreadable, err error) {
 	if len(args) == 1 {
-		snapshot, p, err := s.survey(ctx, args[0])
+		snapshot, state, err := s.surveyArgument(ctx, args[0])
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
-		return []targetStatus{statusOf(snapshot, p)}, nil
+		status, err := s.statusOf(ctx, snapshot, state)
+		return []targetStatus{status}, nil, err
 	}
 	contents, err := s.scanner.ReadTable(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	snapshots := slices.DeleteFunc(contents.Snapshots, func(snapshot ledgers.Snapshot) bool {
 		l := snapshot.Ledger
 		return len(drift.Claims(l)) == 0 && len(l.Jobs) == 0 && !l.NeedsProvisioning
 	})
-	statuses := make([]targetStatus, len(snapshots))
-	return statuses, s.scanner.Each(snapshots, func(i int) error {
-		p, err := s.scanner.Look(ctx, snapshots[i].Ledger)
+	statuses = make([]targetStatus, len(snapshots))
+	refusals := make([]error, len(snapshots))
+	err = s.scanner.Each(snapshots, func(i int) error {
+		state, err := s.scanner.Look(ctx, snapshots[i].Ledger)
+		if targets.AsRefusal(err) != nil {
+			refusals[i] = err
+			return nil
+		}
 		if err == nil {
-			statuses[i] = statusOf(snapshots[i], p)
+			statuses[i], err = s.statusOf(ctx, snapshots[i], state)
 		}
 		return err
 	})
+	return slices.DeleteFunc(statuses, func(t targetStatus) bool { return t.Policies == nil }), cmp.Or(refusals...), err
 }
 
-func statusOf(snapshot ledgers.Snapshot, p *plan.State) targetStatus {
+func (s *session) statusOf(ctx context.Context, snapshot ledgers.Snapshot, state *plan.State) (targetStatus, error) {
 	l := snapshot.Ledger
 	status := targetStatus{
-		Target: l.Target, Exists: !p.View.Missing, Policies: policiesOf(p), Owed: l.NeedsProvisioning, Pending: len(snapshot.Inbox) + len(l.Jobs),
+		Target: l.Target, Exists: !state.View.Missing, Policies: policiesOf(state), Owed: l.NeedsProvisioning, Pending: len(snapshot.Inbox) + len(l.Jobs),
 	}
-	for _, claim := range p.Ledger.Claims {
+	for _, claim := range state.Ledger.Claims {
 		switch {
+		case stopped(state, claim):
+			status.Refused = append(status.Refused, claimOf(state, claim))
 		case claim.Releasing:
 		case claim.Exclusive == attach.OtherPolicies:
-			status.Exclusive = append(status.Exclusive, claimOf(p, claim))
+			status.Exclusive = append(status.Exclusive, claimOf(state, claim))
 		case claim.Purpose == attach.ForceDetach:
-			status.ForceDetach = append(status.ForceDetach, claimOf(p, claim))
+			status.ForceDetach = append(status.ForceDetach, claimOf(state, claim))
 		}
 	}
 	if holder := snapshot.Holder; holder != nil {
 		status.Lock = &lockStatus{Holder: holder.Name, Until: holder.Until.UTC()}
 	}
-	return status
-}
-
-// policiesOf is all that is attached or claimed, with the boundaries last.
-func policiesOf(p *plan.State) []policyStatus {
-	statuses := []policyStatus{}
-	add := func(policy attach.Policy, boundary, attached bool, claims []*ledger.Claim) {
-		if (attached || len(claims) > 0) && !slices.ContainsFunc(statuses, func(s policyStatus) bool { return s.Boundary == boundary && s.Policy.Is(policy) }) {
-			status := policyStatus{Policy: policy, Boundary: boundary, Attached: attached, Claims: []claimStatus{}}
-			for _, claim := range claims {
-				status.Claims = append(status.Claims, claimOf(p, claim))
-			}
-			statuses = append(statuses, status)
-		}
+	if !status.Exists {
+		return status, nil
 	}
-	known := slices.Clone(p.View.Policies)
-	for _, claim := range p.Ledger.Claims {
-		known = append(known, claim.Policies...)
+	s.learnNames(ctx, l.Target)
+	status.Name = s.names.of(l.Target)
+	inline, err := inventory.Reader{IAM: s.provider.IAM, SSO: s.provider.SSO}.Inline(s.scanner.Paced(ctx), l.Target)
+	if status.Inline = inline; err != nil {
+		status.NotChecked = []string{"its inline policies: " + plainly(err)}
 	}
-	slices.SortStableFunc(known, func(a, b attach.Policy) int { return cmp.Compare(a.Key(), b.Key()) })
-	for _, policy := range known {
-		add(policy, false, policy.In(p.View.Policies), p.Wanting(policy))
-	}
-	if boundary := p.View.Boundary; boundary != "" {
-		add(boundary, true, true, bounding(p, boundary))
-	}
-	newest := p.ClaimedBoundary()
-	for _, claim := range p.Ledger.Claims {
-		if claim == newest || claim.Purpose == attach.Boundary && p.IsRemade(claim) {
-			add(claim.Policies[0], true, false, bounding(p, claim.Policies[0]))
-		}
-	}
-	return statuses
-}
-
-// bounding is the live claims that name the policy as the boundary.
-func bounding(p *plan.State, policy attach.Policy) []*ledger.Claim {
-	return slices.DeleteFunc(slices.Clone(p.Ledger.Claims), func(claim *ledger.Claim) bool {
-		return claim.Purpose != attach.Boundary || claim.Releasing || !policy.In(claim.Policies)
-	})
-}
-
-func claimOf(p *plan.State, claim *ledger.Claim) claimStatus {
-	return claimStatus{ID: claim.ID, Owner: claim.Owner, Since: claim.Since.UTC(), Remade: p.IsRemade(claim)}
+	return status, ctx.Err()
 }
 
 func (t targetStatus) write(p *page) {
 	p.line("%s", t.Target)
 	for _, policy := range t.Policies {
-		state, tone, name := "claimed", green, string(policy.Policy)
+		state, tone, name, by, note := "claimed", green, string(policy.Policy), policy.Claims, ""
 		switch {
 		case !policy.Attached:
 			state, tone = "missing", red
+		case len(policy.Refused) > 0:
+			state, tone, by = "refused", red, policy.Refused
 		case len(policy.Claims) == 0:
 			state, tone = "unclaimed", yellow
+		case policy.Outlives:
+			note = "stays after its claims"
 		}
 		if policy.Boundary {
 			name += " (boundary)"
 		}
-		p.row(tone, state, name, cmp.Or(owners(policy.Claims), "-"))
+		p.row(tone, state, name, cmp.Or(owners(by), "-"), note)
+	}
+	for _, name := range t.Inline {
+		p.row(plain, "inline", name, "-", "outside policylatch's care")
 	}
 	switch {
 	case !t.Exists:
@@ -194,6 +170,9 @@ func (t targetStatus) write(p *page) {
 	if len(t.ForceDetach) > 0 {
 		p.line("ForceDetach: %s", owners(t.ForceDetach))
 	}
+	for _, claim := range t.Refused {
+		p.line("Refused: %s could not be released. %s", claim.Owner, claim.Refusal)
+	}
 	if t.Owed {
 		p.line("Provisioning: owed")
 	}
@@ -205,6 +184,7 @@ func (t targetStatus) write(p *page) {
 	} else {
 		p.line("Lock: held by %s, until %s unless renewed", t.Lock.Holder, stamp(t.Lock.Until))
 	}
+	writeNotChecked(p, t.NotChecked)
 }
 
 func owners(claims []claimStatus) string {

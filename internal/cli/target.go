@@ -40,7 +40,7 @@ func (s *session) target(ctx context.Context, text string) (attach.Target, error
 		return attach.Target{}, errors.New("permission sets are switched off in this install; set the provider's IdentityCenterRegion")
 	}
 	// Without the table the lookup remembers nothing, and so needs no right to write.
-	target, err := lookup.New(s.provider.IAM, s.provider.SSO, nil, "", nil).PermissionSet(ctx, parts[1])
+	target, err := lookup.New(s.provider.IAM, s.provider.SSO, nil, "", nil).PermissionSet(s.scanner.Paced(ctx), parts[1])
 	if fault, ok := errors.AsType[*props.Error](err); ok {
 		return target, fmt.Errorf("the target %s; check the name and Identity Center's region, or give the set's ARN", fault.Cause)
 	}
@@ -60,12 +60,16 @@ func (s *session) checkAccount(ctx context.Context, target attach.Target, accoun
 	return err
 }
 
-// survey reads the ledger of a TARGET argument, and what AWS shows of it.
-func (s *session) survey(ctx context.Context, text string) (ledgers.Snapshot, *plan.State, error) {
+func (s *session) surveyArgument(ctx context.Context, text string) (ledgers.Snapshot, *plan.State, error) {
 	target, err := s.target(ctx, text)
 	if err != nil {
 		return ledgers.Snapshot{}, nil, err
 	}
+	return s.survey(ctx, target)
+}
+
+// survey reads a target's ledger, and what AWS shows of it. A target that neither knows is an error.
+func (s *session) survey(ctx context.Context, target attach.Target) (ledgers.Snapshot, *plan.State, error) {
 	snapshot, err := s.provider.Ledgers.Read(ctx, target)
 	if err != nil {
 		return snapshot, nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/plan"
@@ -15,12 +16,16 @@ import (
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
-// explanation is one use of a policy on a target. A policy can have two: as an
-// attachment and as the boundary.
+type explanations struct {
+	Target   attach.Target `json:"target"`
+	Name     string        `json:"name,omitempty"`
+	Policies []explanation `json:"policies"`
+}
+
 type explanation struct {
 	policyStatus
-	// Outlives says that it would stay once all its claims had gone.
-	Outlives bool `json:"outlives"`
+	// ToAttach says how to get back a policy that is claimed and missing.
+	ToAttach string `json:"toAttach,omitempty"`
 	// ToDetach says what would have to happen for it to go.
 	ToDetach string `json:"toDetach"`
 }
@@ -37,96 +42,97 @@ func (o *options) whyCommand() *cobra.Command {
 }
 
 func why(ctx context.Context, s *session, args []string) error {
-	_, p, err := s.survey(ctx, args[0])
+	_, state, err := s.surveyArgument(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	target, explanations := p.Ledger.Target, []explanation{}
-	for _, status := range policiesOf(p) {
-		if !spells(args[1], status.Policy) {
+	target := state.Ledger.Target
+	s.learnNames(ctx, target)
+	result := explanations{target, s.names.of(target), []explanation{}}
+	for _, status := range policiesOf(state) {
+		if !inventory.Spells(args[1], status.Policy) {
 			continue
 		}
-		for i, claim := range status.Claims {
-			if status.Claims[i].Standing, err = s.scanner.Standing(ctx, claim.Owner, claim.ID); err != nil {
-				return err
+		for _, claims := range [][]claimStatus{status.Claims, status.Refused} {
+			for i, claim := range claims {
+				if claims[i].Standing, err = s.scanner.Standing(ctx, claim.Owner, claim.ID); err != nil {
+					return err
+				}
 			}
 		}
-		explanations = append(explanations, explain(p, status))
+		e := explanation{policyStatus: status, ToDetach: toDetach(state, status)}
+		if !status.Attached {
+			e.ToAttach = toAttach(state, status, s.names.in(target.String()))
+		}
+		result.Policies = append(result.Policies, e)
 	}
-	return s.show(map[string]any{"target": target, "policies": explanations}, func(p *page) {
-		if len(explanations) == 0 {
+	return s.show(result, func(p *page) {
+		if len(result.Policies) == 0 {
 			p.line("%s is not attached to %s, and nothing claims it.", props.Quote(args[1]), target)
 		}
-		for _, e := range explanations {
+		for _, e := range result.Policies {
 			e.write(p, target)
 		}
 	})
 }
 
-// spells reports whether a POLICY argument can mean the policy.
-func spells(text string, policy attach.Policy) bool {
-	given := attach.Policy(text)
+// toAttach is "" if no resource wants the policy any more.
+func toAttach(state *plan.State, status policyStatus, target string) string {
+	live := slices.DeleteFunc(slices.Clone(status.Claims), func(c claimStatus) bool { return c.Standing.Orphaned() })
 	switch {
-	case strings.HasPrefix(text, "arn:") && (!policy.IsReference() || strings.Contains(text, ":iam::aws:")):
-		return policy.Is(given)
-	case strings.HasPrefix(text, "arn:"):
-		// A reference stands for the policy of that path and name in any account.
-	case strings.Contains(text, "/"):
-		given = attach.Policy("/" + strings.TrimPrefix(text, "/"))
-	default:
-		return strings.EqualFold(text, policy.Name())
+	case len(live) == 0:
+		return ""
+	case state.View.Missing:
+		return fmt.Sprintf("The %s does not exist. Create it, then change the Trigger of %s and deploy.", state.Ledger.Target.Kind.Noun(), live[0].Owner)
+	case !slices.ContainsFunc(live, func(c claimStatus) bool { return !c.Remade }):
+		return fmt.Sprintf("To put it on the new %s: change the Trigger of %s, and deploy.", state.Ledger.Target.Kind.Noun(), live[0].Owner)
 	}
-	return given.Path() == policy.Path() && strings.EqualFold(given.Name(), policy.Name())
+	return fmt.Sprintf("To put it back: run \"policylatch repair %s\".", target)
 }
 
-func explain(p *plan.State, status policyStatus) explanation {
-	e := explanation{policyStatus: status, Outlives: p.Outlives(status.Policy)}
-	var original attach.Policy
-	if status.Boundary {
-		original = p.Ledger.Boundary.Original
-		e.Outlives = len(status.Claims) == 0 || original.Is(status.Policy)
-	}
-	if len(status.Claims) == 0 {
-		e.ToDetach = unclaimedAdvice(p, status)
-		return e
+func toDetach(state *plan.State, status policyStatus) string {
+	claims := slices.Concat(status.Claims, status.Refused)
+	if len(claims) == 0 {
+		return unclaimedAdvice(state, status)
 	}
 	var steps []string
-	for _, claim := range status.Claims {
+	for _, claim := range claims {
 		step := fmt.Sprintf("remove it from %s", claim.Owner)
 		if claim.Standing.Orphaned() {
 			step = fmt.Sprintf("run \"policylatch release --detach %s\"", claim.ID)
+		} else if claim.Refusal != "" {
+			step = fmt.Sprintf("mend what the refusal names, then retry the delete or rollback of stack %s", claim.StackName())
 		}
 		if !slices.Contains(steps, step) {
 			steps = append(steps, step)
 		}
 	}
-	verb := "To detach it"
 	if !status.Attached {
-		verb = "To end the claims"
+		return fmt.Sprintf("If it should stay off: %s.", strings.Join(steps, ", and "))
 	}
-	e.ToDetach = fmt.Sprintf("%s: %s.", verb, strings.Join(steps, ", and "))
-	switch {
-	case !status.Attached:
-	case e.Outlives:
-		e.ToDetach += " Even then it stays, since no claim put it there: take it off by hand afterwards."
-	case original != "":
-		e.ToDetach += fmt.Sprintf(" After the last claim, the boundary goes back to %s.", original)
+	advice := fmt.Sprintf("To detach it: %s.", strings.Join(steps, ", and "))
+	switch original := state.Ledger.Boundary.Original; {
+	case status.Outlives:
+		advice += " Even then it stays, since no claim is known to have put it there: take it off by hand afterwards."
+	case status.Boundary && original != "":
+		advice += fmt.Sprintf(" After the last claim, the boundary goes back to %s.", original)
 	}
-	return e
+	return advice
 }
 
-func unclaimedAdvice(p *plan.State, status policyStatus) string {
-	for _, claim := range drift.Claims(p.Ledger) {
-		removals, _ := p.Exclusions(claim.Terms)
-		if !status.Boundary && !claim.Releasing && !p.IsRemade(claim) && status.Policy.In(removals) {
+func unclaimedAdvice(state *plan.State, status policyStatus) string {
+	for _, claim := range drift.Claims(state.Ledger) {
+		removals, _ := state.Exclusions(claim.Terms)
+		if !status.Boundary && !claim.Releasing && !state.IsRemade(claim) && status.Policy.In(removals) {
 			return fmt.Sprintf("%s is exclusive, so its next update, or \"policylatch repair\", detaches it.", claim.Owner)
 		}
 	}
-	return "Something other than policylatch put it there, or a claim left it behind. Take it off there, or by hand."
+	return `"policylatch history" says whether a claim left it behind, and "policylatch drift" whether the table has lost its claim. ` +
+		"Otherwise something else put it there: take it off there, or by hand."
 }
 
 var standingWords = map[drift.Standing]string{
-	drift.Deploying: "its stack is being deployed", drift.StackGone: "its stack is gone", drift.ResourceGone: "its resource is gone",
+	drift.Deploying: "a deploy is changing it", drift.StackGone: "its stack is gone", drift.ResourceGone: "its resource is gone",
 }
 
 func (e explanation) write(p *page, target attach.Target) {
@@ -137,10 +143,13 @@ func (e explanation) write(p *page, target attach.Target) {
 	if !e.Attached {
 		state = "not " + state
 	}
-	if len(e.Claims) == 0 {
-		p.line("%s is %s %s, and nothing claims it.", e.Policy, state, target)
-	} else {
+	switch {
+	case len(e.Claims) > 0:
 		p.line("%s is %s %s, and has %s:", e.Policy, state, target, terminal.Count(len(e.Claims), "claim"))
+	case len(e.Refused) > 0:
+		p.line("%s is still %s %s, because its removal was refused:", e.Policy, state, target)
+	default:
+		p.line("%s is %s %s, and nothing claims it.", e.Policy, state, target)
 	}
 	for _, claim := range e.Claims {
 		note, tone := standingWords[claim.Standing], green
@@ -151,6 +160,12 @@ func (e explanation) write(p *page, target attach.Target) {
 			tone = yellow
 		}
 		p.row(tone, claim.String(), "since "+stamp(claim.Since), claim.ID, note)
+	}
+	for _, claim := range e.Refused {
+		p.row(red, claim.String(), claim.ID, claim.Refusal)
+	}
+	if e.ToAttach != "" {
+		p.line("%s", e.ToAttach)
 	}
 	p.line("%s", e.ToDetach)
 }

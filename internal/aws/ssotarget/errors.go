@@ -54,7 +54,7 @@ func (a Adapter) refuse(ctx context.Context, target attach.Target, what string, 
 	if advice := KeyAdvice(target.InstanceARN(), err); advice != "" {
 		return refusal.Explain(err, what, advice+" "+refusal.TryAgain)
 	}
-	advice, interrupted := a.instanceAdvice(ctx, target)
+	advice, interrupted := a.InstanceAdvice(ctx, target)
 	if interrupted != nil {
 		return interrupted
 	}
@@ -70,16 +70,16 @@ func (a Adapter) refuse(ctx context.Context, target attach.Target, what string, 
 // what a region other than the instance's own answers (assumption replica-region),
 // and to take that for a set or an attachment that is gone would leave a policy attached.
 func (a Adapter) doubtNotFound(ctx context.Context, target attach.Target, what string, notFound error) error {
-	advice, err := a.instanceAdvice(ctx, target)
+	advice, err := a.InstanceAdvice(ctx, target)
 	if advice == "" {
 		return err
 	}
 	return refusal.Explain(notFound, what, advice)
 }
 
-// instanceAdvice says why the client's region cannot serve the target's instance.
+// InstanceAdvice says why the client's region cannot serve the target's instance.
 // It is "" if it can, or if AWS refuses to say. An error is an interruption.
-func (a Adapter) instanceAdvice(ctx context.Context, target attach.Target) (string, error) {
+func (a Adapter) InstanceAdvice(ctx context.Context, target attach.Target) (string, error) {
 	region := a.Client.Options().Region
 	for pages := ssoadmin.NewListInstancesPaginator(a.Client, &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)

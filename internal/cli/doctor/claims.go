@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func (e *examination) checkClaims(ctx context.Context) (results []Result, _ erro
 }
 
 // gaps says what the settings lack for a claim. A principal that is gone needs nothing: its Delete changes nothing.
-func (e *examination) gaps(c claim, principals map[string]string) (gaps []string) {
+func (e *examination) gaps(c claim, principals map[string]string) []string {
 	arn := c.target.Name
 	if c.target.Kind == attach.PermissionSet && e.install.IdentityCenterRegion() == "" {
 		return []string{"IdentityCenterRegion is none"}
@@ -78,16 +77,7 @@ func (e *examination) gaps(c claim, principals map[string]string) (gaps []string
 			return nil
 		}
 	}
-	if !e.limits.Targets.Allows(arn) {
-		gaps = append(gaps, "AllowedTargets does not cover "+arn)
-	}
-	list, parameter := e.limits.Granting(c.purpose)
-	for _, policy := range c.policies {
-		if !list.Allows(string(policy)) {
-			gaps = append(gaps, fmt.Sprintf("%s does not cover %s", parameter, policy))
-		}
-	}
-	return gaps
+	return drift.Uncovered(e.limits, arn, c.purpose, c.policies)
 }
 
 // principalARNs gives the ARN, and so the path, of each principal by its key. It lists each

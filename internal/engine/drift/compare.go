@@ -1,9 +1,12 @@
 package drift
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -23,118 +26,193 @@ const (
 
 // inspect checks one target. The snapshot may be minutes old and no lock is held,
 // so a difference counts only if the ledger was the same before and after the look.
-func (s *Scanner) inspect(ctx context.Context, snapshot ledgers.Snapshot) ([]Finding, error) {
+func (s *Scanner) inspect(ctx context.Context, snapshot ledgers.Snapshot) (Report, error) {
 	for looks := 1; ; looks++ {
 		began := time.Now()
-		findings, err := s.compare(ctx, snapshot)
-		if err != nil || len(findings) == 0 {
-			return nil, err
+		report, err := s.compare(ctx, snapshot)
+		if err != nil || len(report.Findings) == 0 {
+			return report, err
 		}
 		fresh, err := s.provider.Ledgers.Read(ctx, snapshot.Ledger.Target)
 		if err != nil {
-			return nil, err
+			return Report{}, err
 		}
 		listed := listedBy(fresh.Ledger)
-		steady := reflect.DeepEqual(fresh.Ledger, snapshot.Ledger) && !began.Before(listed)
-		if steady || looks == maxLooks {
-			// On a target that is never quiet, the findings of untouched claims still stand.
-			return slices.DeleteFunc(findings, func(f Finding) bool {
-				return !steady && (f.Claim == "" || !reflect.DeepEqual(fresh.Ledger.Claim(f.Claim), snapshot.Ledger.Claim(f.Claim)) ||
-					f.Kind == Extra && fresh.Ledger.Origin(f.Policy) != ledger.Untracked)
-			}), nil
+		switch {
+		case fresh.SameLedger(snapshot) && !began.Before(listed):
+			return report, nil
+		case looks == maxLooks:
+			return withoutMoving(report, snapshot.Ledger, fresh.Ledger), nil
 		}
 		if err := retry.Sleep(ctx, min(time.Until(listed), listLag)); err != nil {
-			return nil, err
+			return Report{}, err
 		}
 		snapshot = fresh
 	}
 }
 
+// withoutMoving keeps, on a target that is never quiet, the findings of the claims that were not touched.
+func withoutMoving(report Report, before, after *ledger.Ledger) Report {
+	found := len(report.Findings)
+	report.Findings = slices.DeleteFunc(report.Findings, func(f Finding) bool {
+		return f.Claim == "" || !reflect.DeepEqual(after.Claim(f.Claim), before.Claim(f.Claim)) || f.Kind == Extra && beingChanged(after, f.Policy)
+	})
+	if len(report.Findings) < found {
+		report.NotChecked = append(report.NotChecked, fmt.Sprintf("part of %s, which deploys kept changing", before.Target))
+	}
+	return report
+}
+
 // listedBy is when lists can be expected to show all our changes.
 func listedBy(l *ledger.Ledger) (at time.Time) {
 	for _, write := range l.Writes() {
-		if shown := write.At.Add(listLag); shown.After(at) {
-			at = shown
+		if write.At.Add(listLag).After(at) {
+			at = write.At.Add(listLag)
 		}
 	}
 	return at
 }
 
-func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) ([]Finding, error) {
-	l := snapshot.Ledger
+func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Report, error) {
+	l, report := snapshot.Ledger, Report{Targets: 1}
 	scope := targets.Everything
-	scope.Boundary = l.Target.Kind != attach.PermissionSet || (&plan.State{Ledger: l}).ClaimedBoundary() != nil
-	p, err := s.look(ctx, l, scope)
-	if err != nil {
-		return nil, err
+	scope.Boundary = l.Target.Kind != attach.PermissionSet || slices.ContainsFunc(l.Claims, func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary })
+	// state is nil if AWS will not show the target. Its stacks can still be asked.
+	state, err := s.look(ctx, l, scope)
+	if refusal := targets.AsRefusal(err); refusal != nil {
+		report.Findings = []Finding{{Kind: Unreadable, Target: l.Target, Detail: refusal.Reason}}
+	} else if err != nil {
+		return Report{}, err
 	}
-	var findings []Finding
-	pending := pendingClaims(snapshot, p.ReadAt)
-	for _, claim := range Claims(p.Ledger) {
-		if slices.Contains(pending, claim.ID) {
-			continue
-		}
-		standing, err := s.Standing(ctx, claim.Owner, claim.ID)
-		if err != nil {
-			return nil, err
-		}
-		for _, finding := range differences(p, claim, standing) {
-			if finding.Kind == Extra && l.Origin(finding.Policy) != ledger.Untracked && len(pending) > 0 {
-				continue // A round is detaching it.
+	pending := pendingClaims(snapshot)
+	for _, claim := range Claims(l) {
+		standing := Deploying
+		if !slices.Contains(pending, claim.ID) {
+			if standing, err = s.Standing(ctx, claim.Owner, claim.ID); err != nil {
+				return Report{}, err
 			}
-			finding.Target, finding.Claim, finding.Owner = l.Target, claim.ID, claim.Owner
-			findings = append(findings, finding)
+		}
+		var findings []Finding
+		// A stack that waits after a refusal is not at rest, and the refusal is what its operator must see.
+		if claim.Releasing && !slices.Contains(pending, claim.ID) && (standing == Live || claim.Refusal != "") {
+			findings = refusals(state, claim)
+		}
+		switch {
+		case standing == Deploying && len(findings) == 0:
+			report.passOver(claim.Owner)
+			continue
+		case standing == StackGone:
+			findings = append(findings, Finding{Kind: Orphaned, Detail: "the stack of claim " + claim.ID + " is gone"})
+		case standing == ResourceGone:
+			findings = append(findings, Finding{Kind: Orphaned, Detail: "the stack no longer has claim " + claim.ID})
+		case state != nil && !claim.Releasing:
+			findings = differences(state, state.Ledger.Claim(claim.ID))
+		}
+		report.Claims++
+		for _, finding := range findings {
+			if finding.Kind != Extra || len(pending) == 0 || !beingChanged(l, finding.Policy) {
+				finding.Target, finding.Claim, finding.Owner = l.Target, claim.ID, claim.Owner
+				report.Findings = append(report.Findings, finding)
+			}
 		}
 	}
-	if l.NeedsProvisioning && len(pending) == 0 && !p.View.Missing {
-		findings = append(findings, Finding{Kind: Owed, Target: l.Target, Detail: "its last change has not been provisioned"})
+	if l.NeedsProvisioning && len(pending) == 0 && state != nil && !state.View.Missing {
+		report.Findings = append(report.Findings, Finding{Kind: Owed, Target: l.Target, Detail: "its last change has not been provisioned"})
 	}
-	return findings, nil
+	return report, nil
 }
 
 // pendingClaims is the claims that an event is still working on.
-func pendingClaims(snapshot ledgers.Snapshot, now time.Time) (claims []string) {
+func pendingClaims(snapshot ledgers.Snapshot) (claims []string) {
 	requests := slices.Clone(snapshot.Inbox)
 	for _, job := range snapshot.Ledger.Jobs {
 		requests = append(requests, job.Request)
 	}
 	for _, request := range requests {
-		if now.Before(request.Deadline) {
+		if time.Now().Before(request.Deadline) {
 			claims = append(claims, request.Claim)
 		}
 	}
 	return claims
 }
 
-// differences is how the view falls short of one settled claim.
-func differences(p *plan.State, claim *ledger.Claim, standing Standing) (findings []Finding) {
-	noun := p.Ledger.Target.Kind.Noun()
-	switch {
-	case standing == StackGone:
-		return []Finding{{Kind: Orphaned, Detail: "the stack of claim " + claim.ID + " is gone"}}
-	case standing == ResourceGone:
-		return []Finding{{Kind: Orphaned, Detail: "the stack no longer has claim " + claim.ID}}
-	case standing == Deploying, claim.Releasing:
-		return nil
-	case p.View.Missing:
-		return []Finding{{Kind: Gone, Detail: "the " + noun + " does not exist"}}
-	case p.IsRemade(claim):
-		return []Finding{{Kind: Remade, Detail: "the " + noun + " was deleted and made again since the claim"}}
-	case claim == p.ClaimedBoundary() && !p.View.Boundary.In(claim.Policies):
-		detail := "there is no permissions boundary"
-		if p.View.Boundary != "" {
-			detail = "the permissions boundary is " + string(p.View.Boundary)
+// beingChanged reports whether a round has taken up a policy that no live claim wants.
+func beingChanged(l *ledger.Ledger, policy attach.Policy) bool {
+	return l.Origin(policy) != ledger.Untracked || slices.ContainsFunc(l.Jobs, func(job *ledger.Job) bool {
+		return slices.ContainsFunc(job.Marks, func(mark ledger.Mark) bool { return !mark.Boundary && mark.Policy.Is(policy) })
+	})
+}
+
+// Left is the policies, or the boundary, that a claim should have taken with it and that are still there.
+func Left(state *plan.State, claim *ledger.Claim) []attach.Policy {
+	return slices.DeleteFunc(slices.Clone(claim.Policies), func(policy attach.Policy) bool {
+		if claim.Purpose == attach.Boundary {
+			inForce := state.ClaimedBoundary()
+			return !policy.Is(state.View.Boundary) || policy.Is(state.Ledger.Boundary.Original) || inForce != nil && policy.In(inForce.Policies)
 		}
-		return []Finding{{Kind: Missing, Policy: claim.Policies[0], Detail: detail}}
+		return !policy.In(state.View.Policies) || len(state.Wanting(policy)) > 0 || state.Outlives(policy)
+	})
+}
+
+// RefusalOf says why a claim that is being released is still there.
+func RefusalOf(claim *ledger.Claim) string {
+	return cmp.Or(claim.Refusal, "Its release did not finish; the stack's events have the reason.")
+}
+
+// refusals reports a claim whose release has stopped, once for each policy that it left.
+func refusals(state *plan.State, claim *ledger.Claim) (findings []Finding) {
+	if state != nil {
+		for _, policy := range Left(state, claim) {
+			findings = append(findings, Finding{Kind: Refused, Policy: policy, Detail: RefusalOf(claim)})
+		}
+	}
+	if len(findings) == 0 {
+		return []Finding{{Kind: Refused, Detail: RefusalOf(claim)}}
+	}
+	return findings
+}
+
+// differences is how the view, or the allow-lists, fall short of one live claim.
+func differences(state *plan.State, claim *ledger.Claim) (findings []Finding) {
+	noun := state.Ledger.Target.Kind.Noun()
+	switch {
+	case state.View.Missing:
+		return []Finding{{Kind: Gone, Detail: "the " + noun + " does not exist"}}
+	case state.IsRemade(claim):
+		return []Finding{{Kind: Remade, Detail: "the " + noun + " was deleted and made again since the claim"}}
+	case claim == state.ClaimedBoundary() && !state.View.Boundary.In(claim.Policies):
+		detail := "there is no permissions boundary"
+		if state.View.Boundary != "" {
+			detail = "the permissions boundary is " + string(state.View.Boundary)
+		}
+		findings = append(findings, Finding{Kind: Missing, Policy: claim.Policies[0], Detail: detail})
 	}
 	for _, policy := range claim.Policies {
-		if !policy.In(p.View.Policies) && slices.Contains(p.Wanting(policy), claim) {
+		if !policy.In(state.View.Policies) && slices.Contains(state.Wanting(policy), claim) {
 			findings = append(findings, Finding{Kind: Missing, Policy: policy, Detail: "claimed, and not attached"})
 		}
 	}
-	removals, left := p.Exclusions(claim.Terms)
+	removals, left := state.Exclusions(claim.Terms)
 	for _, policy := range slices.Concat(removals, left) {
 		findings = append(findings, Finding{Kind: Extra, Policy: policy, Detail: "unclaimed, under an exclusive list"})
 	}
+	if gaps := Uncovered(state.Limits, state.View.Identity.ARN, claim.Purpose, claim.Policies); len(gaps) > 0 {
+		findings = append(findings, Finding{Kind: NotAllowed, Detail: strings.Join(gaps, "; ")})
+	}
 	return findings
+}
+
+// Uncovered says what the allow-lists lack for a claim on the target with that
+// ARN. The function's role may not change what they leave out.
+func Uncovered(limits attach.Limits, targetARN string, purpose attach.Purpose, policies []attach.Policy) (gaps []string) {
+	if !limits.Targets.Allows(targetARN) {
+		gaps = append(gaps, "AllowedTargets does not cover "+targetARN)
+	}
+	list, parameter := limits.Granting(purpose)
+	for _, policy := range policies {
+		if !list.Allows(string(policy)) {
+			gaps = append(gaps, fmt.Sprintf("%s does not cover %s", parameter, policy))
+		}
+	}
+	return gaps
 }

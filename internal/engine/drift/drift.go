@@ -1,12 +1,12 @@
-// Package drift compares the ledgers with what AWS shows. It only reads, takes
-// no lock, and paces its calls so that deploys keep their share of each rate limit.
+// Package drift compares the table with what IAM, Identity Center and the stacks
+// show. It only reads, takes no lock, and paces its calls so that deploys keep
+// their share of each rate limit. Whatever it does not check, it says.
 package drift
 
 import (
-	"cmp"
 	"context"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -16,66 +16,20 @@ import (
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
-// width is how many targets of one service are read at a time, which is enough to take every turn.
+// width is how many targets of one service are read at a time.
 const width = 4
-
-// Kind says how AWS differs from a ledger.
-type Kind string
-
-// The kinds of finding.
-const (
-	// Missing is a claimed policy or boundary that the target lacks.
-	Missing Kind = "missing"
-	// Extra is an unclaimed attachment that an exclusive claim forbids.
-	Extra Kind = "extra"
-	// Owed is a permission set whose accounts may lack its last change.
-	Owed Kind = "owed"
-	// Remade is a claim made for an earlier principal of the target's name.
-	Remade Kind = "remade"
-	// Gone is a claim whose target no longer exists.
-	Gone Kind = "gone"
-	// Orphaned is a claim whose stack or resource no longer exists.
-	Orphaned Kind = "orphaned"
-)
-
-// Finding is one difference.
-type Finding struct {
-	Kind   Kind          `json:"kind"`
-	Target attach.Target `json:"target"`
-	Policy attach.Policy `json:"policy,omitempty"`
-	Claim  string        `json:"claim,omitempty"`
-	Owner  attach.Owner  `json:"owner,omitzero"`
-	Detail string        `json:"detail"`
-	// Eviction is set when the claim is on other targets and its policy is
-	// exclusive to them. MaxRemovals is the resource's own.
-	Eviction *ledger.Terms `json:"-"`
-}
-
-// Report is the result of a scan.
-type Report struct {
-	// Targets and Claims count what was checked.
-	Targets  int       `json:"targets"`
-	Claims   int       `json:"claims"`
-	Findings []Finding `json:"findings"`
-	// Deploying names the stacks whose claims were passed over, because they
-	// are in the middle of a deploy.
-	Deploying []string `json:"deploying,omitempty"`
-}
-
-// Count is the number of findings of one kind.
-func (r Report) Count(kind Kind) (n int) {
-	for _, finding := range r.Findings {
-		if finding.Kind == kind {
-			n++
-		}
-	}
-	return n
-}
 
 // Scanner reads one install. It reads each stack once, so make a new one for each scan.
 type Scanner struct {
-	// Progress, if set, is told of each finished target, by one goroutine at a time.
-	Progress func(done, total int)
+	// Progress, if set, is told how far a stage has come, from several goroutines.
+	Progress func(stage string, done, total int)
+	// Regions are searched for lost claims, besides the provider's own and those that the table names.
+	Regions []string
+	// Denied, if set, recognises a denial of the caller. A scan that may not
+	// search the stacks then says so, and goes on.
+	Denied func(error) bool
+	// ClaimsOnly leaves out the search for lost claims, which reads every stack.
+	ClaimsOnly bool
 
 	provider *provider.Provider
 	pace     *pace.Limiters
@@ -85,45 +39,55 @@ type Scanner struct {
 // New returns a scanner. It makes no call.
 func New(p *provider.Provider) *Scanner { return &Scanner{provider: p, pace: pace.New()} }
 
+// Paced has the calls under the context share the scanner's rate limits.
+func (s *Scanner) Paced(ctx context.Context) context.Context { return pace.With(ctx, s.pace) }
+
+// selection is the keys of the targets that a scan is about. An empty one has them all.
+type selection map[string]bool
+
+func (s selection) has(target attach.Target) bool { return len(s) == 0 || s[target.Key()] }
+
 // Scan checks the given targets, or all. With an error the scan is unfinished,
 // and the report holds what was found until then.
 func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, error) {
-	report := Report{Findings: []Finding{}}
+	wanted := selection{}
+	for _, target := range only {
+		wanted[target.Key()] = true
+	}
+	var total tally
 	contents, err := s.ReadTable(ctx)
-	if err != nil {
-		return report, err
+	if err == nil {
+		err = s.checkClaims(ctx, contents, wanted, &total)
 	}
-	wanted := func(target attach.Target) bool {
-		return len(only) == 0 || slices.ContainsFunc(only, func(t attach.Target) bool { return t.Key() == target.Key() })
+	if err == nil {
+		err = s.findLost(ctx, contents, wanted, &total)
 	}
-	snapshots := slices.DeleteFunc(contents.Snapshots, func(s ledgers.Snapshot) bool { return !wanted(s.Ledger.Target) })
+	total.Findings = withoutDeclaredExtras(total.Findings)
+	return total.sorted(), err
+}
 
-	var mu sync.Mutex
-	err = s.Each(snapshots, func(i int) error {
-		findings, err := s.inspect(ctx, snapshots[i])
-		if err != nil {
-			return err
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		report.Targets++
-		report.Claims += len(Claims(snapshots[i].Ledger))
-		report.Findings = append(report.Findings, findings...)
-		return nil
+// Lost is the part of a scan that searches the stacks for claims which the table lacks.
+func (s *Scanner) Lost(ctx context.Context, contents Contents) (Report, error) {
+	var total tally
+	err := s.findLost(ctx, contents, nil, &total)
+	return total.sorted(), err
+}
+
+func (s *Scanner) checkClaims(ctx context.Context, contents Contents, wanted selection, total *tally) error {
+	snapshots := slices.DeleteFunc(slices.Clone(contents.Snapshots), func(s ledgers.Snapshot) bool { return !wanted.has(s.Ledger.Target) })
+	err := s.Each(snapshots, func(i int) error {
+		part, err := s.inspect(ctx, snapshots[i])
+		total.add(part)
+		return err
 	})
-	for _, record := range contents.exclusive {
+	for _, record := range contents.records {
 		if err == nil {
-			var findings []Finding
-			findings, err = s.strays(ctx, record, wanted)
-			report.Findings = append(report.Findings, findings...)
+			var part Report
+			part, err = s.strays(ctx, record, wanted)
+			total.add(part)
 		}
 	}
-	slices.SortFunc(report.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(a.Target.Key(), b.Target.Key()), cmp.Compare(a.Kind, b.Kind),
-			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Owner.String(), b.Owner.String()), cmp.Compare(a.Claim, b.Claim))
-	})
-	report.Deploying = s.stacks.passedOver()
-	return report, err
+	return err
 }
 
 // Each calls work for every snapshot and reports progress. IAM and Identity
@@ -131,8 +95,7 @@ func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, erro
 func (s *Scanner) Each(snapshots []ledgers.Snapshot, work func(i int) error) error {
 	var (
 		principals, sets []int
-		mu               sync.Mutex
-		done             int
+		done             atomic.Int64
 	)
 	for i, snapshot := range snapshots {
 		if snapshot.Ledger.Target.Kind == attach.PermissionSet {
@@ -145,10 +108,8 @@ func (s *Scanner) Each(snapshots []ledgers.Snapshot, work func(i int) error) err
 		return func() error {
 			_, err := parallel.Each(len(indexes), width, func(i int) error {
 				err := work(indexes[i])
-				mu.Lock()
-				defer mu.Unlock()
-				if done++; s.Progress != nil {
-					s.Progress(done, len(snapshots))
+				if s.Progress != nil {
+					s.Progress("Reading targets", int(done.Add(1)), len(snapshots))
 				}
 				return err
 			})

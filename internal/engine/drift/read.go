@@ -10,7 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/policylatch/policylatch/internal/aws/pace"
+	"github.com/policylatch/policylatch/internal/aws/ssotarget"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
@@ -21,12 +21,21 @@ import (
 	"github.com/policylatch/policylatch/internal/store/table"
 )
 
-// Contents is what a scan needs of the table.
+// Contents is what a scan needs of the table. The items were read at different moments.
 type Contents struct {
 	// Snapshots are the ledgers that are not idle, in order of their targets.
 	Snapshots []ledgers.Snapshot
-	// exclusive are the records of owners that keep a policy to their own targets.
-	exclusive []*owner.Record
+	// records are those that have a claim.
+	records map[attach.Owner]*owner.Record
+}
+
+// claim finds a claim on a target, or returns nil.
+func (c Contents) claim(target attach.Target, id string) *ledger.Claim {
+	i, found := slices.BinarySearchFunc(c.Snapshots, target.Key(), func(s ledgers.Snapshot, key string) int { return cmp.Compare(s.Ledger.Target.Key(), key) })
+	if !found {
+		return nil
+	}
+	return c.Snapshots[i].Ledger.Claim(id)
 }
 
 // ReadTable scans the table once.
@@ -37,9 +46,9 @@ func (s *Scanner) ReadTable(ctx context.Context) (Contents, error) {
 		FilterExpression:          aws.String("begins_with(pk, :ledger) OR sk = :record"),
 		ExpressionAttributeValues: table.Item{":ledger": table.String(ledgers.KeyPrefix), ":record": table.String(records.SortKey)},
 	})
-	var contents Contents
+	contents := Contents{records: map[attach.Owner]*owner.Record{}}
 	for pages.HasMorePages() {
-		page, err := pages.NextPage(pace.With(ctx, s.pace))
+		page, err := pages.NextPage(s.Paced(ctx))
 		if err != nil {
 			return Contents{}, table.Wrap(p.Table, err)
 		}
@@ -60,8 +69,8 @@ func (s *Scanner) ReadTable(ctx context.Context) (Contents, error) {
 func (s *Scanner) add(contents *Contents, item table.Item) error {
 	if table.Text(item["sk"]) == records.SortKey {
 		record, err := records.Decode(item)
-		if slices.ContainsFunc(record.Claims, exclusivePolicy) {
-			contents.exclusive = append(contents.exclusive, record)
+		if err == nil && len(record.Claims) > 0 {
+			contents.records[record.Owner] = record
 		}
 		return table.Wrap(s.provider.Table, err)
 	}
@@ -72,17 +81,31 @@ func (s *Scanner) add(contents *Contents, item table.Item) error {
 	return err
 }
 
+// record reads a resource's record as it is now.
+func (s *Scanner) record(ctx context.Context, resource attach.Owner) (*owner.Record, error) {
+	record, _, err := s.provider.Records.Load(ctx, owner.Event{Owner: resource})
+	return record, err
+}
+
 // Look reads the ledger's target. In the state that it returns AWS has the last
-// word: unlike a round's, it does not let our own recent changes overrule a list.
+// word. If AWS will not show the target, the error is a *targets.Refusal.
 func (s *Scanner) Look(ctx context.Context, l *ledger.Ledger) (*plan.State, error) {
 	return s.look(ctx, l, targets.Everything)
 }
 
 func (s *Scanner) look(ctx context.Context, l *ledger.Ledger, scope targets.Scope) (*plan.State, error) {
 	if l.Target.Kind == attach.PermissionSet && s.provider.IdentityCenterOff {
-		return nil, fmt.Errorf("%s cannot be read while permission sets are switched off; set the provider's IdentityCenterRegion", l.Target)
+		return nil, &targets.Refusal{Reason: fmt.Sprintf(
+			"%s cannot be read while permission sets are switched off; set the provider's IdentityCenterRegion", l.Target)}
 	}
-	view, err := s.provider.Adapters[l.Target.Kind].Look(pace.With(ctx, s.pace), l.Target, scope)
+	ctx = s.Paced(ctx)
+	view, err := s.provider.Adapters[l.Target.Kind].Look(ctx, l.Target, scope)
+	if l.Target.Kind == attach.PermissionSet && s.Denied != nil && s.Denied(err) {
+		// Reported: calls on a deleted instance are denied, which is no fault of the caller's.
+		if advice, _ := (ssotarget.Adapter{Client: s.provider.SSO}).InstanceAdvice(ctx, l.Target); advice != "" {
+			err = &targets.Refusal{Reason: l.Target.Title() + " could not be read. " + advice}
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

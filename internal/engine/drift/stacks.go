@@ -3,20 +3,18 @@ package drift
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
 	"github.com/policylatch/policylatch/internal/aws/pace"
-	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 // Standing says whether CloudFormation still holds a claim.
@@ -25,7 +23,8 @@ type Standing string
 // The standings.
 const (
 	Live Standing = "live"
-	// Deploying cannot be judged until its stack's deploy has ended.
+	// Deploying cannot be judged yet: CloudFormation is changing its resource, or a
+	// deploy that has not ended may still send its Delete.
 	Deploying    Standing = "deploying"
 	StackGone    Standing = "stack-gone"
 	ResourceGone Standing = "resource-gone"
@@ -41,130 +40,116 @@ type stackState struct {
 }
 
 // halted are the states in which a deploy waits to be retried or rolled back.
-// CloudFormation then holds physical ids that it does not list.
 var halted = []types.StackStatus{types.StackStatusCreateFailed, types.StackStatusUpdateFailed, types.StackStatusUpdateRollbackFailed}
 
+// atRest reports whether the stack lists every physical id that it holds. During a
+// deploy it also holds those that a replacement has superseded, or has yet to report.
+func (s stackState) atRest() bool {
+	return !strings.HasSuffix(string(s.status), "_IN_PROGRESS") && !slices.Contains(halted, s.status)
+}
+
+// stack is what a scan has read of one stack.
 type stack struct {
 	// reading is a lock that is held across calls. Unlike a mutex, it lets virtual time pass.
 	reading chan struct{}
-	state   stackState
-	// claims is nil until the stack has been read.
-	claims map[string]Standing
+	// state was read before resources, if it has been read.
+	state stackState
+	// resources are the custom ones, by physical id. It is nil until they have been listed.
+	resources map[string]stackwalk.Resource
+	// unlisted holds the standings of the claims that are not among them.
+	unlisted map[string]Standing
 }
 
 type stackCache struct {
-	mu        sync.Mutex
-	stacks    map[string]*stack
-	deploying map[string]bool
+	mu     sync.Mutex
+	stacks map[string]*stack
 }
 
-func (c *stackCache) get(id string) *stack {
+// lock returns a stack's entry, for the caller alone until it calls unlock.
+func (c *stackCache) lock(id string) (known *stack, unlock func()) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	if c.stacks == nil {
-		c.stacks, c.deploying = map[string]*stack{}, map[string]bool{}
+		c.stacks = map[string]*stack{}
 	}
 	if c.stacks[id] == nil {
-		c.stacks[id] = &stack{reading: make(chan struct{}, 1)}
+		c.stacks[id] = &stack{reading: make(chan struct{}, 1), unlisted: map[string]Standing{}}
 	}
-	return c.stacks[id]
-}
-
-func (c *stackCache) passOver(name string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.deploying[name] = true
-}
-
-func (c *stackCache) passedOver() []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Sorted(maps.Keys(c.deploying))
+	known = c.stacks[id]
+	c.mu.Unlock()
+	known.reading <- struct{}{}
+	return known, func() { <-known.reading }
 }
 
 // Standing asks the owner's stack about a claim that the caller has already read.
-func (s *Scanner) Standing(ctx context.Context, owner attach.Owner, claim string) (Standing, error) {
-	known := s.stacks.get(owner.StackID)
-	known.reading <- struct{}{}
-	defer func() { <-known.reading }()
-	standing, err := s.standing(pace.With(ctx, s.pace), known, owner.StackID, claim)
-	switch {
-	case retry.Code(err) != "" && !retry.WasInterrupted(err):
-		return "", fmt.Errorf("stack %s could not be read: %s", owner.StackName(), retry.Message(err))
-	case err != nil:
-		return "", fmt.Errorf("stack %s could not be read: %w", owner.StackName(), err)
-	case standing == Deploying:
-		s.stacks.passOver(owner.StackName())
-	}
-	return standing, nil
-}
-
-func (s *Scanner) standing(ctx context.Context, known *stack, id, claim string) (standing Standing, err error) {
+// A stack that is busy, or stuck, with other resources holds its claim as usual.
+func (s *Scanner) Standing(ctx context.Context, owner attach.Owner, claim string) (standing Standing, err error) {
+	ctx = pace.With(ctx, s.pace)
+	known, unlock := s.stacks.lock(owner.StackID)
+	defer unlock()
 	if known.state.status == "" {
-		if known.state, err = s.describe(ctx, id); err != nil {
+		// A list from before this read would prove nothing about the state that it shows.
+		known.resources = nil
+		if known.state, err = s.describe(ctx, owner); err != nil {
 			return "", err
 		}
 	}
-	switch status := known.state.status; {
-	case status == types.StackStatusDeleteComplete:
+	if known.state.status == types.StackStatusDeleteComplete {
 		return StackGone, nil
-	case strings.HasSuffix(string(status), "_IN_PROGRESS"):
+	}
+	if err := s.list(ctx, known, owner.StackID); err != nil {
+		return "", err
+	}
+	switch resource, listed := known.resources[claim]; {
+	case listed && resource.Changing():
+		return Deploying, nil
+	case listed:
+		return Live, nil
+	case !known.state.atRest():
 		return Deploying, nil
 	}
-	if known.claims == nil {
-		if known.claims, err = s.resources(ctx, id); err != nil {
-			return "", err
-		}
-	}
-	if known.claims[claim] == "" {
+	if known.unlisted[claim] == "" {
 		// The list proves the claim gone only if no deploy has touched the stack since.
-		state, err := s.describe(ctx, id)
+		state, err := s.describe(ctx, owner)
 		if err != nil {
 			return "", err
 		}
-		known.claims[claim] = ResourceGone
-		if state.status != known.state.status || !state.updated.Equal(known.state.updated) || slices.Contains(halted, state.status) {
-			known.claims[claim] = Deploying
+		known.unlisted[claim] = ResourceGone
+		if state.status != known.state.status || !state.updated.Equal(known.state.updated) {
+			known.unlisted[claim] = Deploying
 		}
 	}
-	return known.claims[claim], nil
+	return known.unlisted[claim], nil
 }
 
-func (s *Scanner) describe(ctx context.Context, id string) (stackState, error) {
-	out, err := s.provider.CloudFormation.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &id}, inRegionOf(id))
+func (s *Scanner) describe(ctx context.Context, owner attach.Owner) (stackState, error) {
+	out, err := s.provider.CloudFormation.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &owner.StackID}, stackwalk.InRegionOf(owner.StackID))
 	switch {
-	case retry.Code(err) == "ValidationError" && strings.Contains(retry.Message(err), "does not exist"), err == nil && len(out.Stacks) == 0:
-		// CloudFormation forgets a deleted stack after 90 days.
+	case stackwalk.NoSuchStack(err), err == nil && len(out.Stacks) == 0:
 		return stackState{status: types.StackStatusDeleteComplete}, nil
 	case err != nil:
-		return stackState{}, err
+		return stackState{}, fmt.Errorf("stack %s could not be read: %w", owner.StackName(), err)
 	}
 	return stackState{status: out.Stacks[0].StackStatus, updated: aws.ToTime(out.Stacks[0].LastUpdatedTime)}, nil
 }
 
-// resources is the physical ids that the stack holds.
-func (s *Scanner) resources(ctx context.Context, id string) (map[string]Standing, error) {
-	held := map[string]Standing{}
-	pages := cloudformation.NewListStackResourcesPaginator(s.provider.CloudFormation, &cloudformation.ListStackResourcesInput{StackName: &id})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx, inRegionOf(id))
-		if err != nil {
-			return nil, err
-		}
-		for _, resource := range page.StackResourceSummaries {
-			if status := resource.ResourceStatus; status != types.ResourceStatusDeleteComplete && status != types.ResourceStatusDeleteSkipped {
-				held[aws.ToString(resource.PhysicalResourceId)] = Live
-			}
+// list reads the stack's resources, once.
+func (s *Scanner) list(ctx context.Context, known *stack, id string) error {
+	if known.resources != nil {
+		return nil
+	}
+	resources, err := s.walker().Resources(ctx, id)
+	if err != nil {
+		return err
+	}
+	known.resources = map[string]stackwalk.Resource{}
+	for _, resource := range resources {
+		if !strings.HasPrefix(resource.Type, "AWS::") {
+			known.resources[resource.PhysicalID] = resource
 		}
 	}
-	return held, nil
+	return nil
 }
 
-// inRegionOf sends a call to the stack's region: one table holds the claims of them all.
-func inRegionOf(stackID string) func(*cloudformation.Options) {
-	return func(o *cloudformation.Options) {
-		if parsed, err := arn.Parse(stackID); err == nil {
-			o.Region = parsed.Region
-		}
-	}
+func (s *Scanner) walker() stackwalk.Walker {
+	return stackwalk.Walker{Client: s.provider.CloudFormation, Progress: s.Progress}
 }

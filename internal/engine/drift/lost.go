@@ -1,0 +1,264 @@
+package drift
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/core/timing"
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
+)
+
+// This file looks from the stacks towards the table. A table that was lost lacks
+// every claim. One restored from a backup lacks those made since, and has older
+// options for those amended since.
+
+// Declared is what a stack says of a claim that must be rebuilt.
+type Declared struct {
+	Spec attach.Spec
+	// Properties is the digest by which a later rollback to this version is recognised.
+	Properties string
+	// Updated is when CloudFormation last changed the resource.
+	Updated time.Time
+	// Record is the resource's, as it was when the claim was found to be lost.
+	Record *owner.Record
+}
+
+// answerLag is the usual most between our applying a claim and CloudFormation
+// noting our answer. A longer one only costs a read of the stack's events.
+const answerLag = 30 * time.Second
+
+// search is one scan's search for lost claims.
+type search struct {
+	*Scanner
+	contents Contents
+	wanted   selection
+	specs    stackwalk.Specs
+	total    *tally
+}
+
+func (s *Scanner) findLost(ctx context.Context, contents Contents, wanted selection, total *tally) error {
+	if s.ClaimsOnly {
+		total.add(Report{NotChecked: []string{"whether the table lacks any stack's claims"}, MayLackClaims: true})
+		return nil
+	}
+	ctx = s.Paced(ctx)
+	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO), total}
+	ids, err := s.walker().Stacks(ctx, search.regions(), func(region string, err error) error {
+		// An empty table cannot be told from a lost one without the stacks.
+		if len(contents.records) == 0 && region == s.provider.CloudFormation.Options().Region {
+			return err
+		}
+		return search.unlessDenied("the stacks in "+region, err)
+	})
+	if err != nil {
+		return err
+	}
+	return s.walker().Each(ids, func(id string) error {
+		return search.unlessDenied("stack "+attach.Owner{StackID: id}.StackName(), search.stack(ctx, id))
+	})
+}
+
+// unlessDenied notes a denial as something not checked, and returns any other error.
+func (s search) unlessDenied(what string, err error) error {
+	if err == nil || !retry.Denied(err) && (s.Denied == nil || !s.Denied(err)) {
+		return err
+	}
+	for errors.Unwrap(err) != nil && retry.Code(errors.Unwrap(err)) == retry.Code(err) {
+		err = errors.Unwrap(err)
+	}
+	s.total.add(Report{NotChecked: []string{fmt.Sprintf("whether the table lacks claims of %s: %s", what, retry.Message(err))}})
+	return nil
+}
+
+func (s search) regions() []string {
+	regions := append([]string{s.provider.CloudFormation.Options().Region}, s.Regions...)
+	for resource := range s.contents.records {
+		if stack, err := arn.Parse(resource.StackID); err == nil {
+			regions = append(regions, stack.Region)
+		}
+	}
+	return regions
+}
+
+// stack reads a stack's events only if the table's word on one of its resources is in doubt.
+func (s search) stack(ctx context.Context, id string) error {
+	known, unlock := s.stacks.lock(id)
+	err := s.list(ctx, known, id)
+	resources := slices.Collect(maps.Values(known.resources))
+	unlock()
+	if err != nil {
+		return err
+	}
+	deployed, err := s.walker().Properties(ctx, slices.DeleteFunc(resources, func(r stackwalk.Resource) bool { return !r.Ours() || !s.inDoubt(r) }))
+	if err != nil {
+		return err
+	}
+	for _, d := range deployed {
+		part, err := s.resource(ctx, d)
+		if err != nil {
+			return err
+		}
+		s.total.add(part)
+	}
+	return nil
+}
+
+// inDoubt reports whether the table lacked any of the resource's claim, or has
+// not heard of the last time that CloudFormation changed it.
+func (s search) inDoubt(r stackwalk.Resource) bool {
+	record := s.contents.records[r.Owner]
+	if record == nil || record.Claim(r.PhysicalID) == nil {
+		return true
+	}
+	claim, heard := record.Claim(r.PhysicalID), record.Latest.Sent
+	if claim.Release != nil {
+		return false
+	}
+	for _, target := range claim.Spec.Targets {
+		held := s.contents.claim(target, claim.ID)
+		if !upToDate(held, claim.Spec) {
+			return true
+		}
+		if held.Renewed.After(heard) {
+			heard = held.Renewed
+		}
+	}
+	return !r.Changing() && r.Updated.After(heard.Add(time.Duration(claim.Spec.SettleSeconds)*time.Second+answerLag))
+}
+
+// upToDate reports whether a target's claim, which may be nil, is what the spec asks for.
+func upToDate(held *ledger.Claim, spec attach.Spec) bool {
+	return held != nil && sameOptions(held.Options, ledger.TermsOf(spec).Options)
+}
+
+func sameOptions(a, b attach.Options) bool {
+	return a.IfAlreadyAttached == b.IfAlreadyAttached && a.Exclusive == b.Exclusive && slices.Equal(a.Except, b.Except) &&
+		a.MaxRemovals == b.MaxRemovals && a.Provision == b.Provision
+}
+
+// resource settles the doubt, from reads that are newer than the stack's.
+func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Report, err error) {
+	record, err := s.record(ctx, d.Owner)
+	if err != nil {
+		return Report{}, err
+	}
+	claim := record.Claim(d.PhysicalID)
+	switch {
+	case slices.Contains(record.Released, d.PhysicalID), claim != nil && claim.Release != nil:
+		return Report{}, nil // Its Delete has reached us.
+	case d.Changing() || s.moved(record, d):
+		report.passOver(d.Owner)
+		report.MayLackClaims = claim == nil
+		return report, nil
+	}
+	lost := Finding{Kind: Lost, Claim: d.PhysicalID, Owner: d.Owner, Detail: "the stack has this resource, and the table lacks its claim"}
+	declared := &Declared{Properties: owner.PropertyDigests(d.Properties, nil)[0], Updated: d.Updated, Record: record}
+	declared.Spec, err = s.specs.Of(ctx, d)
+	switch _, unrecoverable := errors.AsType[stackwalk.Unrecoverable](err); {
+	case unrecoverable && claim == nil:
+		return Report{Findings: []Finding{lost.blockedBy(err.Error())}, MayLackClaims: true}, nil
+	case unrecoverable:
+		// The record has the claim, so only a later change of its options could be missing.
+		report.NotChecked = []string{fmt.Sprintf("whether the table has the options of %s: %v", d.Owner, err)}
+		version := claim.Versions[len(claim.Versions)-1]
+		declared.Spec, declared.Properties = claim.Spec, version.Properties
+	case err != nil:
+		return Report{}, err
+	case claim != nil:
+		// An id's attachments never change, though a name may resolve otherwise by now.
+		declared.Spec.Targets, declared.Spec.Policies = claim.Spec.Targets, slices.Clone(claim.Spec.Policies)
+	}
+	lost.Declared = declared
+	recorded := claim != nil && sameOptions(claim.Spec.Options, declared.Spec.Options)
+	if len(declared.Spec.Targets) == 0 && !recorded && len(s.wanted) == 0 {
+		report.Findings = []Finding{lost}
+	}
+	for _, target := range declared.Spec.Targets {
+		if !s.wanted.has(target) {
+			continue
+		}
+		if err := s.target(ctx, &report, lost, target, recorded); err != nil {
+			return Report{}, err
+		}
+	}
+	return report, nil
+}
+
+func (f Finding) blockedBy(obstacle string) Finding {
+	f.Declared, f.Obstacle, f.Detail = nil, obstacle, f.Detail+", which cannot be rebuilt: "+obstacle
+	return f
+}
+
+// moved reports whether an event has come for the resource since the table, or its stack, was read.
+func (s search) moved(record *owner.Record, d stackwalk.Deployed) bool {
+	if scanned := s.contents.records[d.Owner]; scanned != nil && scanned.Revision != record.Revision || scanned == nil && len(record.Claims) > 0 {
+		return true
+	}
+	// A backup can hold an event that was in progress then, and ended long ago.
+	return slices.ContainsFunc(record.Attempts, func(a *owner.Attempt) bool {
+		return a.Failure == "" && a.Received.After(d.Updated) && time.Since(a.Received) < timing.EventLifetime
+	})
+}
+
+// target adds the finding, if any, for one target of a claim in doubt. recorded
+// says that the resource's record is as it should be.
+func (s search) target(ctx context.Context, report *Report, f Finding, target attach.Target, recorded bool) error {
+	snapshot, err := s.provider.Ledgers.Read(ctx, target)
+	if err != nil {
+		return err
+	}
+	f.Target = target
+	if held := snapshot.Ledger.Claim(f.Claim); held != nil {
+		if !upToDate(held, f.Declared.Spec) || !recorded {
+			f.Detail = "the table has an older version of this resource's claim"
+			report.Findings = append(report.Findings, f)
+		}
+		return nil
+	}
+	state, err := s.Look(ctx, snapshot.Ledger)
+	switch refusal, noun := targets.AsRefusal(err), target.Kind.Noun(); {
+	case refusal != nil:
+		f = f.blockedBy(refusal.Reason)
+	case err != nil:
+		return err
+	case state.View.Missing:
+		f.Kind, f.Declared, f.Detail = Gone, nil, "the "+noun+" does not exist, and the table lacks the claim"
+	case state.View.Identity.Created.After(f.Declared.Updated.Add(timing.ClockSkew)):
+		// A rebuilt claim would grant the resource's policies to a principal that it never named.
+		f.Kind, f.Declared, f.Detail = Remade, nil, "the "+noun+" was made after the resource's last deploy, and the table lacks the claim"
+	default:
+		// The function's role compares letter case, so the claim must have AWS's spelling.
+		for _, shown := range append(state.View.Policies, state.View.Boundary) {
+			if i := slices.IndexFunc(f.Declared.Spec.Policies, shown.Is); i >= 0 {
+				f.Declared.Spec.Policies[i] = shown
+			}
+		}
+	}
+	report.Findings, report.MayLackClaims = append(report.Findings, f), report.MayLackClaims || f.Kind != Gone
+	return nil
+}
+
+// withoutDeclaredExtras drops the policies that looked unclaimed only because their claim is lost.
+func withoutDeclaredExtras(findings []Finding) []Finding {
+	type attachment struct{ target, policy string }
+	declared := map[attachment]bool{}
+	for _, f := range findings {
+		if f.Declared != nil && f.Declared.Spec.Purpose == attach.Attachments {
+			for _, policy := range f.Declared.Spec.Policies {
+				declared[attachment{f.Target.Key(), policy.Key()}] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == Extra && declared[attachment{f.Target.Key(), f.Policy.Key()}] })
+}
