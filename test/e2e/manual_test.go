@@ -3,6 +3,9 @@
 package e2e
 
 import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -77,7 +80,23 @@ aws cloudformation create-stack --stack-name policylatch --capabilities CAPABILI
 aws dynamodb create-table --table-name policylatch --billing-mode PAY_PER_REQUEST \
   --attribute-definitions AttributeName=pk,AttributeType=S AttributeName=sk,AttributeType=S \
   --key-schema AttributeName=pk,KeyType=HASH AttributeName=sk,KeyType=RANGE
+aws iam create-policy --policy-name marker --path /policylatch/ \
+  --policy-document '{"Version": "2012-10-17", "Statement": [{"Effect": "Deny", "Action": "*", "Resource": "*"}]}'
 `
+
+// cloudTrail stands in for LookupEvents, which moto lacks, with two roles' detaches.
+func cloudTrail(t *testing.T) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		var events []map[string]any
+		for user, role := range map[string]string{"culprit": "ecsTaskRole", "bystander": "other"} {
+			events = append(events, map[string]any{"EventId": "1", "EventTime": 1e9, "Username": user, "CloudTrailEvent": `{"requestParameters": ` +
+				`{"roleName": "` + role + `", "policyArn": "arn:aws:iam::aws:policy/AmazonSQSFullAccess"}}`})
+		}
+		_ = json.NewEncoder(w).Encode(map[string]any{"Events": events})
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
 
 func TestTheOperationsGuidesAWSCommands(t *testing.T) {
 	afterEachBlock := []struct{ command, want string }{
@@ -88,7 +107,11 @@ func TestTheOperationsGuidesAWSCommands(t *testing.T) {
 	}
 	sh := shell(t)
 	sh(installedInMoto)
-	for i, block := range awsBlocks(t, "operations.md", len(afterEachBlock)) {
+	blocks := awsBlocks(t, "operations.md", 1+len(afterEachBlock))
+	if found := sh("export AWS_ENDPOINT_URL=" + cloudTrail(t) + "\n" + blocks[0]); !strings.Contains(found, "culprit") || strings.Contains(found, "bystander") {
+		t.Errorf("%s found\n%s", blocks[0], found)
+	}
+	for i, block := range blocks[1:] {
 		sh(block)
 		if got := sh(afterEachBlock[i].command); got != afterEachBlock[i].want {
 			t.Errorf("after %s: got %q, want %q", block, got, afterEachBlock[i].want)
