@@ -14,17 +14,17 @@ import (
 )
 
 const (
-	policyKey   = "iam:PolicyARN"
-	boundaryKey = "iam:PermissionsBoundary"
-	grant       = awsPolicy + "AmazonSNSFullAccess"
-	removal     = awsPolicy + "AmazonSSMManagedInstanceCore"
-	boundary    = iamARN + "policy/boundaries/app"
-	admin       = awsPolicy + "AdministratorAccess"
-	appRole     = iamARN + "role/app/web"
-	ssoRole     = iamARN + "role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Admin_1"
-	samlIdP     = iamARN + "saml-provider/AWSSSO_1_DO_NOT_DELETE"
-	key         = "arn:aws:kms:us-east-1:" + home + ":key/11111111-1111-1111-1111-111111111111"
-	logGroups   = "arn:aws:logs:us-east-1:" + home + ":log-group:"
+	policyKey    = "iam:PolicyARN"
+	boundaryKey  = "iam:PermissionsBoundary"
+	grant        = awsPolicy + "AmazonSNSFullAccess"
+	removal      = awsPolicy + "AmazonSSMManagedInstanceCore"
+	boundary     = iamARN + "policy/boundaries/app"
+	admin        = awsPolicy + "AdministratorAccess"
+	appRole      = iamARN + "role/app/web"
+	ssoRole      = iamARN + "role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Admin_1"
+	samlProvider = iamARN + "saml-provider/AWSSSO_1_DO_NOT_DELETE"
+	key          = "arn:aws:kms:us-east-1:" + home + ":key/11111111-1111-1111-1111-111111111111"
+	logGroups    = "arn:aws:logs:us-east-1:" + home + ":log-group:"
 )
 
 var (
@@ -159,8 +159,8 @@ func ruledOut(t *testing.T) map[string][]request {
 			deny("kms:Decrypt", key), deny("kms:Decrypt", key, "kms:EncryptionContext:aws:sso:instance-arn", instance),
 			deny("kms:Decrypt", key, "kms:ViaService", "sso.us-east-1.amazonaws.com"),
 			deny("kms:Decrypt", key, "kms:ViaService", "s3.us-east-1.amazonaws.com", "kms:EncryptionContext:aws:sso:instance-arn", instance)),
-		"Update a SAML provider": append(always(deny("iam:UpdateSAMLProvider", samlIdP)),
-			wide.ask(deny("iam:UpdateSAMLProvider", samlIdP, "aws:ViaAWSService", "true"))...),
+		"Update a SAML provider": append(always(deny("iam:UpdateSAMLProvider", samlProvider)),
+			wide.ask(deny("iam:UpdateSAMLProvider", samlProvider, "aws:ViaAWSService", "true"))...),
 		"Use another table": always(
 			deny("dynamodb:GetItem", tables+"orders"), deny("dynamodb:PutItem", tables+"policylatch-2"), deny("dynamodb:DeleteTable", ""),
 			deny("sqs:SendMessage", queues+"orders"), deny("sqs:SetQueueAttributes", ""),
@@ -175,7 +175,7 @@ func TestTheRoleByAnIndependentEvaluator(t *testing.T) {
 	narrow, manager := providerRole(t), providerRole(t, management)
 	required := slices.Concat(narrow.ask(calls...), providerRole(t, bareStars).ask(calls...), manager.ask(calls...), manager.ask(
 		allow("iam:CreateRole", ssoRole), allow("iam:PutRolePolicy", ssoRole), allow("iam:AttachRolePolicy", ssoRole, policyKey, admin),
-		allow("iam:GetSAMLProvider", samlIdP), allow("iam:UpdateSAMLProvider", samlIdP, "aws:ViaAWSService", "true"),
+		allow("iam:GetSAMLProvider", samlProvider), allow("iam:UpdateSAMLProvider", samlProvider, "aws:ViaAWSService", "true"),
 	))
 	// Each list works as a bare "*" without the help of another.
 	for list, call := range map[string]request{
