@@ -11,14 +11,10 @@ import (
 	"github.com/policylatch/policylatch/internal/sim/world"
 )
 
-// usedByAWS are the statements and actions whose calls AWS makes with the function's role, unseen by the simulator.
+// usedByAWS are the statements whose calls AWS makes with the function's role, unseen by the simulator.
 var usedByAWS = []string{
 	"WriteLogs", "DecryptThroughIdentityCenter", "ProvisionManagementAccount", "RollOverCertificate", "FindManagementAccountRoles",
-	"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes",
 }
-
-// notYetCalled are granted ahead of the code that calls them.
-var notYetCalled = []string{"sqs:SendMessage", "cloudformation:DescribeStackEvents", "cloudformation:ListStacks", "sso:ListAccountsForProvisionedPermissionSet"}
 
 func TestEveryActionOfTheRoleIsUsed(t *testing.T) {
 	tell(t, func(s *story) {
@@ -39,7 +35,7 @@ func TestEveryActionOfTheRoleIsUsed(t *testing.T) {
 			for _, action := range texts(statement.Action) {
 				if checked++; strings.Contains(action, "*") {
 					s.t.Errorf("%s allows %s; name each action, so that its use can be shown", statement.Sid, action)
-				} else if !slices.Contains(slices.Concat(used, usedByAWS, notYetCalled), action) {
+				} else if !slices.Contains(used, action) {
 					s.t.Errorf("%s allows %s, which nothing uses", statement.Sid, action)
 				}
 			}
@@ -47,7 +43,7 @@ func TestEveryActionOfTheRoleIsUsed(t *testing.T) {
 		if checked == 0 {
 			s.t.Error("the role's policy has no actions")
 		}
-	}, provider("DriftSchedule", "rate(1 day)"), provider("ProvisionManagementAccount", "true"), variants{functionTimeout(30 * time.Second)})
+	}, provider("DriftSchedule", "rate(1 day)"), provider("ProvisionManagementAccount", "true"), provider("SkipAccounts", members[0]))
 }
 
 func (s *story) useEveryFeature() {
@@ -67,7 +63,10 @@ func (s *story) useEveryFeature() {
 	s.check()
 	s.says(s.Logs(), "drift scan finished")
 
-	s.provisioningTakes(time.Minute) // Longer than one invocation, so that the function invokes itself.
+	s.provisioningTakes(time.Minute) // Long enough for events to park.
+	// With a skipped account closed, the function asks which accounts lack the change.
+	s.Cloud.SSO.PutAccount(awssim.MemberAccount{ID: members[0], Closed: true})
+	s.owesProvisioning(set)
 	s.destroy("app")
 }
 
