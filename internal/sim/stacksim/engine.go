@@ -101,7 +101,10 @@ func (s *stack) mustBe(statuses ...string) error {
 
 func (e *Engine) newStack(name string, nested bool) *stack {
 	e.lives[name]++
-	s := &stack{name: name, id: e.stackID(name, e.lives[name]), resources: map[string]Resource{}, unfinished: map[string]string{}, nested: map[string]awssim.Stack{}}
+	s := &stack{
+		name: name, id: e.stackID(name, e.lives[name]), resources: map[string]Resource{},
+		unfinished: map[string]string{}, lastStatus: map[string]string{}, nested: map[string]awssim.Stack{},
+	}
 	if nested {
 		s.rootID = e.stackID(name+rootSuffix, e.lives[name])
 	}

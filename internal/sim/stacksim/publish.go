@@ -28,6 +28,16 @@ func (e *Engine) publish(s *stack, r Resource, event StackEvent) {
 		r := s.resources[id]
 		entry.Resources = append(entry.Resources, awssim.StackResource{LogicalID: id, PhysicalID: r.PhysicalID, Type: r.Type, Status: r.Status})
 	}
+	s.lastStatus[r.LogicalID] = event.Status
+	// While a whole stack goes, or is stuck in going, CloudFormation still lists what it has not deleted.
+	if slices.Contains([]string{"DELETE_IN_PROGRESS", "DELETE_FAILED", "ROLLBACK_IN_PROGRESS", "ROLLBACK_FAILED"}, s.status) {
+		for _, left := range s.garbage {
+			if _, listed := s.resources[left.LogicalID]; !listed && s.lastStatus[left.LogicalID] != "DELETE_COMPLETE" {
+				entry.Resources = append(entry.Resources,
+					awssim.StackResource{LogicalID: left.LogicalID, PhysicalID: left.PhysicalID, Type: left.Type, Status: s.lastStatus[left.LogicalID]})
+			}
+		}
+	}
 	e.cloud.Stacks.Put(entry)
 	e.publishNested(s, entry, r, event)
 	switch {

@@ -56,3 +56,15 @@ func TestANestedStackIsAResourceOfItsRoot(t *testing.T) {
 		f.equal(strings.Contains(lines, "s CREATE_COMPLETE; s DELETE_IN_PROGRESS"), "true")
 	})
 }
+
+func TestAStackThatCannotBeDeletedListsWhatIsLeft(t *testing.T) {
+	simulate(t, Config{}, func(f fixture) {
+		f.deploy(Options{}, custom("Needed", "Id: n"), custom("Stuck", "Id: s, Delete: FAILED", "DependsOn: Needed"), custom("Gone", "Id: g"))
+		f.equal(must(f.Delete("s", Options{})).Status, "DELETE_FAILED")
+		left := map[string]types.ResourceStatus{}
+		for _, r := range must(f.api().ListStackResources(f.Context(), &cloudformation.ListStackResourcesInput{StackName: new("s")})).StackResourceSummaries {
+			left[*r.LogicalResourceId] = r.ResourceStatus
+		}
+		f.equal(left, "map[Needed:CREATE_COMPLETE Stuck:DELETE_FAILED]")
+	})
+}

@@ -45,6 +45,8 @@ type stack struct {
 	events             []StackEvent
 	// unfinished holds, by logical id and action, the RequestId of a request that did not succeed.
 	unfinished map[string]string
+	// lastStatus holds the status in each logical id's latest event.
+	lastStatus map[string]string
 	// nested holds the nested stacks that it has had, by logical id.
 	nested map[string]awssim.Stack
 }
