@@ -28,6 +28,8 @@ func TestNestedStacks(t *testing.T) {
 		return "Parameters: {P: {Type: String, Default: ''}}\nConditions: {On: !Equals [!Ref P, on]}\n" + resources + "  R: {Type: AWS::IAM::Role}\n" +
 			nested("N", "TemplateURL: sub/child, Parameters: {"+parameters+"}", attributes...)
 	}
+	optional := child + "Resources:\n  Own: {Type: AWS::IAM::Role, Condition: None, Properties: {ManagedPolicyArns: ['arn:aws:iam::aws:policy/SecurityAudit']}}"
+	optional = strings.Replace(optional, "Conditions: {", "Conditions: {None: !Equals [!Ref Role, ''], ", 1)
 	bounded := func(policy string) string { return resources + boundary("B", "RoleName: a, PolicyArn: "+policy) }
 	try(t, []trial{
 		{"parameters go in", files(parent("Role: !Ref R, Extra: !Ref P"), attaches), "simulate t0 -p P=SecurityAudit --expect role/R=Billing,SecurityAudit", 0, nil},
@@ -36,6 +38,8 @@ func TestNestedStacks(t *testing.T) {
 		{"an output that is not there", files(parent("Role: a")+ours("B", "RoleName: !GetAtt N.Outputs.Nmae, PolicyArn: Billing"), attaches), strict, 1, []string{`no output "Nmae"`}},
 		{"a parameter that is not given", files(parent(""), attaches), strict, 1, []string{`no value for the parameter "Role"`}},
 		{"a condition", files(parent("Role: a", "Condition: On"), attaches), "diff t0 t0 --old-parameter P=off -p P=on", 2, []string{"role/a\n  + Billing"}},
+		{"a role that is given, so the nested stack makes none", files(parent("Role: !Ref R"), optional), "diff /dev/null t0", 0, nil},
+		{"a condition that only AWS can decide", files(parent("Role: !GetAtt L.Name")+"  L: {Type: Custom::Lookup}", optional), "diff /dev/null t0", 2, []string{"whether the condition of N.Own holds"}},
 		{"a fault is in its own file", files(parent("Role: 'a b'"), attaches), strict, 1, []string{"sub/child:4: error: N.A: RoleName"}},
 		{"two deep, by relative paths", files(resources+nested("N", "TemplateURL: ./sub/child"), "# sub/child\nTransform: AWS::Serverless-2016-10-31\n"+resources+
 			"  S: {Type: AWS::Serverless::Application, Properties: {Location: ../t2}}", resources+ours("A", audit)), "diff /dev/null t0", 2, []string{"+ SecurityAudit", "!not analysed"}},

@@ -61,11 +61,17 @@ func (s *simulation) wasAssumed(target attach.Target) bool {
 	return s.assumed.targets[target.Key()] || target.Kind == attach.PermissionSet && s.assumed.targets[nameKey(target.Kind, s.setNames[target.Name])]
 }
 
-// expectToBeMade notes the names that a template is about to create.
+// expectToBeMade notes the names that a template is about to create, and the nested resources that it may or may not.
 func (s *simulation) expectToBeMade(next *stack) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	survey := newSurvey(next.Template, next.Parameters, cfntemplate.Case{}, next.Name, home{region: next.Region}.or(s.home))
+	for _, r := range next.Template.Resources {
+		if _, known, _ := survey.evaluator.Condition(r.Condition); !known && r.NestedIn() != "" {
+			s.note("the condition of %s rests on a value that is not known", r.LogicalID)
+			s.blindSpots = append(s.blindSpots, "whether the condition of "+r.LogicalID+" holds")
+		}
+	}
 	for key, r := range survey.made {
 		if survey.generated[r] {
 			continue

@@ -106,7 +106,7 @@ func (c *comparison) begin() (w *watch, failed []remark, err error) {
 			w.noteSpelling(written)
 		}
 	}
-	waiting := slices.Concat(c.others, c.before)
+	waiting := w.exportersFirst(slices.Concat(c.others, c.before))
 	for _, s := range slices.Concat(waiting, c.after) {
 		if err := w.prepare(s); err != nil {
 			return w, nil, err

@@ -110,6 +110,8 @@ func TestAnUnchangedClaimStillCounts(t *testing.T) {
 	try(t, []trial{
 		{"a target by another spelling", files(held+ours("Goes", "RoleName: 'arn:aws:iam::123456789012:role/A', PolicyArn: SecurityAudit"), held), compare, 0, nil},
 		{"a target by an import", files(resources+ours("Goes", "RoleName: !ImportValue r, PolicyArn: Billing"), empty, exporter), compare + " --with t2", 0, nil},
+		{"and the other way round", files(exporter, strings.Replace(exporter, "  Stays:", "  # Stays:", 1), resources+ours("A", "RoleName: !ImportValue r, PolicyArn: Billing")),
+			compare + " --with t2", 0, nil},
 		{"a target by an attribute", files(held+ours("Goes", "RoleName: !GetAtt Stays.RoleName, PolicyArn: SecurityAudit"), held), compare, 0, nil},
 		{"a target by a name that is built", files(built+ours("Goes", "RoleName: !Sub '${R}-x', PolicyArn: Billing"), built), compare, 0, nil},
 		{"an exclusive policy", files(held, held+onlyOn), compare + " --attach role/a=SecurityAudit", 2, []string{"role/b\n  + SecurityAudit", "!role/a"}},

@@ -92,6 +92,38 @@ func (s *simulation) prepare(next *stack) error {
 	return err
 }
 
+// exportersFirst moves each stack after those whose exports it imports, and otherwise keeps their order.
+func (s *simulation) exportersFirst(stacks []*stack) (ordered []*stack) {
+	exporters := map[string][]*stack{}
+	for _, next := range stacks {
+		outputs, _ := s.evaluator(next).Outputs() // The deploy reports the error.
+		for _, output := range outputs {
+			exporters[output.Export] = append(exporters[output.Export], next)
+		}
+	}
+	placed := map[*stack]bool{}
+	var place func(*stack)
+	place = func(next *stack) {
+		if placed[next] {
+			return
+		}
+		placed[next] = true
+		evaluator := s.evaluator(next)
+		evaluator.Import = func(name string) (any, error) {
+			for _, exporter := range exporters[name] {
+				place(exporter)
+			}
+			return nil, nil
+		}
+		_, _ = evaluator.Dependencies() // It evaluates every import, and the deploy reports the error.
+		ordered = append(ordered, next)
+	}
+	for _, next := range stacks {
+		place(next)
+	}
+	return ordered
+}
+
 func keysOf(n *cfntemplate.Node) []string {
 	if n == nil {
 		return nil

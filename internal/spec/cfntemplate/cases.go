@@ -119,9 +119,7 @@ func (t *Template) questions(parameters map[string]string, comparisons []*Node, 
 	for _, n := range comparisons {
 		operand, literal := comparison(n)
 		// A nested stack's parameter is the same question as the parent's value for it.
-		for given.scope(operand).argument(operand.Get("Ref").String()) != nil {
-			operand = given.scope(operand).argument(operand.Get("Ref").String())
-		}
+		operand = given.passedAs(operand)
 		if value, err := given.Value(operand); err != nil || Known(value) {
 			continue
 		}

@@ -73,9 +73,27 @@ func (e *Evaluator) call(name string, argument *Node) (any, error) {
 		}
 	}
 	if !Known(value) {
+		if name == "Fn::Equals" && len(argument.Items) == 2 && e.comparesIDWithLiteral(argument.Items[0], argument.Items[1]) {
+			return "false", nil
+		}
 		return unknownResult(name, value), nil
 	}
 	return e.apply(name, value, argument)
+}
+
+// comparesIDWithLiteral reports whether one side is a native resource's id or ARN and the other plain text.
+// That is how a nested template asks whether a parameter was left at "" or "none", and no real id is either.
+func (e *Evaluator) comparesIDWithLiteral(a, b *Node) bool {
+	if a.Kind == Scalar {
+		a, b = b, a
+	}
+	a = e.passedAs(a)
+	id, isID := a.Get("Ref").String(), true
+	if attribute := a.Get("Fn::GetAtt"); attribute != nil {
+		id, isID = strings.CutSuffix(strings.Join(attribute.texts(), "."), ".Arn")
+	}
+	r := e.Template.Resource(e.scope(a).prefix + id)
+	return b.Kind == Scalar && isID && r != nil && !r.IsCustom()
 }
 
 var notInWord = regexp.MustCompile(`[^\w.-]+`)

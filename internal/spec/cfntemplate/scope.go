@@ -41,6 +41,14 @@ func (s *scope) argument(parameter string) *Node {
 	return s.stack.Properties.Get("Parameters").Get(parameter)
 }
 
+// passedAs follows a Ref to a nested stack's parameter up to what is written for it. Any other node is itself.
+func (e *Evaluator) passedAs(n *Node) *Node {
+	if argument := e.scope(n).argument(n.Get("Ref").String()); argument != nil {
+		return e.passedAs(argument)
+	}
+	return n
+}
+
 func (s *scope) uses(transform string) bool {
 	return slices.Contains(s.root.Get("Transform").texts(), transform)
 }

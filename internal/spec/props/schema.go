@@ -2,6 +2,7 @@ package props
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
@@ -126,9 +127,11 @@ func Types() []Type {
 	}
 }
 
-// TypeNamed finds a resource type by its exact name.
+var sharedTypes = sync.OnceValue(Types)
+
+// TypeNamed finds a resource type by its exact name. Its lists are shared: do not change them.
 func TypeNamed(resourceType string) (Type, bool) {
-	for _, t := range Types() {
+	for _, t := range sharedTypes() {
 		if t.Name == resourceType {
 			return t, true
 		}
