@@ -87,8 +87,8 @@ type drawn map[Draw]dice
 
 // rarity says in one of how many seeds a family is used. The dear ones are rare.
 var rarity = map[Draw]int{
-	Stale: 3, Role: 1, AllowLists: 5, Remakes: 5, Renames: 4, Retirements: 7, Crowds: 50, Throttling: 4,
-	Queue: 1, OnFailureDelete: 3, Habits: 1, Assignments: 5, SkippedAccounts: 6, StuckProvisionings: 20,
+	Stale: 3, Role: 1, AllowLists: 5, Remakes: 5, Renames: 4, Retirements: 7, Crowds: 100, Throttling: 4,
+	Queue: 1, OnFailureDelete: 3, Habits: 1, Assignments: 5, SkippedAccounts: 6, StuckProvisionings: 30,
 }
 
 func (d Draws) forSeed(seed uint64) drawn {

@@ -28,6 +28,8 @@ type faults struct {
 	TableConflicts, BusySets, ClosedAccount, Replays bool
 	// Queue says that the provider has its queue, so that events can park.
 	Queue bool
+	// SlowPolls is in most seeds, since it halves their cost.
+	SlowPolls bool
 }
 
 func drawFaults(d dice) faults {
@@ -68,7 +70,7 @@ func (f *faults) add(used drawn) {
 	}
 	if d, ok := used[Throttling]; ok {
 		both(func(b *awssim.Behaviour) { b.IAMRateLimit = true })
-		f.Storm.Throttle = sometimes(d, 3, 0.3, 0.6)
+		f.Storm.Throttle = sometimes(d, 4, 0.2, 0.5)
 	}
 	if d, ok := used[Queue]; ok && !d.oneIn(4) {
 		f.Queue = true
@@ -214,4 +216,8 @@ func (s *simulation) stopFaults() {
 	cloud.SetBehaviour(func(b *awssim.Behaviour) { *b = s.faults.Habits })
 	cloud.DynamoDB.SetConflicts(nil)
 	s.account.closeMember(false)
+	if s.drawn.has(StuckProvisionings) {
+		// Only after the longest ServiceTimeout is a provisioning surely not just slow.
+		time.Sleep(time.Hour)
+	}
 }

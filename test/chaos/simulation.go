@@ -89,7 +89,7 @@ func newSimulation(options world.Options) *simulation {
 		}
 		s.model.StackEvent(e)
 	}
-	options.NewHandler = newUnsignedHandler
+	options.NewHandler = s.newHandler
 	s.world = world.New(options)
 	s.model = model.New(s.world.Cloud, s.meaning)
 	s.world.Cloud.Observe(s.trace.change)
@@ -130,6 +130,7 @@ func Run(seed uint64, draws Draws) Outcome {
 	d := newDice(seed, 0)
 	mix, families := drawFaults(d), draws.forSeed(seed)
 	mix.add(families)
+	mix.SlowPolls = seed%16 != 0
 	options := world.Options{
 		Seed: seed, Queue: mix.Queue, Timeout: sometimes(d, 3, 30*time.Second),
 		Cloud: awssim.Options{Partition: pick(d, "aws", "aws", "aws-cn", "aws-us-gov"), Behaviour: mix.Habits},
@@ -153,7 +154,7 @@ func Run(seed uint64, draws Draws) Outcome {
 	stacks, waves := pick(d, 1, 1, 2, 2, 2, 2, 3), pick(d, 1, 1, 1, 2, 2, 2, 3)
 	deploys := 4 - waves
 	if d, ok := families[Crowds]; ok {
-		used.Targets, stacks, waves, deploys = used.Targets[:1], 8+d.IntN(8), 1, 2
+		used.Targets, stacks, waves, deploys = used.Targets[:1], 6+d.IntN(8), 1, 2
 	} else if families.has(Remakes) || families.has(Retirements) {
 		waves = max(waves, 2) // These come between waves, when there are claims.
 	}

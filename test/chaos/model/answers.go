@@ -27,7 +27,7 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 	answers := x.Answers()
 	event := (&claim{owner: ownerOf(x), exchange: x}).String()
 	switch limit := ServiceTimeout(x); {
-	case limit < enough:
+	case limit < enough, m.neverWoken(x):
 	case len(answers) == 0:
 		m.Report("unanswered", "the %s has no answer", event)
 	case answers[0].Time.Sub(x.Sent) >= limit:
@@ -49,6 +49,15 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 			m.Report("panic", "in the %s", event)
 		}
 	}
+}
+
+// neverWoken reports whether the two messages that were last due to wake the event were both lost.
+// No design outlasts the loss of all its messages, and the promise is for one.
+func (m *Model) neverWoken(x *stacksim.Exchange) bool {
+	_, signature, _ := strings.Cut(x.ResponseURL, "Signature=")
+	messages := slices.DeleteFunc(m.cloud.SQS.Messages(), func(message awssim.Message) bool { return !strings.Contains(message.Body, signature) })
+	slices.SortStableFunc(messages, func(a, b awssim.Message) int { return b.Sent.Add(b.Delay).Compare(a.Sent.Add(a.Delay)) })
+	return len(messages) >= 2 && messages[0].Lost && messages[1].Lost
 }
 
 // needless reports whether a reason quotes a trouble of AWS's that no event may fail for:
