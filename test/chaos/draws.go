@@ -91,10 +91,11 @@ var rarity = map[Draw]int{
 	Queue: 1, OnFailureDelete: 3, Habits: 1, Assignments: 5, SkippedAccounts: 6, StuckProvisionings: 30,
 }
 
-func (d Draws) forSeed(seed uint64) drawn {
+// forSeed draws some of the families, and all of those in always.
+func (d Draws) forSeed(seed uint64, always Draws) drawn {
 	used := drawn{}
-	for _, family := range d {
-		if dice := newDice(seed, uint64(crc32.ChecksumIEEE([]byte(family)))); dice.oneIn(rarity[family]) {
+	for _, family := range slices.Concat(d, always) {
+		if dice := newDice(seed, uint64(crc32.ChecksumIEEE([]byte(family)))); dice.oneIn(rarity[family]) || slices.Contains(always, family) {
 			used[family] = dice
 		}
 	}

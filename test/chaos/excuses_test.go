@@ -76,7 +76,7 @@ func TestAFamilyOfDrawsCanBeSwitchedOffAlone(t *testing.T) {
 	check(most.Set("all,-stale"))
 	seen := map[Draw]bool{}
 	for seed := range uint64(300) {
-		all, without := AllDraws.forSeed(seed), most.forSeed(seed)
+		all, without := AllDraws.forSeed(seed, nil), most.forSeed(seed, nil)
 		for family, d := range all {
 			seen[family] = true
 			if other, has := without[family]; has == (family == Stale) || has && other.Uint64() != d.Uint64() {

@@ -83,3 +83,19 @@ func TestAClaimInTheSecondThatItsRoleWasMadeAnewIsReleased(t *testing.T) {
 		}
 	})
 }
+
+func TestAnExclusiveListThatFollowsARenameSparesThoseThatHaveYetTo(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		user := s.account.principals[2]
+		teams := []*team{
+			{author: author{stack: "exclusive"}, stable: declaring(exclusive(), user, 0)},
+			{author: author{stack: "shared"}, stable: declaring(list(policyP), user, 0)},
+		}
+		for _, t := range teams {
+			s.deploy(t.stack, t.stable, stacksim.Options{})
+		}
+		if !s.rename(newDice(1, 0), features{Targets: []model.Target{user}}, teams) {
+			s.model.Report("wrong status", "a stack could not follow the rename")
+		}
+	})
+}

@@ -21,11 +21,13 @@ var (
 	firstSeed = flag.Uint64("first", 1, "the first seed that TestSeeds runs")
 	onlySeed  = flag.Uint64("seed", 0, "run this seed alone, and print its story")
 	showCalls = flag.Bool("calls", false, "with -seed, also print every call and log line")
-	draws     Draws
+	draws     = AllDraws
+	always    Draws
 )
 
 func init() {
 	flag.Var(&draws, "draws", fmt.Sprint(`the families of draws: "all", "none", or a list such as "all,-stale" from `, []Draw(AllDraws)))
+	flag.Var(&always, "always", "families that every seed uses")
 }
 
 // tracedFailures is how many failures print the end of their story; later ones are only named.
@@ -45,7 +47,7 @@ func collectLess(t *testing.T) {
 }
 
 func play(t *testing.T, seed uint64) (outcome Outcome) {
-	synctest.Test(t, func(*testing.T) { outcome = Run(seed, draws) })
+	synctest.Test(t, func(*testing.T) { outcome = Run(seed, draws, always) })
 	return outcome
 }
 
@@ -92,7 +94,8 @@ func TestSeeds(t *testing.T) {
 			byRule[first.Rule] = append(byRule[first.Rule], seed)
 			t.Errorf("seed %d: %s", seed, clutter.ReplaceAllString(first.String(), ""))
 			if failures++; failures <= tracedFailures {
-				t.Logf("the end of its story:\n%s\nrepeat with: go test ./test/chaos -run TestSeeds -draws=%s -seed=%d", ending(outcome.Story()), &draws, seed)
+				t.Logf("the end of its story:\n%s\nrepeat with: go test ./test/chaos -run TestSeeds -draws=%s -always=%s -seed=%d",
+					ending(outcome.Story()), &draws, &always, seed)
 			}
 			return nil
 		})

@@ -11,6 +11,7 @@
 //	go test ./test/chaos -run TestSeeds -seed=5042          # its story
 //	go test ./test/chaos -run TestSeeds -seed=5042 -calls   # with every call and log line
 //	go test ./test/chaos -run TestSeeds -draws=all,-stale   # without a family of draws; see [Draw]
+//	go test ./test/chaos -run TestSeeds -always=stale       # with a family in every seed
 package chaos
 
 import (
@@ -125,10 +126,11 @@ func (s *simulation) finish() Outcome {
 
 func (s *simulation) failed() bool { return len(s.model.Violations()) > 0 }
 
-// Run plays one seed. Call it inside a testing/synctest bubble.
-func Run(seed uint64, draws Draws) Outcome {
+// Run plays one seed, which may use the families in draws and does use those in always.
+// Call it inside a testing/synctest bubble.
+func Run(seed uint64, draws, always Draws) Outcome {
 	d := newDice(seed, 0)
-	mix, families := drawFaults(d), draws.forSeed(seed)
+	mix, families := drawFaults(d), draws.forSeed(seed, always)
 	mix.add(families)
 	mix.SlowPolls = seed%16 != 0
 	options := world.Options{

@@ -45,7 +45,7 @@ func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }
 
 // clutter is the parts of ARNs and ids that say nothing within one account, and fields that are zero.
 var clutter = regexp.MustCompile(`arn:[\w-]+:iam::\w+:policy|arn:[\w-]+:sso:::permissionSet/[\w-]+/|arn:[\w-]+:cloudformation:[\w-]+:\d+:stack/|` +
-	`\{Faults:\[\]\}| ?Faults:\[\]|-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}|\b[A-Z]\w+:(false|0s|0|<nil>|\[\]|) | (trigger|spelling|timeout)=0\b| role=""`)
+	`\{Faults:\[\]\}| ?Faults:\[\]|-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}|\b[A-Z]\w+:(false|0s|0|<nil>|\[\]) |\bAction: | (trigger|spelling|timeout)=0\b| role=""`)
 
 // merge returns the notes, calls, log lines and violations in the order of time.
 func (t *trace) merge(calls []awssim.Call, logs string, violations []model.Violation) string {

@@ -14,15 +14,15 @@ import (
 )
 
 // Two regions share one table, and are upgraded one after the other. The recorded stacks are the
-// second region's. Its release has posted requests in format 1, and gets no event again until its upgrade.
+// second region's. Its release has posted a request in format 1, and gets no event again until its upgrade.
 func TestOneRegionIsUpgradedBeforeTheOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newReplay(t, readRecording(t, "testdata/in-flight-1/posted.json"))
 		before := scan(t, r.World)
 		r.running.Go(func() {
-			// The dead holder's lease still runs, so the new request lies beside the old ones.
+			// The dead holder's lease still runs, so the new request lies beside the old one.
 			time.Sleep(3 * time.Second)
-			if formats := requestFormats(t, scan(t, r.World)); !slices.Equal(formats, []int{1, 1, table.Format}) {
+			if formats := requestFormats(t, scan(t, r.World)); !slices.Equal(formats, []int{1, table.Format}) {
 				t.Errorf("the posted requests have the formats %v, by which an older release knows what to leave alone", formats)
 			}
 		})
@@ -31,7 +31,7 @@ func TestOneRegionIsUpgradedBeforeTheOther(t *testing.T) {
 		if waited := time.Since(r.Stopped); waited >= time.Minute {
 			t.Fatalf("the upgraded region waited %s, until the other had its events again", waited)
 		}
-		r.is("once the upgraded region has served all requests", state{role: has(sns, sqs, kinesis)})
+		r.is("once the upgraded region has served both requests", state{role: has(s3, sns, sqs, kinesis)})
 		for _, now := range scan(t, r.World) {
 			kept := slices.ContainsFunc(before, func(old item) bool { return maps.EqualFunc(old, now, maps.Equal) })
 			switch key := now["pk"]["S"]; {

@@ -67,6 +67,8 @@ type Renamed struct {
 	Claim Claim
 	// Origins are those of the claim's policies, in their order.
 	Origins []Origin
+	// Others are the policies that other resources still claim under that name.
+	Others []attach.Policy
 	// Original is as in Boundary.
 	Original attach.Policy
 }

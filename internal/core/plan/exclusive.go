@@ -33,7 +33,9 @@ func (s *State) exclusionsOf(job *ledger.Job) (removals, left []attach.Policy) {
 	if job.Rollback || job.NoRemovals || job.Exclusive == attach.Shared {
 		return nil, nil
 	}
-	return s.Exclusions(job.Terms)
+	unclaimed := func(policy attach.Policy) bool { return !s.claimedUnderOtherName(job, policy) }
+	removals, left = s.Exclusions(job.Terms)
+	return those(removals, unclaimed), those(left, unclaimed)
 }
 
 // removable divides the unwanted policies by whether the allow-lists let us detach

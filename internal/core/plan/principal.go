@@ -98,7 +98,20 @@ func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
 	for _, policy := range claim.Policies {
 		renamed.Origins = append(renamed.Origins, l.Origin(policy))
 	}
+	for _, other := range l.Claims {
+		for _, policy := range other.Policies {
+			if other.Owner != claim.Owner && !other.Releasing && other.Names(policy) {
+				renamed.Others = with(renamed.Others, policy)
+			}
+		}
+	}
 	return renamed
+}
+
+// claimedUnderOtherName reports whether the job brings word of a resource that
+// wants the policy, and has yet to follow the principal's rename.
+func (s *State) claimedUnderOtherName(job *ledger.Job, policy attach.Policy) bool {
+	return job.Renamed != nil && job.Renamed.Claim.Principal == s.Ledger.Principal.ID && policy.In(job.Renamed.Others)
 }
 
 // wasRenamed reports whether the job carries a claim on this very principal.

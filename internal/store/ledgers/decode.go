@@ -104,7 +104,9 @@ func (d *decoder) request(r storedRequest) ledger.Request {
 		Received: r.Received.time(), Deadline: r.Deadline.time(),
 	}
 	if renamed := r.Renamed; renamed != nil {
-		request.Renamed = &ledger.Renamed{Claim: *d.claim(renamed.Claim), Origins: renamed.Origins, Original: d.policy(renamed.Original)}
+		request.Renamed = &ledger.Renamed{
+			Claim: *d.claim(renamed.Claim), Origins: renamed.Origins, Others: each(renamed.Others, d.policy), Original: d.policy(renamed.Original),
+		}
 	}
 	return request
 }

@@ -99,7 +99,9 @@ func (e *encoder) request(r ledger.Request) storedRequest {
 		Received: toMillis(r.Received), Deadline: toMillis(r.Deadline),
 	}
 	if renamed := r.Renamed; renamed != nil {
-		stored.Renamed = &storedRenamed{Claim: e.claim(&renamed.Claim), Origins: renamed.Origins, Original: e.policy(renamed.Original)}
+		stored.Renamed = &storedRenamed{
+			Claim: e.claim(&renamed.Claim), Origins: renamed.Origins, Others: each(renamed.Others, e.policy), Original: e.policy(renamed.Original),
+		}
 	}
 	return stored
 }

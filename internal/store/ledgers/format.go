@@ -137,6 +137,7 @@ type storedRenamed struct {
 	Claim    storedClaim     `json:"claim"`
 	Origins  []ledger.Origin `json:"origins,omitempty"`
 	Original ref             `json:"original,omitempty"`
+	Others   []ref           `json:"others,omitempty"`
 }
 
 type storedJob struct {

@@ -32,7 +32,7 @@ func (m *Model) checkAtRest(a Attachment, s *state) {
 	attached, wanting := m.attached(a), those(s.tenure, (*claim).wanted)
 	defer func() { s.removed = false }()
 	if len(wanting) > 0 {
-		if !attached && some(wanting, func(c *claim) bool { return slices.Contains(c.yielded, a) }) && m.lostAndSaid(a.Policy) {
+		if !attached && s.removed && m.lostAndSaid(a.Policy) {
 			s.broken = time.Now()
 		}
 		if !attached && s.broken.IsZero() {
