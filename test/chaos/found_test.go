@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -97,5 +98,38 @@ func TestAnExclusiveListThatFollowsARenameSparesThoseThatHaveYetTo(t *testing.T)
 		if !s.rename(newDice(1, 0), features{Targets: []model.Target{user}}, teams) {
 			s.model.Report("wrong status", "a stack could not follow the rename")
 		}
+	})
+}
+
+func TestADetachThatDoesNotFindAYoungRoleIsNotTakenAsMade(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		// From its 20th to its 40th second a role is found by half of all calls.
+		s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.StaleFor, b.NotFoundFor = time.Minute, 40*time.Second })
+		for i := 0; i < 8 && !s.failed(); i++ {
+			role := must(s.world.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: fmt.Sprint("young", i)}))
+			time.Sleep(20 * time.Second)
+			s.deploy(role.Name, declaring(list(policyP), model.Target{Kind: role.Kind, Name: role.Name}, 0), stacksim.Options{FailAtEnd: true})
+		}
+	})
+}
+
+func TestABoundaryThatADeadHolderRemovedIsNotRemovedAgain(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		s.deploy("main", hurried(declaring(boundary(policyP), s.account.tagged, 0)), stacksim.Options{})
+		time.Sleep(2 * time.Minute)
+		// The function's role may remove only a boundary that is on its allow-list, and so none that is gone.
+		var removed atomic.Bool
+		s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+			switch {
+			case call.Operation != "DeleteRolePermissionsBoundary":
+				return awssim.Fault{}
+			case removed.Swap(true):
+				return awssim.Fault{Code: "AccessDenied"}
+			}
+			return awssim.Fault{KillAfter: true}
+		})
+		s.expect(must(s.world.Delete("main")), "DELETE_FAILED")
+		time.Sleep(20 * time.Second)
+		s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
 	})
 }

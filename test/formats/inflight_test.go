@@ -22,13 +22,13 @@ import (
 )
 
 // recordings returns the files of a story, one for each format. With -record it first adds this build's.
-func recordings(t *testing.T, name string, tell func(*recorder)) []string {
+func recordings(t *testing.T, name string, s story) []string {
 	current := filepath.Join("testdata", fmt.Sprint("in-flight-", table.Format), name)
-	if found, _ := filepath.Glob(current + ".json*"); found == nil && *record {
+	if found, _ := filepath.Glob(current + ".json*"); found == nil && *record && cmp.Or(s.lastFormat, table.Format) >= table.Format {
 		must(t, os.MkdirAll(filepath.Dir(current), 0o755))
 		synctest.Test(t, func(t *testing.T) {
 			r := newRecorder(t)
-			tell(r)
+			s.tell(r)
 			r.save(current)
 		})
 	}
@@ -41,7 +41,7 @@ func recordings(t *testing.T, name string, tell func(*recorder)) []string {
 
 func TestWorkInFlightIsFinished(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(stories)) {
-		for _, file := range recordings(t, name, stories[name].tell) {
+		for _, file := range recordings(t, name, stories[name]) {
 			t.Run(strings.TrimPrefix(file, "testdata/"), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) { stories[name].finish(t, file) })
 			})

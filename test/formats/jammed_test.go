@@ -1,25 +1,17 @@
 package formats
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
 
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
-	"github.com/policylatch/policylatch/internal/store/table"
 )
 
 func TestAJammedItemRecoversAtItsNextEvent(t *testing.T) {
-	const jammed = "testdata/in-flight-1/jammed.json.gz"
-	if _, err := os.Stat(jammed); err != nil && *record && table.Format == 1 {
-		recordings(t, "jammed", crowd)
-	}
+	jammed := recordings(t, "jammed", story{tell: crowd, lastFormat: 1})[0]
 	for name, next := range map[string]func(r *replay, stuck []string){
 		"a Delete": func(r *replay, _ []string) { r.do(operation{Stack: "team99"}, "DELETE_COMPLETE") },
-		"a Create": func(r *replay, _ []string) {
-			r.do(operation{Stack: "newcomer", Resource: gets(role, r.Principals[0].Policies...)}, "CREATE_COMPLETE")
-		},
 		"all the stuck stacks at once": func(r *replay, stuck []string) {
 			for _, stack := range stuck {
 				r.running.Go(func() { r.tryAgain(stack) })

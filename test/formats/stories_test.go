@@ -41,6 +41,8 @@ func has(policies ...string) awssim.Grants {
 // story is work that is cut short, and what must come of it.
 type story struct {
 	tell func(*recorder)
+	// lastFormat, if set, is the last in which the story can happen.
+	lastFormat int
 	// failing are the stacks whose last operation must roll back.
 	failing []string
 	// finished is the state once the pending events are answered, and end once all stacks are deleted.
@@ -109,8 +111,9 @@ var stories = map[string]story{
 		failing: []string{"bad"}, finished: state{set: has(s3, sns, sqs)},
 	},
 	"provisioning-alone": {
-		tell:    oneBadReference(provisionCall, provisionCall, provisionCall, provisioningStatus),
-		failing: []string{"bad"}, finished: state{set: has(s3, sns, sqs)},
+		tell:       oneBadReference(provisionCall, provisionCall, provisionCall, provisioningStatus),
+		lastFormat: 1, // Later releases read which policy AWS blames, and need no third provisioning.
+		failing:    []string{"bad"}, finished: state{set: has(s3, sns, sqs)},
 	},
 	"yielding": {
 		tell: func(r *recorder) {

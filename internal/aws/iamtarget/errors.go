@@ -1,6 +1,8 @@
 package iamtarget
 
 import (
+	"strings"
+
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -15,6 +17,10 @@ func classify(target attach.Target, change targets.Change, err error) error {
 	who, what, citation := target.Title(), change.Undone(), retry.Citation(err)
 	switch retry.Code(err) {
 	case noSuchEntity:
+		// A write, too, can miss a principal that is new. That says nothing of what the principal has.
+		if change.Removes() && strings.HasPrefix(retry.Message(err), "The "+string(target.Kind)+" with name ") {
+			return refusal.New(err, targets.Busy, "IAM does not find %s yet, so %s. %s", target, what, citation)
+		}
 		if change.Removes() {
 			return targets.ErrAlreadyMade
 		}

@@ -101,8 +101,6 @@ func TestTheHistorySaysWhatEachChangeWasFor(t *testing.T) {
 		got = append(got, entry.Action+" "+short(entry.Policy))
 	}
 	want := []string{"attach claimed P", "detach yielded P", "attach claimed Q", "keep X", "detach released Q", "adopt X", "leave X"}
-	slices.Sort(got)
-	slices.Sort(want)
 	if !slices.Equal(got, want) {
 		t.Errorf("the history is %q, want %q", got, want)
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/targets"
@@ -10,7 +11,10 @@ import (
 // reconcile drops the marks that need no more work, and fails the jobs whose marks
 // cannot be dealt with. It reports whether it changed anything.
 func (r *Round) reconcile() (changed bool) {
-	for _, subject := range r.marked() {
+	// The history is to show changes in the order of their calls.
+	subjects := r.marked()
+	slices.SortStableFunc(subjects, func(a, b subject) int { return r.lastCall(a).Compare(r.lastCall(b)) })
+	for _, subject := range subjects {
 		if len(r.marksOn(subject)) > 0 && r.reconcileOne(subject) {
 			changed = true
 		}
@@ -19,6 +23,14 @@ func (r *Round) reconcile() (changed bool) {
 		r.newPass()
 	}
 	return r.abandonUnmarked() || changed
+}
+
+// lastCall is when the round last called AWS for the subject, or now if it has not.
+func (r *Round) lastCall(subject subject) time.Time {
+	if attempt := r.attempts[subject.key()]; attempt != nil && !attempt.last.IsZero() {
+		return attempt.last
+	}
+	return r.now
 }
 
 func (r *Round) reconcileOne(subject subject) bool {
@@ -42,6 +54,8 @@ func (r *Round) reconcileOne(subject subject) bool {
 	case r.forbidden(change) != "":
 		r.giveUpOn(subject, r.marksOn(subject).behind(change), r.forbidden(change))
 		return true
+	case attempt == nil && r.removedBoundary(change):
+		r.madeEarlier(change)
 	case attempt == nil || !attempt.read:
 		return false
 	case !r.verified(attempt):
@@ -79,6 +93,16 @@ func (r *Round) needless(change targets.Change) bool {
 	repaired := slices.ContainsFunc(claimed, func(m marking) bool { return m.job.Op == ledger.OpRepair })
 	return len(claimed) == 0 || !repaired && leaves(*r.write(subject), change) && r.tracked(subject)
 }
+
+// removedBoundary reports whether an earlier round has removed the boundary, as a read newer than our
+// setting it shows. The call cannot be repeated to make sure: the function's role is denied that once there is none.
+func (r *Round) removedBoundary(change targets.Change) bool {
+	write := r.Ledger.Boundary.Write
+	return change.Action == targets.SetBoundary && change.Removes() && leaves(write, change) && write.InFlight &&
+		r.View.Shows(change) && !r.mayPredate(write.Reverses)
+}
+
+func (r *Round) madeEarlier(change targets.Change) { r.made(&attempt{change: change}) }
 
 // tracked reports whether a claim has answered for the subject since before the jobs that claim it.
 func (r *Round) tracked(subject subject) bool {

@@ -81,6 +81,8 @@ func (m *Model) checkRemoval(a Attachment, s *state) {
 		if some(s.tenure, (*claim).standing) {
 			s.broken = time.Now()
 		}
+	case len(wanting) > 0 && m.takesBackFromNamesake(a, wanting):
+		s.broken = time.Now()
 	case len(wanting) > 0:
 		holding := those(wanting, func(c *claim) bool { return !slices.Contains(c.yielded, a) })
 		if len(holding) > 0 && !m.yields(a, holding) {
@@ -125,7 +127,7 @@ func (m *Model) yields(a Attachment, wanting []*claim) bool {
 func (m *Model) forced(a Attachment, wanting []*claim) bool {
 	forces := those(m.claims, func(c *claim) bool { return c.Purpose == ForceDetach && c.covers(a.Target) })
 	principal, exists := m.cloud.IAM.Get(a.Target.Kind, m.nameOf(a.Target))
-	return m.removable(a) && some(forces, func(c *claim) bool {
+	return (m.removable(a) || m.state(a).origin != foreign) && some(forces, func(c *claim) bool {
 		undone := c.fate == rollingBack || c.fate == rolledBack
 		return c.dropped.After(m.rested) && (!undone || !exists || principal.CreateDate.After(m.rested)) &&
 			!some(forces, func(other *claim) bool { return other.wanted() && other.heard.Before(c.dropped) }) &&

@@ -41,7 +41,7 @@ type claim struct {
 	gone bool
 	// yielded is what it gave up for a newer claim of its owner, which may not be settled yet.
 	yielded []Attachment
-	// displaced says that its boundary is retired, and could not be put back.
+	// displaced says that its boundary is not in force: it is retired, or went with a deleted principal.
 	displaced bool
 	// successor is the owner's next committed claim.
 	successor *claim

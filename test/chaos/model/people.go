@@ -35,6 +35,16 @@ func (m *Model) predates(c *claim, target Target) bool {
 	return c.exchange.Sent.Before(m.remade[target].at)
 }
 
+// takesBackFromNamesake reports whether an Update in flight may be taking back what it gave a principal that
+// was made anew. The attachment was gone before that Update, by a person's doing, and a deploy that fails grants nothing.
+func (m *Model) takesBackFromNamesake(a Attachment, wanting []*claim) bool {
+	return all(wanting, func(c *claim) bool {
+		return m.predates(c, a.Target) && some(m.of(c.owner), func(update *claim) bool {
+			return update.inFlight() && update.names(a) && !m.predates(update, a.Target)
+		})
+	})
+}
+
 // haunted reports whether a read for the claim could still show the attachment on a deleted namesake.
 // That is another tool's change within the minute before ours, which nothing but waiting a minute
 // in every deploy could tell from the truth.
