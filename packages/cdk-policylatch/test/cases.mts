@@ -58,7 +58,7 @@ function fixture(stack: Stack, kind: string, argument: string): unknown {
     topicToken: () => Topic.fromTopicArn(stack, id, parameter("String").valueAsString),
     schedule: () => Schedule.expression(argument),
     retention: () => RetentionDays[argument as keyof typeof RetentionDays],
-    provider: () => new library.Provider(new Stack(stack.node.root, argument), "Provider", { allowedPolicies: ["*"] }),
+    provider: () => new library.Provider(new Stack(App.of(stack), argument), "Provider", { allowedPolicies: ["*"] }),
   }[kind];
   if (!make) {
     throw new Error(`The cases have no fixture ${kind}.`);

@@ -38,7 +38,7 @@ test("attachments beside the provider depend on all of it, whichever came first"
   const attachments = Object.values(resources).filter((resource) => resource.Type.startsWith("Custom::"));
   assert.equal(attachments.length, 2);
   for (const attachment of attachments) {
-    assert.deepEqual(attachment.DependsOn, parts.sort());
+    assert.deepEqual(new Set(attachment.DependsOn), new Set(parts));
   }
 });
 
@@ -78,7 +78,7 @@ test("the app's tags and permissions boundary reach the provider", () => {
 
 test("a topic of another stack becomes an import, and leaves no condition behind", () => {
   const stack = newStack();
-  new Provider(stack, "Provider", { allowedPolicies, alarmTopic: new Topic(new Stack(stack.node.root, "alerts"), "Topic") });
+  new Provider(stack, "Provider", { allowedPolicies, alarmTopic: new Topic(new Stack(App.of(stack), "alerts"), "Topic") });
 
   const template = Template.fromStack(stack).toJSON();
   assert.equal(template.Conditions, undefined);
