@@ -112,7 +112,7 @@ func (in *invocation) dispatch(ctx context.Context, event *event) error {
 	in.log.Info("event received", "requestType", event.Kind, "resourceType", event.ResourceType, "physicalId", event.PhysicalID, "hop", event.hop)
 
 	if reason := in.refusal(event); reason != "" {
-		answer := owner.Answer{PhysicalID: event.FailedID(false), Failure: reason}
+		answer := owner.Answer{PhysicalID: event.FailedID(event.WorkedOn()), Failure: reason}
 		if event.Kind == owner.Delete && owner.KindOfID(event.PhysicalID) == owner.UnrecordedID {
 			answer.Failure = ""
 		}

@@ -37,7 +37,7 @@ var mutants = []mutant{
 		{"internal/core/plan/ownership.go", "case wanted:\n", "case wanted && false:\n"},
 	}},
 	{name: "no verify", test: seeds, edits: []edit{
-		opening("internal/core/plan/verify.go", "verified(attempt *attempt) bool", "if attempt.accepted { return true }"),
+		opening("internal/core/plan/verify.go", "verified(pending *pendingWrite) bool", "if pending.accepted { return true }"),
 	}},
 	{name: "no write-ahead", test: sweep, edits: []edit{
 		{"internal/core/plan/writes.go", "if r.unstored {\n", "if false {\n"},

@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -135,4 +136,19 @@ func TestWithoutAQueueAnEventWaitsInItsInvocation(t *testing.T) {
 			s.t.Errorf("SendMessage was called %d times", n)
 		}
 	}, permissionSet, provisionsSlowly, cases("not given", "deleted"))
+}
+
+func TestAWokenCreateThatCannotReachTheTableIsNotTakenForUnrecorded(t *testing.T) {
+	tell(t, func(s *story) {
+		s.provisioningTakes(2 * time.Minute)
+		away := time.Now().Add(30 * time.Second)
+		s.strike(always, func(call awssim.Call) bool { return calls("dynamodb")(call) && call.Time.After(away) },
+			awssim.Fault{Code: "AccessDeniedException", Status: http.StatusBadRequest})
+		s.operate(func() {
+			s.says(s.try("app", resources{"Access": s.target.gets(sns)}).Status, "ROLLBACK_FAILED")
+			s.intercept(nil)
+			s.destroy("app")
+		})
+		s.has(s.target)
+	}, permissionSet)
 }

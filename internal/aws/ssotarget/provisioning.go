@@ -49,10 +49,19 @@ func (a Adapter) Provisioning(ctx context.Context, target attach.Target, id stri
 
 // OutdatedAccounts lists the accounts that lack the set's latest version.
 func (a Adapter) OutdatedAccounts(ctx context.Context, target attach.Target) ([]string, error) {
+	return a.accounts(ctx, target, types.ProvisioningStatusLatestPermissionSetNotProvisioned)
+}
+
+// Accounts lists the accounts that have the set.
+func (a Adapter) Accounts(ctx context.Context, target attach.Target) ([]string, error) {
+	return a.accounts(ctx, target, "")
+}
+
+func (a Adapter) accounts(ctx context.Context, target attach.Target, status types.ProvisioningStatus) ([]string, error) {
 	s := setOf(target)
 	pages := ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(a.Client, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
 		InstanceArn: s.instance, PermissionSetArn: s.arn, MaxResults: aws.Int32(accountsInPage),
-		ProvisioningStatus: types.ProvisioningStatusLatestPermissionSetNotProvisioned,
+		ProvisioningStatus: status,
 	})
 	var accounts []string
 	for pages.HasMorePages() {

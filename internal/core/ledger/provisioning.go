@@ -37,7 +37,9 @@ const (
 	Idle ProvisioningState = ""
 	// Running waits for a request to end.
 	Running ProvisioningState = "running"
-	// Checking has failed, perhaps only in accounts that may be skipped.
+	// NotFound has been told so by AWS, perhaps because the set is in no account.
+	NotFound ProvisioningState = "not found"
+	// Checking has failed or was not found, and asks which accounts lack the change.
 	Checking ProvisioningState = "checking"
 	// CatchingUp is about to provision the first of Remaining.
 	CatchingUp ProvisioningState = "catching up"

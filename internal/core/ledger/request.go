@@ -39,7 +39,7 @@ type Request struct {
 	// Rollback asks for things as they were: nothing unclaimed is removed,
 	// nothing adopted goes, and removals after Committed are put back.
 	Rollback bool
-	// Committed is the Seq up to which the claim's removals are final.
+	// Committed is the Seq that a rollback returns to. It puts back the removals with a greater one.
 	Committed int64
 	// NoRemovals has an exclusive claim detach nothing this once.
 	NoRemovals bool

@@ -54,9 +54,9 @@ func (r *Record) ForceTargets(event Event) (principals []attach.Target) {
 	return principals
 }
 
-// Restored is the spec that a rollback's Update returns to, if it is the named
+// RollbackSpec is the spec that a rollback's Update returns to, if it is the named
 // claim's own. Its properties then need no lookup, which might no longer work.
-func (r *Record) Restored(event Event, deploy Deploy) (attach.Spec, bool) {
+func (r *Record) RollbackSpec(event Event, deploy Deploy) (attach.Spec, bool) {
 	if named := r.live(event.PhysicalID); named != nil && deploy.RollingBack && slices.Contains(event.Properties, named.current().Properties) {
 		return named.Spec, true
 	}

@@ -12,7 +12,7 @@ var always = time.Unix(1, 0).UTC()
 // have recorded, for those that earlier events could not release, and for the one that it names.
 func (r *Record) beginDelete(attempt *Attempt, event Event, deploy Deploy) {
 	newer := r.unacknowledged(event)
-	restored := slices.ContainsFunc(newer, func(c *Claim) bool { return c.Restores })
+	restored := slices.ContainsFunc(newer, func(c *Claim) bool { return c.StandsIn })
 	decide := func(claim *Claim, release Release) {
 		release.By, release.Seq, release.TagsChanged = attempt.Key, attempt.Seq, deploy.TagsChanged
 		r.release(claim, release)

@@ -51,8 +51,8 @@ type Claim struct {
 	// Replaces is the id that the Update which made it named, and Sent when that event was sent.
 	Replaces string
 	Sent     time.Time
-	// Restores says that a rollback's Update made it, to stand for an older claim.
-	Restores bool
+	// StandsIn says that a rollback's Update made it, to stand for an older claim.
+	StandsIn bool
 	// Versions are the event that made it and those that amended it, oldest first.
 	Versions []Version
 	// Release is nil while the claim is live.

@@ -36,7 +36,7 @@ func (r *Record) beginClaim(attempt *Attempt, event Event, deploy Deploy, spec a
 	if named == nil || !named.Spec.SameSet(spec) {
 		attempt.Claim, attempt.Committed = event.ClaimID(), 0
 		r.Claims = append(r.Claims, &Claim{
-			ID: attempt.Claim, Spec: spec, Replaces: event.PhysicalID, Sent: event.Sent, Restores: deploy.RollingBack, Versions: []Version{version},
+			ID: attempt.Claim, Spec: spec, Replaces: event.PhysicalID, Sent: event.Sent, StandsIn: deploy.RollingBack, Versions: []Version{version},
 		})
 		return
 	}

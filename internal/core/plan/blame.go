@@ -28,7 +28,7 @@ func (r *Round) blame() {
 
 	suspects := those(jobs, func(job *ledger.Job) bool { return inProgress(job) && job.Op != ledger.OpRepair && !job.Rollback })
 	guilty := those(suspects, func(job *ledger.Job) bool { return failure.Policy != "" && failure.Policy.In(job.Policies) })
-	restorers := those(jobs, func(job *ledger.Job) bool { return failure.Policy != "" && r.restoring(job, failure.Policy) })
+	restorers := those(jobs, func(job *ledger.Job) bool { return failure.Policy != "" && r.hasPutBack(job, failure.Policy) })
 	switch {
 	case r.targetIsGone():
 	case failure.Cause == targets.Unexplained && p.Failures < unexplainedTries:
@@ -105,17 +105,15 @@ func (r *Round) takeOffAgain(job *ledger.Job, failure targets.Provisioning) {
 	r.notRestored(job, change.Policy, r.notRestoredNote(job, change, "an account that has the set no longer has that policy"))
 }
 
-// mayStart holds new claims back while a failed provisioning is being traced, so
-// that they are not suspected. On a permission set it also lets a detach finish
-// first: if we overruled one that may have been made, a conflict on attaching
-// could mean "busy" or "still attached".
-func (r *Round) mayStart(job *ledger.Job) bool {
-	if r.Ledger.Target.Kind != attach.PermissionSet || restores(job) {
-		return true
+// hasPutBack reports whether the job has put the policy back, as a policy or as the boundary.
+func (r *Round) hasPutBack(job *ledger.Job, policy attach.Policy) bool {
+	claim := r.Ledger.Claim(job.Claim)
+	if claim == nil || policy.In(job.NotRestored) || inProgress(job) {
+		return false
 	}
-	detaching := slices.ContainsFunc(job.Policies, func(policy attach.Policy) bool {
-		attachment := r.Ledger.Attachment(policy)
-		return attachment != nil && attachment.Write != nil && attachment.Write.InFlight && attachment.Write.Policy == ""
-	})
-	return !detaching && (r.Ledger.Provisioning.Failures == 0 || len(r.awaitingProvisioning()) == 0)
+	removed := slices.ContainsFunc(claim.Removed, func(removal ledger.Removal) bool { return removal.Policy.Is(policy) && removal.Seq > job.Committed })
+	if claim.Purpose == attach.Boundary {
+		return r.boundaryToBe().Is(policy) && !policy.In(claim.Policies)
+	}
+	return removed && len(r.Wanting(policy)) == 0 && r.willBeAttached(policy)
 }

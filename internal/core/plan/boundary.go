@@ -75,7 +75,7 @@ func (r *Round) foreignBoundary(job *ledger.Job) attach.Policy {
 	return boundary
 }
 
-func (r *Round) boundaryRefusal(job *ledger.Job) string {
+func (r *Round) boundaryRejection(job *ledger.Job) string {
 	target, wanted := r.Ledger.Target, job.Policies[0]
 	for _, claim := range r.live(func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary }) {
 		if claim.Owner.StackID != job.Owner.StackID && !wanted.In(claim.Policies) {
@@ -85,7 +85,7 @@ func (r *Round) boundaryRefusal(job *ledger.Job) string {
 	}
 	foreign := r.foreignBoundary(job)
 	if original := r.Ledger.Boundary.Original; job.Op == ledger.OpClaim && !job.Rollback && original.Is(r.boundaryToBe()) && !original.Is(wanted) {
-		foreign = original // Claiming it as it was has given no leave to replace it.
+		foreign = original // Claiming the existing boundary does not permit replacing it.
 	}
 	switch {
 	case foreign == "":

@@ -56,9 +56,8 @@ func (s *State) removable(unwanted func(attach.Policy) bool) (removals, left []a
 	return removals, left
 }
 
-// exclude marks what an exclusive claim removes, and notes what a rollback must
-// put back: not what a released claim of ours left behind, nor what may not be there.
-func (r *Round) exclude(job *ledger.Job, claim *ledger.Claim) {
+// exclude marks what an exclusive claim removes.
+func (r *Round) exclude(job *ledger.Job) {
 	var removals []attach.Policy
 	removals, job.Left = r.exclusionsOf(job)
 	for _, policy := range removals {
@@ -66,10 +65,20 @@ func (r *Round) exclude(job *ledger.Job, claim *ledger.Claim) {
 		if attachment.Origin == ledger.Untracked && r.believedAttached(policy) {
 			attachment.Origin = ledger.Found
 		}
-		if attachment.Origin.Foreign() && (r.willBeAttached(policy) || r.marksOn(subject{policy}).any(ledger.Excluded)) {
-			claim.Removed = with(claim.Removed, ledger.Removal{Policy: policy, Seq: job.Seq})
-		}
 		mark(job, ledger.Excluded, policy)
+		if write := attachment.Write; write != nil && write.InFlight && write.Policy == "" {
+			r.noteRemoval(policy)
+		}
+	}
+}
+
+// noteRemoval is for a policy that is about to be detached. A rollback of the exclusive
+// claims behind that must put it back, unless it was ours or may not have been there.
+func (r *Round) noteRemoval(policy attach.Policy) {
+	for _, m := range r.marksOn(subject{policy}).because(ledger.Excluded) {
+		if claim := r.Ledger.Claim(m.job.Claim); claim != nil && r.Ledger.Origin(policy).Foreign() {
+			claim.Removed = with(claim.Removed, ledger.Removal{Policy: m.Policy, Seq: m.job.Seq})
+		}
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/ledger"
 )
 
-func (r *Round) forceRefusal() string {
+func (r *Round) forceRejection() string {
 	if r.View.Identity.ForceDetach {
 		return ""
 	}

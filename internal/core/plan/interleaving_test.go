@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
@@ -103,5 +104,54 @@ func TestTheHistorySaysWhatEachChangeWasFor(t *testing.T) {
 	want := []string{"attach claimed P", "detach yielded P", "attach claimed Q", "keep X", "detach released Q", "adopt X", "leave X"}
 	if !slices.Equal(got, want) {
 		t.Errorf("the history is %q, want %q", got, want)
+	}
+}
+
+func TestAnUndoDoesNotGrantWhatWeNeverRemoved(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("hand +Admin"))
+	request := s.request(strings.Fields("claim a Missing exclusive"))
+	request.Received = s.now
+	s.meanwhile = func(step plan.Step, _ *plan.Result) {
+		if step.Kind == plan.Wait {
+			s.change(targets.Change{Action: targets.Detach, Policy: policy("Admin")})
+		}
+	}
+	if calls := s.serve(request); len(calls) > 0 {
+		t.Errorf("the round makes the calls %v", calls)
+	}
+}
+
+func TestAPrincipalThatWasMissingIsCheckedOnceItAppears(t *testing.T) {
+	s := newStage(story{})
+	s.View.Identity.Path = attach.ProviderPath
+	first, second := s.request(strings.Fields("claim a P")), s.request(strings.Fields("claim b Q exclusive"))
+	first.Received, second.Received = s.now, s.now
+	s.deleted, s.stale = targets.View{Missing: true}, 2
+	// The second request widens the scope just after a read has found nothing.
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		if step.Kind == plan.Store {
+			result.Requests = []ledger.Request{second}
+		}
+	}
+	if calls := s.serve(first); len(calls) > 0 || !strings.Contains(s.Ledger.Outcome(first.ID).Failure, "never a target") {
+		t.Errorf("the round makes the calls %v, and ends with %+v", calls, s.Ledger.Outcome(first.ID))
+	}
+}
+
+func TestNotFoundIsNoProofThatASetIsInNoAccount(t *testing.T) {
+	for accounts, fails := range map[string]bool{"": false, "111111111111": true} {
+		s := newStage(story{})
+		s.Ledger.Target.Kind = attach.PermissionSet
+		s.play(strings.Fields("claim a Admin"))
+		s.Ledger.Claims[0].Provision = true
+		s.meanwhile = func(step plan.Step, result *plan.Result) {
+			if result.Accounts = strings.Fields(accounts); step.Kind == plan.Provision {
+				result.Refusal = &targets.Refusal{Cause: targets.NotFound, Reason: "not found"}
+			}
+		}
+		if got := s.play(strings.Fields("release a")); strings.Contains(got, "fails:") != fails || s.Ledger.NeedsProvisioning != fails {
+			t.Errorf("in the accounts %q: %s", accounts, got)
+		}
 	}
 }

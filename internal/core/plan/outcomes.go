@@ -12,11 +12,11 @@ import (
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// Withdrawn is the failure of a request that a later one of its owner overtook.
-const Withdrawn = "A later event for this resource took the place of this one, which changed nothing."
+// Superseded is the failure of a request that a later one of its owner overtook.
+const Superseded = "A later event for this resource took the place of this one."
 
-// refuse ends a job that has nothing to take back.
-func (r *Round) refuse(job *ledger.Job, reason string) {
+// reject ends a job that has nothing to take back. (A refusal is AWS's no, and a rejection ours.)
+func (r *Round) reject(job *ledger.Job, reason string) {
 	job.Report = ledger.Report{Failure: reason}
 	r.conclude(job)
 }
@@ -57,7 +57,7 @@ func (r *Round) expire() {
 	for _, job := range those(r.Ledger.Jobs, r.overdue) {
 		switch job.Stage {
 		case ledger.Queued:
-			r.refuse(job, r.lateReason())
+			r.reject(job, r.lateReason())
 		case ledger.Applying:
 			r.fail(job, r.lateReason())
 		case ledger.Suspended:
@@ -94,7 +94,7 @@ func (r *Round) tidy(job *ledger.Job) {
 		for _, older := range r.yieldedTo(claim) {
 			older.Yields = those(older.Yields, func(y ledger.Yield) bool { return y.To != claim.ID })
 		}
-	case restores(job) || job.Stage != ledger.Applying:
+	case undoesAmendment(job) || job.Stage != ledger.Applying:
 		claim.Removed = those(claim.Removed, func(removal ledger.Removal) bool { return removal.Seq <= job.Committed })
 	case job.Op != ledger.OpRepair:
 		claim.Renewed = r.now
@@ -121,7 +121,7 @@ func (r *Round) untrack() {
 func (r *Round) conclude(job *ledger.Job) {
 	l := r.Ledger
 	l.Jobs = without(l.Jobs, job)
-	// The outcomes of its claim's earlier requests are of no use to anybody now.
+	// The outcomes of its claim's other requests are of no use to anybody now.
 	if claim, _, numbered := strings.Cut(job.ID, "/"); numbered && job.Failure == "" {
 		l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !strings.HasPrefix(o.Request, claim+"/") })
 	}

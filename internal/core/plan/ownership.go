@@ -10,8 +10,8 @@ import (
 )
 
 // desired says what should be true of a marked policy. It reports false if the
-// policy is to be left alone. Every rule of ownership is a row here, and the
-// first that matches decides.
+// policy is to be left alone. The first row that matches decides. Keep and Adopt
+// reach it through the policy's origin, which afterRelease sets.
 func (s *State) desired(subject subject) (targets.Change, bool) {
 	if subject == theBoundary {
 		return s.desiredBoundary()
@@ -58,9 +58,6 @@ func (s *State) willBeAttached(policy attach.Policy) bool {
 	return s.believedAttached(policy)
 }
 
-// attached is the policies for which willBeAttached holds.
-func (s *State) attached() []attach.Policy { return those(s.knownPolicies(), s.willBeAttached) }
-
 // originNow is the policy's origin for a claim that begins now.
 func (s *State) originNow(policy attach.Policy) ledger.Origin {
 	origin := s.Ledger.Origin(policy)
@@ -80,7 +77,7 @@ func (s *State) afterRelease(origin ledger.Origin, claim *ledger.Claim, policy a
 	replaced := slices.ContainsFunc(s.naming(policy), func(c *ledger.Claim) bool { return c != claim && c.Owner == claim.Owner })
 	switch {
 	case !origin.Foreign() || replaced:
-		// The same resource's newer claim speaks for it.
+		// Another claim of the same resource speaks for it.
 		return origin
 	case claim.Exclusive == attach.OtherPrincipals || excludes(claim.Terms, policy):
 		return ledger.Adopted
@@ -90,12 +87,12 @@ func (s *State) afterRelease(origin ledger.Origin, claim *ledger.Claim, policy a
 	return ledger.Kept
 }
 
-// excludedOnceUnclaimed reports whether an exclusive list forbids the policy, so
-// that not even Keep holds it on the target.
-func (s *State) excludedOnceUnclaimed(policy attach.Policy) bool {
-	return s.Limits.Removals.Allows(string(policy)) && len(s.live(func(c *ledger.Claim) bool {
-		return excludes(c.Terms, policy) && !s.IsRemade(c) && !s.busy(c)
-	})) > 0
+// excluding is the exclusive lists that forbid the policy, so that not even Keep
+// holds it on the target once its last claim has gone.
+func (s *State) excluding(policy attach.Policy) []*ledger.Claim {
+	return s.live(func(c *ledger.Claim) bool {
+		return excludes(c.Terms, policy) && !s.IsRemade(c) && !s.busy(c) && s.Limits.Removals.Allows(string(policy))
+	})
 }
 
 // Outlives reports whether the policy would stay attached if all its claims went.
@@ -107,12 +104,12 @@ func (s *State) Outlives(policy attach.Policy) bool {
 	for _, claim := range s.naming(policy) {
 		origin = s.afterRelease(origin, claim, policy)
 	}
-	return origin != ledger.Ours && origin != ledger.Adopted && !s.excludedOnceUnclaimed(policy)
+	return origin != ledger.Ours && origin != ledger.Adopted && len(s.excluding(policy)) == 0
 }
 
 // claimAttachments marks the claim's policies, and notes which were there before it.
 func (r *Round) claimAttachments(job *ledger.Job, claim *ledger.Claim) {
-	r.exclude(job, claim)
+	r.exclude(job)
 	for _, policy := range claim.Policies {
 		if r.hasYielded(claim, policy) {
 			continue
@@ -142,8 +139,11 @@ func (r *Round) releaseAttachments(job *ledger.Job, claim *ledger.Claim, rollbac
 		if !r.IsRemade(claim) {
 			attachment.Origin = r.afterRelease(attachment.Origin, claim, policy)
 		}
-		if last && attachment.Origin.Foreign() && r.excludedOnceUnclaimed(policy) {
-			attachment.Origin = ledger.Adopted
+		if last && attachment.Origin != ledger.Adopted && attachment.Origin.Foreign() && r.believedAttached(policy) {
+			for _, list := range r.excluding(policy) {
+				// It goes because of the list, so a rollback of the list puts it back.
+				attachment.Origin, list.Removed = ledger.Adopted, with(list.Removed, ledger.Removal{Policy: policy, Seq: list.Seq})
+			}
 		}
 		if last && r.willBeAttached(policy) {
 			r.noteKept(job, policy, r.whyKept(claim, attachment.Origin))

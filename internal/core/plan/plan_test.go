@@ -177,6 +177,12 @@ func TestExclusive(t *testing.T) {
 			claim a P exclusive => +P
 			release b           => -Q
 			release a           => -P`},
+		{name: "and a rollback of the list puts back what went for its sake", lines: `
+			hand +X
+			claim b X           => +X
+			claim a P exclusive => +P
+			release b           => -X
+			release a rollback  => -P +X`},
 		{name: "an exclusive policy leaves only those who do not claim it", lines: `
 			hand +P
 			claim a evict:P    => -P

@@ -20,7 +20,7 @@ func (r *Round) recognise() {
 		return
 	}
 	r.meet(r.now)
-	r.attempts = nil
+	r.pendingWrites = nil
 	for _, job := range r.Ledger.Jobs {
 		// What was to be taken from, or put on, the deleted one is not for this one.
 		if keepMarks(job, ledger.Released); inProgress(job) {
@@ -33,11 +33,11 @@ func (r *Round) recognise() {
 // asking for the policies now, so it gets them on the new one; a repair does not.
 func (r *Round) restart(job *ledger.Job) {
 	claim := r.Ledger.Claim(job.Claim)
-	switch refusal, _ := r.refusal(job, claim); {
+	switch rejection, _ := r.rejection(job, claim); {
 	case job.Op == ledger.OpRepair && r.IsRemade(claim):
 		r.fail(job, fmt.Sprintf("%s was made anew during the repair. Change the resource's Trigger and deploy.", r.Ledger.Target.Title()))
-	case refusal != "":
-		r.fail(job, refusal)
+	case rejection != "":
+		r.fail(job, rejection)
 	default:
 		foreignBoundary := r.foreignBoundary(job)
 		claim.Principal = r.Ledger.Principal.ID

@@ -59,6 +59,8 @@ func (r *Round) awaitProvisioning() (Step, bool) {
 		return Step{Kind: Store}, true
 	case r.now.Before(p.Next):
 		return Step{Kind: Wait, Until: p.Next}, true
+	case p.State == ledger.NotFound:
+		return Step{Kind: ListAccounts}, true
 	case p.State == ledger.Checking:
 		return Step{Kind: ListOutdated}, true
 	case p.State == ledger.CatchingUp:
@@ -82,7 +84,7 @@ func (r *Round) provisioningAnswered(result Result) {
 		r.WaitingFor = "this to pass: " + refusal.Reason
 		p.Next = r.pauseUntil()
 	case refusal != nil && refusal.Cause == targets.NotFound:
-		r.provisioningNotFound(starting)
+		r.provisioningNotFound(refusal.Reason)
 	case refusal != nil:
 		r.provisioningFailed(targets.Provisioning{Failure: refusal.Reason, Cause: targets.Denied})
 	case status.Done && status.Failure != "":
@@ -104,23 +106,30 @@ func (r *Round) provisioningAnswered(result Result) {
 }
 
 // provisioningNotFound is for "not found" from either call (assumption provisioning).
-func (r *Round) provisioningNotFound(starting bool) {
+// It is no proof that there is nowhere to provision to, so the set's accounts are asked.
+func (r *Round) provisioningNotFound(reason string) {
+	p := &r.Ledger.Provisioning
 	if r.notFound++; r.notFound < notFoundTries {
-		r.Ledger.Provisioning.Next = r.now.Add(time.Duration(r.notFound) * timing.FirstStatusRead / 2)
+		p.Next = r.now.Add(time.Duration(r.notFound) * timing.FirstStatusRead / 2)
 		return
 	}
-	r.notFound = 0
-	onlyReleases := !slices.ContainsFunc(r.awaitingProvisioning(), func(job *ledger.Job) bool { return job.Op != ledger.OpRelease })
-	if !starting {
-		r.untraced++
+	if p.State != ledger.Running {
+		p.Started = r.now
 	}
-	if starting || r.untraced >= notFoundTries && onlyReleases {
-		// The set is gone, is in no account, or is being torn down: there is nowhere to provision to.
+	r.notFound, p.State, p.Ended, p.Failure = 0, ledger.NotFound, r.now, targets.Provisioning{Failure: reason}
+}
+
+// accountsListed takes the result of a ListAccounts.
+func (r *Round) accountsListed(result Result) {
+	p := &r.Ledger.Provisioning
+	if refusal := result.Refusal; refusal == nil && len(result.Accounts) == 0 || refusal != nil && refusal.Cause == targets.NotFound {
+		// The set is in no account, or is gone.
+		p.Remaining = nil
 		r.provisioningSucceeded()
 		return
 	}
-	// Its result is unknown, so another is needed.
-	r.endProvisioning()
+	p.State, p.Next = ledger.Checking, p.Started.Add(timing.Staleness)
+	r.forgetView()
 }
 
 // endProvisioning lets the set be changed again. The view is too old for that by now.
@@ -173,9 +182,9 @@ func (r *Round) outdatedListed(sent time.Time, result Result) {
 	others := those(result.Accounts, func(account string) bool { return !skippable(account) })
 	switch settled := p.Ended.Add(timing.Staleness); {
 	case result.Refusal != nil:
-		p.State, p.Failure.Advice = ledger.Failed, strings.TrimSpace(p.Failure.Advice+" SkipAccounts could not be applied: "+result.Refusal.Reason)
+		p.State, p.Failure.Advice = ledger.Failed, strings.TrimSpace(p.Failure.Advice+" Its accounts could not be listed: "+result.Refusal.Reason)
 	case len(others) == 0:
-		p.Skipped = skipped
+		p.Remaining, p.Skipped = nil, skipped
 		r.provisioningSucceeded()
 	case sent.Before(settled):
 		// The list may not show what the provisioning did before it failed.

@@ -160,7 +160,7 @@ func (r *Round) readNeeded() (targets.Scope, bool) {
 		return scope, false
 	}
 	r.WaitingFor = "AWS to list its policies"
-	scope.Identity = arrivals || !r.covered.Identity
+	scope.Identity = arrivals || !r.viewIsUsable()
 	return scope, true
 }
 
@@ -215,6 +215,7 @@ func (r *Round) see(sent time.Time, result Result) {
 	if scope.Identity {
 		r.identified = sent
 	}
+	// The identity is left out of a read only when the last one showed the principal.
 	if view.Identity.ID == "" && !view.Missing {
 		view.Identity = r.View.Identity
 	}

@@ -2,7 +2,6 @@ package plan
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -11,8 +10,8 @@ import (
 )
 
 // refused acts on AWS's refusal of a write.
-func (r *Round) refused(attempt *attempt) {
-	change, refusal := attempt.change, attempt.refusal
+func (r *Round) refused(pending *pendingWrite) {
+	change, refusal := pending.change, pending.refusal
 	subject := subjectOf(change)
 	marks := r.marksOn(subject).behind(change)
 	r.WaitingFor = "this to pass: " + refusal.Reason
@@ -26,7 +25,7 @@ func (r *Round) refused(attempt *attempt) {
 		if r.blocked = r.roomIsComing(); r.blocked {
 			return
 		}
-		if attempt.calls = 0; !r.makeRoom(marks) {
+		if pending.calls = 0; !r.makeRoom(marks) {
 			r.giveUpOn(subject, marks, refusal.Reason)
 		}
 	case targets.Permanent:
@@ -79,12 +78,12 @@ func (r *Round) notRestoredNote(job *ledger.Job, change targets.Change, why stri
 func (r *Round) roomIsComing() bool {
 	var attached, detached time.Time
 	for _, attachment := range r.Ledger.Attachments {
-		write, attempt := attachment.Write, r.attempts[attachment.Policy.Key()]
+		write, pending := attachment.Write, r.pendingWrites[attachment.Policy.Key()]
 		var at time.Time
 		switch {
-		case attempt != nil && attempt.accepted && !attempt.redundant:
-			at = attempt.last
-		case attempt != nil && attempt.change.Action == targets.Detach && attempt.refusal != nil && attempt.refusal.Cause == targets.Busy:
+		case pending != nil && pending.accepted && !pending.redundant:
+			at = pending.last
+		case pending != nil && pending.change.Action == targets.Detach && pending.refusal != nil && pending.refusal.Cause == targets.Busy:
 			return true
 		case write == nil || write.InFlight:
 			continue
@@ -114,19 +113,6 @@ func (r *Round) makeRoom(marks markings) bool {
 		jobs = append(jobs, m.job)
 	}
 	return r.yieldOne(jobs)
-}
-
-// restoring reports whether the job has put the policy back, as a policy or as the boundary.
-func (r *Round) restoring(job *ledger.Job, policy attach.Policy) bool {
-	claim := r.Ledger.Claim(job.Claim)
-	if claim == nil || policy.In(job.NotRestored) || inProgress(job) {
-		return false
-	}
-	removed := slices.ContainsFunc(claim.Removed, func(removal ledger.Removal) bool { return removal.Policy.Is(policy) && removal.Seq > job.Committed })
-	if claim.Purpose == attach.Boundary {
-		return r.boundaryToBe().Is(policy) && !policy.In(claim.Policies)
-	}
-	return removed && len(r.Wanting(policy)) == 0 && r.willBeAttached(policy)
 }
 
 // neverRemoved is for a policy that we turn out not to have detached. It has made

@@ -9,16 +9,16 @@ import (
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// maxRemovals is how many removals of earlier deploys a claim keeps for rollbacks.
-const maxRemovals = 100
+// removalsRemembered is how many removals of earlier deploys a claim keeps for rollbacks.
+const removalsRemembered = 100
 
-// restores reports whether the job only takes back an amendment.
-func restores(job *ledger.Job) bool { return job.Op == ledger.OpAmend && job.Rollback }
+// undoesAmendment reports whether the job only takes back an amendment.
+func undoesAmendment(job *ledger.Job) bool { return job.Op == ledger.OpAmend && job.Rollback }
 
 // applies reports whether the job asks for its claim's policies. Such a job can
 // fail and be undone. All others take something back, and are never given up.
 func applies(job *ledger.Job) bool {
-	return job.Op != ledger.OpRelease && !restores(job)
+	return job.Op != ledger.OpRelease && !undoesAmendment(job)
 }
 
 // inProgress reports whether the job has edited a claim, and could still be undone.
@@ -58,7 +58,7 @@ func (r *Round) start() {
 	}
 }
 
-// startClaim makes, amends or repairs a claim, refuses it with nothing changed,
+// startClaim makes, amends or repairs a claim, rejects it with nothing changed,
 // or leaves it queued.
 func (r *Round) startClaim(job *ledger.Job) {
 	claim := r.Ledger.Claim(job.Claim)
@@ -66,14 +66,12 @@ func (r *Round) startClaim(job *ledger.Job) {
 	overtaken := released || claim != nil && (claim.Releasing || job.Op != ledger.OpRepair && claim.Seq > job.Seq)
 	switch {
 	case job.Op == ledger.OpRepair && (claim == nil || overtaken || r.IsRemade(claim) || r.busy(claim)),
-		restores(job) && (claim == nil || overtaken),
+		undoesAmendment(job) && (claim == nil || overtaken),
 		r.targetIsGone() && (job.Evict != "" || job.Op == ledger.OpClaim && job.Rollback && r.outOfPatience(job)):
-		// There is nothing to do, but for a provisioning that may be needed.
-		job.Op, job.Claim, job.Stage = ledger.OpRepair, "", ledger.Applying
-		job.Terms = ledger.Terms{Options: attach.Options{Provision: job.Provision}}
+		provisionOnly(job)
 		return
 	case overtaken:
-		r.refuse(job, Withdrawn)
+		r.reject(job, Superseded)
 		return
 	case r.unreadable == "" && r.principalPresence() == unknown:
 		return
@@ -82,9 +80,9 @@ func (r *Round) startClaim(job *ledger.Job) {
 	}
 	r.followRename(job)
 	if applies(job) {
-		if refusal, mayHeal := r.refusal(job, claim); refusal != "" {
+		if rejection, mayHeal := r.rejection(job, claim); rejection != "" {
 			if !mayHeal || r.outOfPatience(job) {
-				r.refuse(job, refusal)
+				r.reject(job, rejection)
 			}
 			return
 		}
@@ -94,10 +92,16 @@ func (r *Round) startClaim(job *ledger.Job) {
 	r.markClaim(job, r.editClaim(job, claim), foreignBoundary)
 }
 
+// provisionOnly is for a job that has nothing to do, but for a provisioning that may be needed.
+func provisionOnly(job *ledger.Job) {
+	job.Op, job.Claim, job.Stage = ledger.OpRepair, "", ledger.Applying
+	job.Terms = ledger.Terms{Options: attach.Options{Provision: job.Provision}}
+}
+
 // markClaim marks what follows from the claim as the job has edited it.
 func (r *Round) markClaim(job *ledger.Job, claim *ledger.Claim, foreignBoundary attach.Policy) {
 	switch {
-	case restores(job):
+	case undoesAmendment(job):
 		r.putBack(job, claim)
 		r.returnYielded(job, claim)
 	case job.Op == ledger.OpRebuild:
@@ -124,7 +128,7 @@ func (r *Round) editClaim(job *ledger.Job, claim *ledger.Claim) *ledger.Claim {
 		job.Before = &ledger.Before{Terms: claim.Terms, Seq: claim.Seq, Principal: claim.Principal}
 	}
 	claim.Terms, claim.Seq = job.Terms, job.Seq
-	claim.Removed = claim.Removed[max(0, len(claim.Removed)-maxRemovals):]
+	claim.Removed = claim.Removed[max(0, len(claim.Removed)-removalsRemembered):]
 	if applies(job) && job.Op != ledger.OpRepair {
 		claim.Principal, claim.Renewed = l.Principal.ID, r.now
 	}
@@ -223,7 +227,7 @@ func (r *Round) supersede(job *ledger.Job) {
 		}
 		keepMarks(earlier, ledger.Released, ledger.PutBack, ledger.Returned)
 		job.Marks = append(job.Marks, earlier.Marks...)
-		r.refuse(earlier, Withdrawn)
+		r.reject(earlier, Superseded)
 	}
 }
 
@@ -246,4 +250,19 @@ func (r *Round) undo(job *ledger.Job, stage ledger.Stage) {
 		claim.Terms, claim.Seq = before.Terms, before.Seq
 		r.putBack(job, claim)
 	}
+}
+
+// mayStart holds new claims back while a failed provisioning is being traced, so
+// that they are not suspected. On a permission set it also lets a detach finish
+// first: if we overruled one that may have been made, a conflict on attaching
+// could mean "busy" or "still attached".
+func (r *Round) mayStart(job *ledger.Job) bool {
+	if r.Ledger.Target.Kind != attach.PermissionSet || undoesAmendment(job) {
+		return true
+	}
+	detaching := slices.ContainsFunc(job.Policies, func(policy attach.Policy) bool {
+		attachment := r.Ledger.Attachment(policy)
+		return attachment != nil && attachment.Write != nil && attachment.Write.InFlight && attachment.Write.Policy == ""
+	})
+	return !detaching && (r.Ledger.Provisioning.Failures == 0 || len(r.awaitingProvisioning()) == 0)
 }

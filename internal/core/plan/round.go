@@ -45,7 +45,9 @@ const (
 	Provision
 	// CheckProvisioning reads the status of Step.ProvisioningID. Result.Provisioning or Refusal.
 	CheckProvisioning
-	// ListOutdated finds the accounts that lack the set's latest version. Result.Accounts or Refusal.
+	// ListAccounts finds the accounts that have the set, and ListOutdated those that
+	// lack its latest version. Result.Accounts or Refusal.
+	ListAccounts
 	ListOutdated
 	// Wait does nothing before Step.Until.
 	Wait
@@ -105,9 +107,8 @@ type Round struct {
 
 	reading
 	writing
-	// notFound counts how often in a row a provisioning call has said so, and
-	// untraced the provisionings whose status was never found.
-	notFound, untraced int
+	// notFound counts how often in a row a provisioning call has said so.
+	notFound int
 }
 
 // NewRound begins a round for the holder of the request own.
@@ -133,6 +134,8 @@ func (r *Round) Next(now time.Time, result Result) Step {
 		r.wrote(result)
 	case Provision, CheckProvisioning:
 		r.provisioningAnswered(result)
+	case ListAccounts:
+		r.accountsListed(result)
 	case ListOutdated:
 		r.outdatedListed(asked, result)
 	case Wait:

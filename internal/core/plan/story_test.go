@@ -60,6 +60,8 @@ type stage struct {
 	deleted targets.View
 	stale   int
 	history []ledger.HistoryEntry
+	// meanwhile, if set, sees each step, and may alter what comes of it.
+	meanwhile func(plan.Step, *plan.Result)
 }
 
 func tell(t *testing.T, stories []story) {
@@ -198,6 +200,9 @@ func (s *stage) serve(requests ...ledger.Request) (calls []string) {
 			if result = s.write(step.Change); result.Refusal == nil && !result.AlreadyMade && (len(calls) == 0 || calls[len(calls)-1] != call) {
 				calls = append(calls, call)
 			}
+		}
+		if s.meanwhile != nil {
+			s.meanwhile(step, &result)
 		}
 	}
 	panic("the round does not end")

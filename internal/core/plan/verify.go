@@ -27,16 +27,16 @@ func (r *Round) reconcile() (changed bool) {
 
 // lastCall is when the round last called AWS for the subject, or now if it has not.
 func (r *Round) lastCall(subject subject) time.Time {
-	if attempt := r.attempts[subject.key()]; attempt != nil && !attempt.last.IsZero() {
-		return attempt.last
+	if pending := r.pendingWrites[subject.key()]; pending != nil && !pending.last.IsZero() {
+		return pending.last
 	}
 	return r.now
 }
 
 func (r *Round) reconcileOne(subject subject) bool {
 	change, desired := r.desired(subject)
-	attempt := r.attempts[subject.key()]
-	if attempt != nil && !attempt.change.Is(change) {
+	pending := r.pendingWrites[subject.key()]
+	if pending != nil && !pending.change.Is(change) {
 		r.abandon(subject)
 		return true
 	}
@@ -54,14 +54,14 @@ func (r *Round) reconcileOne(subject subject) bool {
 	case r.forbidden(change) != "":
 		r.giveUpOn(subject, r.marksOn(subject).behind(change), r.forbidden(change))
 		return true
-	case attempt == nil && r.removedBoundary(change):
+	case pending == nil && r.removedBoundary(change):
 		r.madeEarlier(change)
-	case attempt == nil || !attempt.read:
+	case pending == nil || !pending.read:
 		return false
-	case !r.verified(attempt):
-		return r.unverifiable(attempt)
+	case !r.verified(pending):
+		return r.unverifiable(pending)
 	default:
-		r.made(attempt)
+		r.made(pending)
 	}
 	for _, m := range r.marksOn(subject) {
 		unmark(m.job, subject)
@@ -102,7 +102,7 @@ func (r *Round) removedBoundary(change targets.Change) bool {
 		r.View.Shows(change) && !r.mayPredate(write.Reverses)
 }
 
-func (r *Round) madeEarlier(change targets.Change) { r.made(&attempt{change: change}) }
+func (r *Round) madeEarlier(change targets.Change) { r.made(&pendingWrite{change: change}) }
 
 // tracked reports whether a claim has answered for the subject since before the jobs that claim it.
 func (r *Round) tracked(subject subject) bool {
@@ -118,28 +118,28 @@ func (r *Round) tracked(subject subject) bool {
 	return len(claims) > 0
 }
 
-// verified reports whether a read that followed the attempt's call shows its change.
-func (r *Round) verified(attempt *attempt) bool {
-	if !r.View.Shows(attempt.change) {
+// verified reports whether a read that followed the pending write's call shows its change.
+func (r *Round) verified(pending *pendingWrite) bool {
+	if !r.View.Shows(pending.change) {
 		return false
 	}
 	// A conflict can mean "already attached", and a denial "no boundary to remove". The
 	// read then has only itself to go by, so it must be newer than our opposite change.
-	return attempt.accepted || !r.mayPredate((*r.write(subjectOf(attempt.change))).Reverses)
+	return pending.accepted || !r.mayPredate((*r.write(subjectOf(pending.change))).Reverses)
 }
 
 // unverifiable gives up on a removal that AWS refuses while the policy is still
 // there, and reports whether it has. If an earlier try may have taken effect, the
 // read must be newer than that.
-func (r *Round) unverifiable(attempt *attempt) bool {
-	change, refusal := attempt.change, attempt.refusal
+func (r *Round) unverifiable(pending *pendingWrite) bool {
+	change, refusal := pending.change, pending.refusal
 	if refusal == nil {
 		r.WaitingFor = "a list to show the change: until then " + change.Undone()
 		return false
 	}
 	r.WaitingFor = "this to pass: " + refusal.Reason
 	subject := subjectOf(change)
-	if refusal.Cause != targets.Permanent || r.View.Shows(change) || attempt.before == nil && r.mayPredate((*r.write(subject)).At) {
+	if refusal.Cause != targets.Permanent || r.View.Shows(change) || pending.before == nil && r.mayPredate((*r.write(subject)).At) {
 		return false
 	}
 	if change.Action == targets.Detach {
@@ -150,9 +150,9 @@ func (r *Round) unverifiable(attempt *attempt) bool {
 }
 
 // made records a verified change.
-func (r *Round) made(attempt *attempt) {
-	change, subject := attempt.change, subjectOf(attempt.change)
-	if !attempt.redundant {
+func (r *Round) made(pending *pendingWrite) {
+	change, subject := pending.change, subjectOf(pending.change)
+	if !pending.redundant {
 		marks := r.marksOn(subject).behind(change)
 		cause := marks[0]
 		if change.Action == targets.SetBoundary {
@@ -161,7 +161,7 @@ func (r *Round) made(attempt *attempt) {
 		r.record(cause.job, string(change.Action), change.Policy, string(cause.Reason))
 	}
 	r.endWrite(subject)
-	delete(r.attempts, subject.key())
+	delete(r.pendingWrites, subject.key())
 	if change.Action != targets.Detach {
 		return
 	}

@@ -20,15 +20,15 @@ const maxDetaches = 9
 
 // writing is what a round remembers of its calls.
 type writing struct {
-	attempts map[string]*attempt
+	pendingWrites map[string]*pendingWrite
 	// blocked says that AWS would refuse the rest of this pass's writes.
 	blocked bool
 	// unverified says that a call has been made since the last read.
 	unverified bool
 }
 
-// attempt is this round's work on one write in flight.
-type attempt struct {
+// pendingWrite is this round's work on one write in flight.
+type pendingWrite struct {
 	change targets.Change
 	// before is the ledger's entry from before this round stored the write. It is
 	// nil once the write may have been made, as by an earlier holder of the lock.
@@ -48,15 +48,15 @@ type attempt struct {
 
 func (r *Round) newPass() {
 	r.blocked = false
-	for _, attempt := range r.attempts {
-		attempt.calls = 0
+	for _, pending := range r.pendingWrites {
+		pending.calls = 0
 	}
 }
 
 func (r *Round) readSinceWrites() {
 	r.unverified = false
-	for _, attempt := range r.attempts {
-		attempt.read = !attempt.last.IsZero()
+	for _, pending := range r.pendingWrites {
+		pending.read = !pending.last.IsZero()
 	}
 }
 
@@ -81,7 +81,7 @@ func (r *Round) nextWrite() (Step, bool) {
 			r.intend(change)
 		}
 		for _, change := range changes {
-			if !r.due(r.attempts[subjectOf(change).key()]) {
+			if !r.due(r.pendingWrites[subjectOf(change).key()]) {
 				continue
 			}
 			if r.unstored {
@@ -93,7 +93,7 @@ func (r *Round) nextWrite() (Step, bool) {
 	}
 	if r.unverified {
 		scope := r.scope()
-		scope.Identity = false
+		scope.Identity = !r.viewIsUsable()
 		return Step{Kind: Read, Scope: scope}, true
 	}
 	return Step{Kind: Store}, r.unstored
@@ -136,19 +136,19 @@ func (r *Round) intend(change targets.Change) {
 			r.Ledger.NeedsProvisioning, r.unstored = true, true
 		}
 	}
-	if attempt := r.attempts[subject.key()]; attempt != nil && attempt.change.Is(change) {
+	if pending := r.pendingWrites[subject.key()]; pending != nil && pending.change.Is(change) {
 		return
 	}
-	if r.attempts == nil {
-		r.attempts = map[string]*attempt{}
+	if r.pendingWrites == nil {
+		r.pendingWrites = map[string]*pendingWrite{}
 	}
 	write := r.write(subject)
 	if leaves(*write, change) && (*write).InFlight {
-		r.attempts[subject.key()] = &attempt{change: change, redundant: change.Action == targets.Attach && r.Ledger.Origin(change.Policy).Foreign()}
+		r.pendingWrites[subject.key()] = &pendingWrite{change: change, redundant: change.Action == targets.Attach && r.Ledger.Origin(change.Policy).Foreign()}
 		return
 	}
 	r.abandon(subject)
-	attempt := &attempt{change: change, before: &ledger.Attachment{Write: *write}, redundant: r.proves(change)}
+	pending := &pendingWrite{change: change, before: &ledger.Attachment{Write: *write}, redundant: r.proves(change)}
 	next := &ledger.Write{InFlight: true, At: r.now}
 	if !change.Removes() {
 		next.Policy = change.Policy
@@ -161,26 +161,28 @@ func (r *Round) intend(change targets.Change) {
 	if subject == theBoundary {
 		next.Earlier = r.earlierBoundaries()
 	} else if attachment := r.Ledger.Track(change.Policy); change.Action == targets.Attach {
-		attempt.before.Origin = attachment.Origin
+		pending.before.Origin = attachment.Origin
 		attachment.Origin = cmp.Or(attachment.Origin, ledger.Ours)
+	} else {
+		r.noteRemoval(change.Policy)
 	}
-	*write, r.attempts[subject.key()], r.unstored = next, attempt, true
+	*write, r.pendingWrites[subject.key()], r.unstored = next, pending, true
 }
 
 // abandon ends a write in flight that is no longer wanted. If none of its calls can
 // have taken effect it is forgotten, so that a denied attach is not followed by a
 // denied detach.
 func (r *Round) abandon(subject subject) {
-	write, attempt := r.write(subject), r.attempts[subject.key()]
-	delete(r.attempts, subject.key())
+	write, pending := r.write(subject), r.pendingWrites[subject.key()]
+	delete(r.pendingWrites, subject.key())
 	switch {
 	case *write == nil || !(*write).InFlight:
-	case attempt == nil || attempt.before == nil:
+	case pending == nil || pending.before == nil:
 		r.endWrite(subject)
 	default:
-		*write = attempt.before.Write
-		if attempt.change.Action == targets.Attach && r.Ledger.Origin(subject.policy) == ledger.Ours {
-			r.Ledger.Track(subject.policy).Origin = attempt.before.Origin
+		*write = pending.before.Write
+		if pending.change.Action == targets.Attach && r.Ledger.Origin(subject.policy) == ledger.Ours {
+			r.Ledger.Track(subject.policy).Origin = pending.before.Origin
 		}
 	}
 }
@@ -193,18 +195,18 @@ func (r *Round) endWrite(subject subject) {
 }
 
 // due reports whether a call is to be made now.
-func (r *Round) due(attempt *attempt) bool {
+func (r *Round) due(pending *pendingWrite) bool {
 	switch {
-	case attempt.calls == 0:
-		return !attempt.accepted || r.couldHideLoss(attempt.change) || r.now.Sub(attempt.last) >= timing.WriteAgain
-	case attempt.refusal != nil || attempt.alreadyMade || attempt.read || !r.couldHideLoss(attempt.change):
+	case pending.calls == 0:
+		return !pending.accepted || r.couldHideLoss(pending.change) || r.now.Sub(pending.last) >= timing.WriteAgain
+	case pending.refusal != nil || pending.alreadyMade || pending.read || !r.couldHideLoss(pending.change):
 		return false
-	case attempt.change.Action == targets.Detach:
+	case pending.change.Action == targets.Detach:
 		// Only IAM's word that there is nothing to detach proves a detach.
-		return attempt.calls < maxDetaches
+		return pending.calls < maxDetaches
 	}
 	// IAM gives no such word for an attach, so it is made twice.
-	return attempt.calls < 2
+	return pending.calls < 2
 }
 
 // couldHideLoss reports whether a read could bear the change out although IAM lost
@@ -229,29 +231,29 @@ func (r *Round) earlierBoundaries() []attach.Policy {
 // wrote takes the result of a Write.
 func (r *Round) wrote(result Result) {
 	change := r.last.Change
-	attempt := r.attempts[subjectOf(change).key()]
-	repeat := attempt.accepted && attempt.calls > 0
-	attempt.calls++
-	attempt.first, attempt.last, attempt.read, r.unverified = cmp.Or(attempt.first, r.now), r.now, false, true
+	pending := r.pendingWrites[subjectOf(change).key()]
+	repeat := pending.accepted && pending.calls > 0
+	pending.calls++
+	pending.first, pending.last, pending.read, r.unverified = cmp.Or(pending.first, r.now), r.now, false, true
 	if result.Uncertain {
-		attempt.before = nil
+		pending.before = nil
 	}
 	switch {
 	case result.Refusal != nil && repeat:
 		// A refused repeat takes nothing back.
-		attempt.calls = maxDetaches
+		pending.calls = maxDetaches
 	case result.Refusal != nil:
-		attempt.accepted, attempt.refusal = false, result.Refusal
-		r.refused(attempt)
+		pending.accepted, pending.refusal = false, result.Refusal
+		r.refused(pending)
 	default:
-		if result.AlreadyMade && attempt.before != nil && change.Action == targets.Detach {
+		if result.AlreadyMade && pending.before != nil && change.Action == targets.Detach {
 			// No call of ours detached it, so the list that showed it was stale.
-			attempt.redundant = true
+			pending.redundant = true
 			r.neverRemoved(change.Policy)
 			if r.marksOn(subjectOf(change)).any(ledger.Yielded) {
 				r.Ledger.Track(change.Policy).Origin = ledger.Untracked
 			}
 		}
-		attempt.before, attempt.accepted, attempt.alreadyMade, attempt.refusal = nil, true, result.AlreadyMade, nil
+		pending.before, pending.accepted, pending.alreadyMade, pending.refusal = nil, true, result.AlreadyMade, nil
 	}
 }

@@ -16,6 +16,8 @@ type Provisioner interface {
 	ProvisionAccount(ctx context.Context, target attach.Target, account string) (Provisioning, error)
 	// Provisioning reads the state of the provisioning with this id.
 	Provisioning(ctx context.Context, target attach.Target, id string) (Provisioning, error)
+	// Accounts lists, in order, the accounts that have the target.
+	Accounts(ctx context.Context, target attach.Target) ([]string, error)
 	// OutdatedAccounts lists, in order, the accounts that have the target but
 	// lack its latest version. Like any list, it may be some seconds old.
 	OutdatedAccounts(ctx context.Context, target attach.Target) ([]string, error)
@@ -43,7 +45,7 @@ type Provisioning struct {
 // ProvisioningCause says why a provisioning failed.
 type ProvisioningCause int
 
-// The causes.
+// The causes. A ledger stores them as numbers, so a new one goes last.
 const (
 	// Unexplained names no policy and no quota, and is worth another try with
 	// nothing changed. An assignment that is being deleted gives such a failure.

@@ -64,7 +64,7 @@ const (
 	LongestHold = 3 * time.Second
 	// LongestThrottle is how long a call may be throttled, and Stalled how long a
 	// lock's holder may store nothing, before the event parks.
-	LongestThrottle = 5 * time.Second
+	LongestThrottle = 15 * time.Second
 	Stalled         = 10 * time.Second
 	// BackupTimer is the delay of the second message that a parked event has, in case the first is lost.
 	BackupTimer = 2 * time.Minute

@@ -29,7 +29,7 @@ func (r *run) begin() error {
 			return err
 		}
 		var restored bool
-		if spec, restored = r.record.Restored(r.event.Event, deploy); restored || r.event.Kind == owner.Delete || r.record.Late(r.event.Event) {
+		if spec, restored = r.record.RollbackSpec(r.event.Event, deploy); restored || r.event.Kind == owner.Delete || r.record.Late(r.event.Event) {
 			return nil
 		}
 		if spec, err = r.declare(ctx); err != nil {

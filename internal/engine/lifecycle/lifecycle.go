@@ -42,6 +42,9 @@ type Event struct {
 	removed bool
 }
 
+// WorkedOn reports whether an earlier invocation may have recorded the event, and acted on it.
+func (e Event) WorkedOn() bool { return e.Resumed || e.Abandon != "" }
+
 var conflictBackoff = retry.Backoff{First: 20 * time.Millisecond, Longest: 2 * time.Second}
 
 // Run returns the event's answer. Its only error is *Unfinished.
@@ -116,7 +119,10 @@ func (r *run) advance() (*owner.Answer, error) {
 			if r.goesOn(err) {
 				return nil, err
 			}
-			r.failure = r.reason(err)
+			if r.failure = r.reason(err); r.record == nil {
+				// The work could not store the record, which must be read again.
+				return nil, nil
+			}
 		}
 		if r.failure != "" {
 			// Stored first, so that no other delivery reports as made what we now withdraw.
@@ -203,6 +209,6 @@ func (r *run) withoutTable(err error) owner.Answer {
 			break
 		}
 	}
-	neverRecorded := !r.recorded && (r.invalid != "" || table.Unusable(err))
+	neverRecorded := !r.recorded && !r.event.WorkedOn() && (r.invalid != "" || table.Unusable(err))
 	return owner.Answer{PhysicalID: r.event.FailedID(!neverRecorded), Failure: reason}
 }

@@ -3,8 +3,6 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -25,31 +23,6 @@ type Unfinished struct {
 }
 
 func (*Unfinished) Error() string { return "the event needs another invocation" }
-
-// phase is a part of a run that has a deadline, and may park before it.
-type phase struct {
-	*run
-	rounds round.Engine
-	// listing guards the lists in the progress, which the targets' goroutines add to.
-	listing sync.Mutex
-}
-
-// during does some work that must be over by the given time.
-func (r *run) during(end time.Time, work func(context.Context, *phase) error) error {
-	p := &phase{run: r, rounds: r.Rounds(fmt.Sprintf("%s (invocation %s)", r.event.Owner, r.event.Invocation), r.log)}
-	p.rounds.Resumed = r.event.Resumed
-	return r.within(end, func(ctx context.Context) error {
-		if r.event.MayPark && !r.event.Last {
-			p.rounds.WakeBy = end.Add(-timing.WakeMargin)
-		}
-		if time.Until(p.rounds.WakeBy) > timing.BackupTimer {
-			// A round that parks must begin again with its reads. So the older the event is,
-			// the longer it holds on, and throttling cannot keep it from ever finishing.
-			ctx = retry.WithWaitLimit(ctx, timing.LongestThrottle+time.Since(r.event.Received)/2)
-		}
-		return work(ctx, p)
-	})
-}
 
 // wake reports whether the error stands for a long wait, and when that ends.
 func wake(err error) (at time.Time, throttles int, parks bool) {

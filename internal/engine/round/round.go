@@ -109,6 +109,8 @@ func (r *round) perform(ctx context.Context, step plan.Step) (result plan.Result
 	switch ctx := r.calls.reading(ctx); {
 	case !ok:
 		err = fmt.Errorf("%s cannot be provisioned", target)
+	case step.Kind == plan.ListAccounts:
+		result.Accounts, err = provisioner.Accounts(ctx, target)
 	case step.Kind == plan.ListOutdated:
 		result.Accounts, err = provisioner.OutdatedAccounts(ctx, target)
 	case step.Kind == plan.CheckProvisioning:

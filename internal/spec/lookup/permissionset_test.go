@@ -118,6 +118,6 @@ func TestANewSetIsAwaitedAndAMissingOneIsNamed(t *testing.T) {
 
 		start := time.Now()
 		w.refused(props.PermissionSetType, onSet("Never"), "PermissionSetName", "has no such permission set")
-		w.equal(20*time.Second, time.Since(start).Truncate(time.Second))
+		w.equal(40*time.Second, time.Since(start).Truncate(time.Second))
 	})
 }

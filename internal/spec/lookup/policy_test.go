@@ -79,7 +79,7 @@ func TestANewPolicyIsAwaitedAndAMissingOneIsNamed(t *testing.T) {
 
 		start := time.Now()
 		w.refused(props.RoleType, onRole("Late", "Never"), "PolicyArns", `"Never", but neither`)
-		w.equal(20*time.Second, time.Since(start).Truncate(time.Second))
+		w.equal(40*time.Second, time.Since(start).Truncate(time.Second))
 	})
 }
 

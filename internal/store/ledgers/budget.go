@@ -22,8 +22,9 @@ import (
 // An item holds 400 KB (assumption item-size). No order of events may leave one that
 // cannot be written, so its bytes are budgeted:
 //
-//   - The ledger grows only by taking a request up, and then by less than three times
-//     the request's size. A request that does not fit waits.
+//   - The ledger grows only by taking a request up, and three times the request's size
+//     is set aside for that. A request that does not fit waits. What the target's own
+//     policies add, as the notes about them do, is bounded by IAM's quota and fits in the margin.
 //   - Releases may use room that other requests may not, and each one that finds its
 //     claim leaves the ledger smaller.
 //   - Outcomes and the inbox only save time. An event that finds neither its outcome

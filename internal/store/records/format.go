@@ -33,7 +33,7 @@ type storedClaim struct {
 	Parent   string          `json:"parent,omitempty"`
 	Replaces string          `json:"replaces,omitempty"`
 	Sent     time.Time       `json:"sent,omitzero"`
-	Restores bool            `json:"restores,omitempty"`
+	StandsIn bool            `json:"restores,omitempty"`
 	Versions []storedVersion `json:"versions"`
 	Release  *storedRelease  `json:"release,omitempty"`
 }
@@ -93,7 +93,7 @@ type storedAnswer struct {
 func store(r *owner.Record) storedRecord {
 	stored := storedRecord{Owner: r.Owner, Revision: r.Revision, Seq: r.Seq, Latest: storedLatest(r.Latest), Released: r.Released, RollbackBegan: r.RollbackBegan}
 	for _, c := range r.Claims {
-		claim := storedClaim{ID: c.ID, Spec: c.Spec, Parent: c.Parent, Replaces: c.Replaces, Sent: c.Sent, Restores: c.Restores, Release: (*storedRelease)(c.Release)}
+		claim := storedClaim{ID: c.ID, Spec: c.Spec, Parent: c.Parent, Replaces: c.Replaces, Sent: c.Sent, StandsIn: c.StandsIn, Release: (*storedRelease)(c.Release)}
 		for _, version := range c.Versions {
 			claim.Versions = append(claim.Versions, storedVersion(version))
 		}
@@ -112,7 +112,7 @@ func store(r *owner.Record) storedRecord {
 func (r storedRecord) load() *owner.Record {
 	record := &owner.Record{Owner: r.Owner, Revision: r.Revision, Seq: r.Seq, Latest: owner.Latest(r.Latest), Released: r.Released, RollbackBegan: r.RollbackBegan}
 	for _, c := range r.Claims {
-		claim := &owner.Claim{ID: c.ID, Spec: c.Spec, Parent: c.Parent, Replaces: c.Replaces, Sent: c.Sent, Restores: c.Restores, Release: (*owner.Release)(c.Release)}
+		claim := &owner.Claim{ID: c.ID, Spec: c.Spec, Parent: c.Parent, Replaces: c.Replaces, Sent: c.Sent, StandsIn: c.StandsIn, Release: (*owner.Release)(c.Release)}
 		for _, version := range c.Versions {
 			claim.Versions = append(claim.Versions, owner.Version(version))
 		}

@@ -9,9 +9,9 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-// refusal says why the job's claim cannot be made, and whether waiting could
+// rejection says why the job's claim cannot be made, and whether waiting could
 // change that. claim is nil if it is new.
-func (r *Round) refusal(job *ledger.Job, claim *ledger.Claim) (reason string, mayHeal bool) {
+func (r *Round) rejection(job *ledger.Job, claim *ledger.Claim) (reason string, mayHeal bool) {
 	target := r.Ledger.Target
 	switch {
 	case r.unreadable != "":
@@ -29,11 +29,11 @@ func (r *Round) refusal(job *ledger.Job, claim *ledger.Claim) (reason string, ma
 	}
 	switch job.Purpose {
 	case attach.ForceDetach:
-		return r.forceRefusal(), true
+		return r.forceRejection(), true
 	case attach.Boundary:
-		return r.boundaryRefusal(job), false
+		return r.boundaryRejection(job), false
 	}
-	return r.attachmentRefusal(job), false
+	return r.attachmentRejection(job), false
 }
 
 func (r *Round) missingReason() string {
@@ -42,7 +42,7 @@ func (r *Round) missingReason() string {
 		target.Title(), target.Kind.Noun())
 }
 
-func (r *Round) attachmentRefusal(job *ledger.Job) string {
+func (r *Round) attachmentRejection(job *ledger.Job) string {
 	target := r.Ledger.Target
 	removals, _ := r.exclusionsOf(job)
 	for _, policy := range job.Policies {

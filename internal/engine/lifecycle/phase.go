@@ -1,0 +1,37 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/timing"
+	"github.com/policylatch/policylatch/internal/engine/round"
+)
+
+// phase is a part of a run that has a deadline, and may park before it.
+type phase struct {
+	*run
+	rounds round.Engine
+	// listing guards the lists in the progress, which the targets' goroutines add to.
+	listing sync.Mutex
+}
+
+// during does some work that must be over by the given time.
+func (r *run) during(end time.Time, work func(context.Context, *phase) error) error {
+	p := &phase{run: r, rounds: r.Rounds(fmt.Sprintf("%s (invocation %s)", r.event.Owner, r.event.Invocation), r.log)}
+	p.rounds.Resumed = r.event.Resumed
+	return r.within(end, func(ctx context.Context) error {
+		if r.event.MayPark && !r.event.Last {
+			p.rounds.WakeBy = end.Add(-timing.WakeMargin)
+		}
+		if time.Until(p.rounds.WakeBy) > timing.BackupTimer {
+			// A round that parks must begin again with its reads. So the older the event is,
+			// the longer it holds on, and throttling cannot keep it from ever finishing.
+			ctx = retry.WithWaitLimit(ctx, timing.LongestThrottle+time.Since(r.event.Received)/2)
+		}
+		return work(ctx, p)
+	})
+}
