@@ -1,11 +1,9 @@
 package offline
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
@@ -97,10 +95,13 @@ func (c *comparison) remarkOn(s *stack, kind string, f finding) remark {
 	return r
 }
 
-// begin makes the account as it is before the change. It returns no errors if that worked.
-func (c *comparison) begin() (w *watch, failed []remark, err error) {
-	// What is deployed was allowed at the time.
-	w = newWatch(newSimulation(c.home, c.install.grantingAnything()), c.renamed)
+// newAccount has no limit on grants at first: what is deployed was allowed at the time.
+func (c *comparison) newAccount() *watch {
+	return newWatch(newSimulation(c.home, c.install.grantingAnything()), c.renamed)
+}
+
+// begin makes the account as it is before the change. failed says why OLD does not deploy, if it does not.
+func (c *comparison) begin(w *watch) (failed []remark, err error) {
 	for _, next := range c.byHand {
 		for _, written := range next.policies {
 			w.noteSpelling(written)
@@ -109,7 +110,7 @@ func (c *comparison) begin() (w *watch, failed []remark, err error) {
 	waiting := w.exportersFirst(slices.Concat(c.others, c.before))
 	for _, s := range slices.Concat(waiting, c.after) {
 		if err := w.prepare(s); err != nil {
-			return w, nil, err
+			return nil, err
 		}
 	}
 	for _, s := range waiting {
@@ -121,7 +122,7 @@ func (c *comparison) begin() (w *watch, failed []remark, err error) {
 		if w.isToBeMade(next.target, waiting) {
 			later = append(later, next)
 		} else if err := w.changeByHand(next); err != nil {
-			return w, nil, err
+			return nil, err
 		}
 	}
 	// These stacks exist, so some order has worked, whether or not they declare it.
@@ -140,12 +141,12 @@ func (c *comparison) begin() (w *watch, failed []remark, err error) {
 	}
 	for _, next := range later {
 		if err := w.changeByHand(next); err != nil && len(failed) == 0 {
-			return w, nil, err
+			return nil, err
 		}
 	}
 	w.takeNotes()
 	w.obey(c.install)
-	return w, failed, nil
+	return failed, nil
 }
 
 // failuresOf returns the function that words why an operation on a stack did not succeed.
@@ -181,8 +182,9 @@ func (c *comparison) deployForward(report *diffReport) error {
 		report.Errors = c.withRefusals(c.blockers)
 		return nil
 	}
-	w, failed, err := c.begin()
+	w := c.newAccount()
 	defer w.Close()
+	failed, err := c.begin(w)
 	if report.Errors = failed; err != nil || len(failed) > 0 {
 		return err
 	}
@@ -221,8 +223,9 @@ func (c *comparison) rollBackEach(report *diffReport) error {
 	if len(c.blockers) > 0 {
 		return nil
 	}
-	w, failed, err := c.begin()
+	w := c.newAccount()
 	defer w.Close()
+	failed, err := c.begin(w)
 	if err != nil || len(failed) > 0 {
 		return nil // deployForward reports it.
 	}
@@ -249,56 +252,6 @@ func (c *comparison) rollBack(w *watch, s *stack) []remark {
 	if failed := w.failures(result); len(failed) > 0 {
 		failed[0].Message = "a rollback of this deploy would fail: " + failed[0].Message
 		warnings = append(warnings, c.remarkOn(s, "rollback", failed[0]))
-	}
-	return warnings
-}
-
-// withRefusals adds to a deploy's failures the errors that it did not get far enough to meet.
-// Where the inspection has errors for a resource that failed, they replace the one reason that it gave.
-func (c *comparison) withRefusals(failed []remark) (all []remark) {
-	explained := map[[2]string]bool{}
-	for _, s := range c.after {
-		for _, f := range c.findings[s] {
-			r := c.remarkOn(s, "refusal", f)
-			fails := slices.ContainsFunc(failed, func(other remark) bool { return other.Stack == r.Stack && other.Resource == r.Resource })
-			if f.Severity == severityError && (fails || slices.Contains(c.changed, s)) {
-				all, explained[[2]string{r.Stack, r.Resource}] = append(all, r), true
-			}
-		}
-	}
-	failed = slices.DeleteFunc(slices.Clone(failed), func(r remark) bool { return explained[[2]string{r.Stack, r.Resource}] })
-	slices.SortStableFunc(failed, func(a, b remark) int { return cmp.Compare(a.Resource, b.Resource) })
-	return append(failed, all...)
-}
-
-// newWarnings are check's warnings that OLD does not have, and its errors on resources that this deploy leaves alone.
-func (c *comparison) newWarnings() (warnings []remark) {
-	for _, s := range c.after {
-		// A renamed resource has the same warning in other words, so they are also counted by their kind.
-		known, spare := map[string]bool{}, map[string]int{}
-		for _, f := range c.findings[c.old[s.nameIn(c.home)]] {
-			known[f.text()] = true
-			spare[f.kind]++
-		}
-		for _, f := range c.findings[s] {
-			if known[f.text()] {
-				spare[f.kind]--
-			}
-		}
-		for _, f := range c.findings[s] {
-			switch {
-			case f.Severity == severityNote || strings.HasPrefix(f.Message, notChecked):
-			case f.Severity == severityError && f.Resource == "": // The deploy has shown it to be no error with these values.
-			case f.Severity == severityError:
-				f.Message = "its next update would fail: " + f.Message
-				warnings = append(warnings, c.remarkOn(s, "refusal", f))
-			case known[f.text()]:
-			case spare[f.kind] > 0 && len(c.renamed) > 0:
-				spare[f.kind]--
-			default:
-				warnings = append(warnings, c.remarkOn(s, "check", f))
-			}
-		}
 	}
 	return warnings
 }
