@@ -3,7 +3,6 @@ package scenarios
 import (
 	"cmp"
 	"maps"
-	"sync"
 	"testing"
 
 	"github.com/policylatch/policylatch/internal/spec/install"
@@ -22,24 +21,4 @@ func (s *setup) install(t *testing.T) []byte {
 	maps.Copy(provider.Environment, s.Environment)
 	s.Environment = provider.Environment
 	return provider.RolePolicy
-}
-
-// actions holds each action that the role allowed in any story so far, and
-// whether it let a call through in one.
-var actions = struct {
-	sync.Mutex
-	used map[string]bool
-}{used: map[string]bool{}}
-
-func recordActions(used, unused []string) {
-	actions.Lock()
-	defer actions.Unlock()
-	for _, action := range unused {
-		if !actions.used[action] {
-			actions.used[action] = false
-		}
-	}
-	for _, action := range used {
-		actions.used[action] = true
-	}
 }

@@ -100,7 +100,6 @@ func play(t *testing.T, tale func(*story), edits []func(*setup)) {
 
 func (s *story) end() {
 	s.Close()
-	recordActions(s.Cloud.ActionUse())
 	if *showCalls {
 		for _, call := range s.Cloud.Calls() {
 			s.t.Log(call)

@@ -15,7 +15,7 @@ import (
 
 // bytesPerPoll is the size of item that is read at the full rate. A larger one is
 // read less often, since the reads of one item share a limit on their bytes.
-const bytesPerPoll = 16 << 10
+const bytesPerPoll = 64 << 10
 
 // move is a waiter's next request to the table.
 type move int
