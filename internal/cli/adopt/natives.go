@@ -30,7 +30,7 @@ type natives struct {
 	byKey map[string]native
 	// sets are the native permission sets, by their targets' keys.
 	sets map[string]attach.Owner
-	// closed are the regions whose stacks the caller may not list.
+	// closed are the regions whose stacks could not be listed.
 	closed []string
 }
 
@@ -58,7 +58,7 @@ func (s Source) readNatives(ctx context.Context, entities []inventory.Entity) (*
 		}
 	}
 	ids, err := s.Stacks.Stacks(ctx, s.Regions, func(region string, err error) error {
-		if region == s.Home || !s.Denied(err) {
+		if region == s.Home || ctx.Err() != nil {
 			return err
 		}
 		n.closed = append(n.closed, region)
@@ -171,6 +171,6 @@ func (n *natives) notes() []string {
 	if len(n.closed) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("You may not list the stacks in %s. If one of them declares these policies itself, take them out of the template.",
+	return []string{fmt.Sprintf("The stacks in %s could not be listed. If one of them declares these policies itself, take them out of the template.",
 		strings.Join(n.closed, ", "))}
 }
