@@ -143,3 +143,30 @@ func TestALogicalIDDependsOnItsTargetAlone(t *testing.T) {
 		t.Errorf("%v are not among %v", alone, all)
 	}
 }
+
+func TestImportReadsTheStacksOfEveryRegion(t *testing.T) {
+	a := accountWithRole(t, "SecurityAudit")
+	a.Cloud.EnableRegion("eu-west-1", awssim.OtherRegion{})
+	id := strings.Replace(a.Cloud.Stacks.NewID("far"), a.Cloud.Region, "eu-west-1", 1)
+	a.Cloud.Stacks.Put(awssim.Stack{ID: id, Name: "far", Status: "CREATE_COMPLETE",
+		Resources: []awssim.StackResource{{LogicalID: "Role", PhysicalID: "app", Type: "AWS::IAM::Role", Status: "CREATE_COMPLETE"}}})
+	a.Cloud.Stacks.Record(id, awssim.StackEvent{LogicalID: "Role", PhysicalID: "app", Status: "CREATE_COMPLETE",
+		Properties: `{"ManagedPolicyArns": ["` + managed + `SecurityAudit"]}`})
+	if o := a.run("import role/app"); o.stdout != "" || !strings.Contains(o.stderr, "ManagedPolicyArns of far/Role") {
+		t.Errorf("got %+v", o)
+	}
+	failing("account", "AccessDeniedException")(a)
+	if o := a.run("import role/app"); o.code != 0 || !strings.Contains(o.stderr, "Only the stacks in us-east-1 were read") {
+		t.Errorf("got %+v", o)
+	}
+	a.Cloud.Intercept(nil)
+	a.Cloud.Handle("cloudformation", "ListStacks", func(r awssim.Request) (map[string]any, error) {
+		if r.Region != a.Cloud.Region {
+			return nil, &awssim.Error{Code: "AccessDenied", Message: "explicit deny in a service control policy"}
+		}
+		return map[string]any{}, nil
+	})
+	if o := a.run("import role/app"); o.code != 0 || !strings.Contains(o.stderr, "The stacks in eu-west-1 could not be listed") {
+		t.Errorf("got %+v", o)
+	}
+}

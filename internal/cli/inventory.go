@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/drift"
@@ -61,7 +62,7 @@ func (o options) openAccount(ctx context.Context, c *console, identityCenterRegi
 	switch {
 	case installErr == nil:
 		a.Claims, a.claimsErr = s.claims(ctx)
-	case !errors.Is(installErr, errNoFunction):
+	case !errors.Is(installErr, installs.ErrNone):
 		a.claimsErr = installErr
 	}
 	return a, nil

@@ -265,3 +265,26 @@ func TestAMoveToAnotherStackLeavesNoGap(t *testing.T) {
 		})
 	}
 }
+
+func TestARebuildGrowsWithTheClaims(t *testing.T) {
+	calls := func(roles int) (n int) {
+		tell(t, func(s story) {
+			var names []string
+			for i := range roles {
+				names = append(names, fmt.Sprint("r", i))
+				_, err := s.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: names[i]})
+				s.must(err)
+			}
+			s.deploy("s", "PolicyAttachment; PolicyArn: ReadOnlyAccess, Roles: ["+strings.Join(names, ", ")+"]")
+			s.restore(nil)
+			r := runIn(s.World, "repair --yes")
+			s.must(r.err)
+			n = len(r.calls)
+			t.Logf("%d claims: %d calls in %s, simulated", roles, n, r.took.Round(time.Second))
+		})
+		return n
+	}
+	if small, large := calls(10), calls(50); large > 5*small {
+		t.Errorf("five times the claims took %d calls, against %d", large, small)
+	}
+}

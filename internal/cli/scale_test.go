@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/world"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 const (
@@ -117,3 +119,32 @@ func TestFiveThousandRolesAndFifteenHundredSets(t *testing.T) {
 }
 
 var fullSize = flag.Bool("full-size", false, "also run audit and import on 5,000 roles and 1,500 permission sets")
+
+func TestALargeImportIsSplitIntoStacksThatCanDeploy(t *testing.T) {
+	directory := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		w := largeAccount(t, 400, 0)
+		defer w.Close()
+		for i := range 101 {
+			if err := w.Cloud.IAM.SetBoundary("person", awssim.Role, fmt.Sprint("role-", i), managed+"PowerUserAccess"); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if r := runIn(w, "import role/*"); strings.Count(r.stdout, "\n---\n") != 1 || !strings.Contains(r.stderr, "--directory") || !strings.Contains(r.stderr, "--s3-bucket") {
+			t.Errorf("got %v\n%s", r.err, r.stderr)
+		}
+		if r := runIn(w, "import role/* --directory "+directory); r.err != nil {
+			t.Fatal(r.err)
+		}
+	})
+	// The last role has two resources, which stay together.
+	for name, want := range map[string]int{"import-01.yaml": 499, "import-02.yaml": 2} {
+		template, err := cfntemplate.Load(filepath.Join(directory, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(template.Resources) != want {
+			t.Errorf("%s has %d resources, want %d", name, len(template.Resources), want)
+		}
+	}
+}

@@ -11,19 +11,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
-	"github.com/aws/aws-sdk-go-v2/service/lambda"
 	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/cli/command"
+	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 )
 
 const (
-	functionName = "policylatch"
-
 	tableVariable    = "POLICYLATCH_TABLE"
 	policiesVariable = "POLICYLATCH_ALLOWED_POLICIES"
 	removalsVariable = "POLICYLATCH_ALLOWED_REMOVALS"
@@ -138,26 +135,13 @@ func (o *options) loadAWS(ctx context.Context, c *console, table string) (aws.Co
 	return cfg, nil
 }
 
-var errNoFunction = errors.New("there is no function " + functionName)
-
 // functionSettings reads the deployed function's environment.
 func (s *session) functionSettings(ctx context.Context) (func(string) string, error) {
-	out, err := lambda.NewFromConfig(retry.Configure(s.aws)).GetFunctionConfiguration(ctx,
-		&lambda.GetFunctionConfigurationInput{FunctionName: aws.String(functionName)})
-	switch {
-	case retry.Code(err) == "ResourceNotFoundException":
-		return nil, fmt.Errorf("%w in %s; give the --region or --profile of its install, or --table", errNoFunction, s.aws.Region)
-	case err != nil:
-		return nil, fmt.Errorf("function %s could not be read: %w", functionName, err)
-	case out.Environment != nil && out.Environment.Error != nil:
-		return nil, fmt.Errorf("the settings of function %s could not be read: %s", functionName, aws.ToString(out.Environment.Error.Message))
-	case out.Environment == nil || out.Environment.Variables[tableVariable] == "":
-		return nil, fmt.Errorf("function %s has no %s; give --table", functionName, tableVariable)
+	install, err := installs.Read(ctx, s.aws, s.aws.Region)
+	if errors.Is(err, installs.ErrNone) {
+		err = fmt.Errorf("%w; give the --region or --profile of its install, or --table", err)
 	}
-	return attach.Getenv(func(name string) (string, bool) {
-		value, set := out.Environment.Variables[name]
-		return value, set
-	}), nil
+	return install.Getenv, err
 }
 
 // keepToFunctionLimits holds a command to the function's allow-lists even when it
@@ -167,8 +151,9 @@ func (s *session) keepToFunctionLimits(ctx context.Context) error {
 		return nil
 	}
 	getenv, err := s.functionSettings(ctx)
-	if errors.Is(err, errNoFunction) {
-		return fmt.Errorf("%w in %s to say what may be granted; give the --region of its install, or set %s", errNoFunction, s.aws.Region, policiesVariable)
+	if errors.Is(err, installs.ErrNone) {
+		return fmt.Errorf("%w %s in %s to say what may be granted; give the --region of its install, or set %s",
+			installs.ErrNone, installs.Function, s.aws.Region, policiesVariable)
 	}
 	if err != nil {
 		return err

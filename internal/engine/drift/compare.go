@@ -124,7 +124,11 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 
 // pendingClaims is the claims that an event is still working on.
 func pendingClaims(snapshot ledgers.Snapshot) (claims []string) {
-	requests := slices.Clone(snapshot.Inbox)
+	// A second delivery of an event can post its request again, after it has been served.
+	requests := slices.DeleteFunc(slices.Clone(snapshot.Inbox), func(r ledger.Request) bool {
+		claim := snapshot.Ledger.Claim(r.Claim)
+		return (r.Op == ledger.OpClaim || r.Op == ledger.OpAmend) && claim != nil && claim.Seq >= r.Seq
+	})
 	for _, job := range snapshot.Ledger.Jobs {
 		requests = append(requests, job.Request)
 	}

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
@@ -213,5 +215,25 @@ func TestAFailedProvisioningIsOwed(t *testing.T) {
 		a.deployWith(stacksim.Options{}, "s",
 			"A: {Type: Custom::PermissionSetPolicyAttachment, Properties: {ServiceToken: x, PermissionSetName: Developers, PolicyArn: ReadOnlyAccess}}")
 		a.want("owed permission-set/" + set)
+	})
+}
+
+func TestARequestThatWasServedAlreadyHidesNothing(t *testing.T) {
+	simulate(t, func(a account) {
+		a.deploy("s", onApp("A", "ReadOnlyAccess", ""))
+		app, store := attach.Target{Kind: attach.Role, Name: "app"}, a.provider("setup").Ledgers
+		snapshot, err := store.Read(a.t.Context(), app)
+		a.must(err, a.Cloud.IAM.Detach("person", awssim.Role, "app", managed+"ReadOnlyAccess"))
+		claim := snapshot.Ledger.Claims[0]
+		post := func(op ledger.Op, seq int64) {
+			_, err := store.Post(a.t.Context(), app, ledger.Request{ID: string(op), Op: op, Claim: claim.ID, Seq: seq, Deadline: time.Now().Add(time.Hour)})
+			a.must(err)
+		}
+		post(ledger.OpClaim, claim.Seq)
+		a.want("missing role/app ReadOnlyAccess")
+		post(ledger.OpAmend, claim.Seq+2)
+		if report := a.want(); !slices.Equal(report.NotChecked, []string{"s/A, which a deploy is changing"}) {
+			t.Errorf("got %+v", report)
+		}
 	})
 }
