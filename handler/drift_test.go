@@ -35,7 +35,7 @@ Resources:
 				t.Fatal(err)
 			}
 		}
-		reading := regexp.MustCompile(`^(Get|List|Describe|Scan)`)
+		reading := regexp.MustCompile(`^(Get|List|Describe|Scan|TransactGet)`)
 		for _, call := range w.Cloud.Calls()[calls:] {
 			if !reading.MatchString(call.Operation) {
 				t.Errorf("the schedule made a change: %s", call)
@@ -76,5 +76,16 @@ func TestScheduleFailsAnUnfinishedScanAndRaisesTheAlarm(t *testing.T) {
 				t.Errorf("no stack waits for the schedule, yet it was counted as unanswered:\n%s", log)
 			}
 		})
+	}
+}
+
+func TestScheduleRaisesTheAlarmForALostTable(t *testing.T) {
+	log, err := scheduled(t, func(w *world.World) error {
+		w.Cloud.DynamoDB.DeleteTable(world.Table)
+		w.Cloud.DynamoDB.CreateTable(world.Table)
+		return nil
+	})
+	if err != nil || !strings.Contains(log, `"Drift":[1]`) || !strings.Contains(log, `"kind":"lost","target":"role/app"`) {
+		t.Errorf("%v\n%s", err, log)
 	}
 }

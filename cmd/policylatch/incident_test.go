@@ -58,8 +58,6 @@ func TestARefusedDetach(t *testing.T) {
 	if result, err := a.Delete("s"); err != nil || result.OK() {
 		t.Fatalf("%v\n%s", err, result)
 	}
-	stack.Status, stack.Resources[0].Status = "DELETE_FAILED", "DELETE_FAILED"
-	a.Cloud.Stacks.Put(stack)
 	a.age(role("app"))
 	for _, line := range []string{"why role/app AdministratorAccess", "drift", "history role/app", "status role/app", "repair --yes"} {
 		if o := a.run(line); !strings.Contains(o.stdout, "s/A") || !strings.Contains(o.stdout, "InvalidInput") {

@@ -25,7 +25,7 @@ type Deployed struct {
 
 var (
 	errNoEvent = errors.New("the stack's events do not show its properties")
-	// Unconfirmed: CloudFormation may cut long properties short.
+	// CloudFormation may cut long properties short (assumption stack-events).
 	errCutShort = errors.New("the stack's events hold only part of its properties")
 )
 
