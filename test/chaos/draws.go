@@ -87,8 +87,8 @@ type drawn map[Draw]dice
 
 // rarity says in one of how many seeds a family is used. The dear ones are rare.
 var rarity = map[Draw]int{
-	Stale: 3, Role: 1, AllowLists: 5, Remakes: 5, Renames: 4, Retirements: 7, Crowds: 100, Throttling: 4,
-	Queue: 1, OnFailureDelete: 3, Habits: 1, Assignments: 5, SkippedAccounts: 6, StuckProvisionings: 30,
+	Stale: 3, Role: 1, AllowLists: 5, Remakes: 5, Renames: 6, Retirements: 7, Crowds: 200, Throttling: 8,
+	Queue: 1, OnFailureDelete: 3, Habits: 1, Assignments: 5, SkippedAccounts: 8, StuckProvisionings: 50,
 }
 
 // forSeed draws some of the families, and all of those in always.

@@ -76,7 +76,9 @@ func (f *faults) add(used drawn) {
 		f.Queue = true
 		f.Storm.LostMessages, f.Storm.RepeatedMessages = sometimes(d, 4, 0.1), sometimes(d, 3, 0.3)
 		f.Storm.MessageDelay = sometimes(d, 4, 2*time.Second, 30*time.Second)
-		f.Storm.ProvisionTime = pick(d, f.Storm.ProvisionTime, f.Storm.ProvisionTime, f.Storm.ProvisionTime, 20*time.Second)
+		if d.oneIn(8) {
+			f.Storm.ProvisionTime = 20 * time.Second
+		}
 	}
 	if d, ok := used[Habits]; ok {
 		reattaches, bareStar, stops, key, cut := d.oneIn(2), d.oneIn(2), d.oneIn(2), d.oneIn(2), sometimes(d, 4, 100)

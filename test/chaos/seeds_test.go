@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -42,6 +43,9 @@ func defaultSeeds() uint64 {
 
 // collectLess suits the garbage collector to a small live heap and much garbage.
 func collectLess(t *testing.T) {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
 	before := debug.SetGCPercent(800)
 	t.Cleanup(func() { debug.SetGCPercent(before) })
 }

@@ -55,7 +55,12 @@ func requestFormats(t *testing.T, items []item) (formats []int) {
 	for _, attributes := range items {
 		for name, value := range attributes {
 			if strings.HasPrefix(name, "req#") {
-				var request struct{ V int }
+				// An older release reads these, with these types, from a request of any format.
+				var request struct {
+					V                  int
+					Received, Deadline time.Time
+					Policies           []string
+				}
 				must(t, json.Unmarshal([]byte(value["S"]), &request))
 				formats = append(formats, request.V)
 			}

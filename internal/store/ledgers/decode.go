@@ -44,7 +44,7 @@ func decodeLedger(stored document) (*ledger.Ledger, error) {
 
 func decodeRequest(stored posted) (ledger.Request, error) {
 	d := &decoder{dictionary: stored.Dictionary}
-	request := d.request(stored.storedRequest)
+	request := d.request(stored.Request)
 	return request, d.err
 }
 

@@ -41,7 +41,7 @@ func encodeLedger(l *ledger.Ledger) document {
 func encodeRequest(request ledger.Request) posted {
 	e := newEncoder()
 	stored := e.request(request)
-	return posted{Format: table.Format, Dictionary: e.dictionary, storedRequest: stored}
+	return posted{Format: table.Format, Dictionary: e.dictionary, Request: stored}
 }
 
 func (e *encoder) text(text string) ref {

@@ -52,7 +52,9 @@ type document struct {
 type posted struct {
 	Format     int      `json:"v"`
 	Dictionary []string `json:"dictionary,omitempty"`
-	storedRequest
+	// Request has a key of its own. The release that wrote format 1 reads all the keys that
+	// it knows before it looks at Format, and calls the item damaged if one has another type.
+	Request storedRequest `json:"request"`
 }
 
 type storedPrincipal struct {

@@ -63,6 +63,12 @@ func (m *Model) neverWoken(x *stacksim.Exchange) bool {
 // needless reports whether a reason quotes a trouble of AWS's that no event may fail for:
 // one that another try gets past, a closed account that is to be skipped, or a call that the role lacks.
 func (m *Model) needless(reason string) bool {
+	// A retired policy must fail, and the role may deny it first: its true spelling cannot be looked up any more.
+	for policy := range m.retired {
+		if mentions(reason, policy) {
+			return false
+		}
+	}
 	return slices.ContainsFunc([]string{"Assignment not found", "provision not found in AWS account", "is not authorized to perform"}, func(words string) bool {
 		return strings.Contains(reason, words)
 	}) || strings.Contains(reason, "your AWS account '"+m.limits.SkippedAccount+"'")

@@ -52,11 +52,11 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 		return other.owner != c.owner && other.owner.stack == c.owner.stack && other.Policies[0] != policy && !other.gone
 	})
 	switch now := m.grants(target).Boundary; {
-	case len(rivals) > 0:
-	case now != policy && c.restores() && m.lostAndSaid(policy):
 	case now != policy && c.restores() && some(m.of(c.owner), func(old *claim) bool { return old.displaced || old.id != "" && m.predates(old, target) }):
 		// The boundary went with a deleted principal before the deploy, and a rollback returns to that.
 		c.displaced = true
+	case len(rivals) > 0:
+	case now != policy && c.restores() && m.lostAndSaid(policy):
 	case now != policy:
 		m.violate("unverified success", "the %s succeeded, and the boundary is %q", c, now)
 	case !m.provisioned(c, func(g awssim.Grants) bool { return g.Boundary == policy }):

@@ -95,8 +95,10 @@ func (m *Model) IsRetired(policy string) bool {
 // and an answer since the last rest has named it. Silence is no excuse.
 func (m *Model) lostAndSaid(policy string) bool {
 	return m.retired[policy] && slices.ContainsFunc(m.exchanges, func(x *stacksim.Exchange) bool {
-		return x.Sent.After(m.rested) && slices.ContainsFunc(x.Answers(), func(a stacksim.Answer) bool {
-			return strings.Contains(strings.ToLower(a.Reason), strings.ToLower(path.Base(policy)))
-		})
+		return x.Sent.After(m.rested) && slices.ContainsFunc(x.Answers(), func(a stacksim.Answer) bool { return mentions(a.Reason, policy) })
 	})
+}
+
+func mentions(reason, policy string) bool {
+	return strings.Contains(strings.ToLower(reason), strings.ToLower(path.Base(policy)))
 }
