@@ -156,7 +156,7 @@ func Run(seed uint64, draws, always Draws) Outcome {
 	stacks, waves := pick(d, 1, 1, 2, 2, 2, 2, 3), pick(d, 1, 1, 1, 2, 2, 2, 3)
 	deploys := 4 - waves
 	if d, ok := families[Crowds]; ok {
-		used.Targets, stacks, waves, deploys = used.Targets[:1], 6+d.IntN(8), 1, 2
+		used.Targets, stacks, waves, deploys = used.Targets[:1], 6+d.IntN(5), 1, 2
 	} else if families.has(Remakes) || families.has(Retirements) {
 		waves = max(waves, 2) // These come between waves, when there are claims.
 	}
