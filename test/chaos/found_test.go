@@ -133,3 +133,18 @@ func TestABoundaryThatADeadHolderRemovedIsNotRemovedAgain(t *testing.T) {
 		s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
 	})
 }
+
+func TestWhatAClaimHoldsOnANamesakeFollowsItsRename(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		used := features{Targets: s.account.principals[2:3]}
+		first := &team{author: author{stack: "first"}, stable: declaring(list(policyP), used.Targets[0], 0)}
+		s.deploy(first.stack, first.stable, stacksim.Options{})
+		time.Sleep(quietTime)
+		s.remake(newDice(1, 0), used)
+		time.Sleep(quietTime)
+		s.deploy("second", first.stable, stacksim.Options{})
+		s.expect(must(s.world.Delete("second")), "DELETE_COMPLETE")
+		s.rename(newDice(1, 0), used, []*team{first})
+		s.expect(must(s.world.Delete(first.stack)), "DELETE_COMPLETE")
+	})
+}

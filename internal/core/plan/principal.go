@@ -91,10 +91,12 @@ func (s *State) meet(now time.Time) {
 // It is nil if the ledger has no such claim.
 func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
 	claim := l.Claim(claimID)
-	if claim == nil || claim.Principal != l.Principal.ID {
+	if claim == nil || claim.Principal != l.Principal.ID && claim.Purpose != attach.Attachments {
 		return nil
 	}
 	renamed := &ledger.Renamed{Claim: *claim, Original: l.Boundary.Original}
+	// A claim on an earlier principal still holds what another claim attached to this one.
+	renamed.Claim.Principal = l.Principal.ID
 	for _, policy := range claim.Policies {
 		renamed.Origins = append(renamed.Origins, l.Origin(policy))
 	}
