@@ -148,3 +148,30 @@ func TestWhatAClaimHoldsOnANamesakeFollowsItsRename(t *testing.T) {
 		s.expect(must(s.world.Delete(first.stack)), "DELETE_COMPLETE")
 	})
 }
+
+func TestAClaimThatBeginsWhileAPolicyIsPutBackFindsItThere(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		set := s.account.sets[0]
+		s.account.toggle(set, policyP)
+		time.Sleep(quietTime)
+		// The remover dies, so that one round both learns that its provisioning has failed and starts the twin.
+		s.killOnce(func(call awssim.Call) bool { return call.Operation == "DescribePermissionSetProvisioningStatus" })
+		var remover sync.WaitGroup
+		remover.Go(func() { s.deploy("remover", declaring(exclusive(absentReference), set, 0), stacksim.Options{}) })
+		time.Sleep(30 * time.Second)
+		s.expect(s.deploy("twin", declaring(list(policyP), set, 0), stacksim.Options{}), "CREATE_COMPLETE")
+		remover.Wait()
+		s.expect(must(s.world.Delete("twin")), "DELETE_COMPLETE")
+	})
+}
+
+func TestAnUpdateThatFailsToFollowARenameLeavesWhatItsResourceHad(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		user := s.account.principals[2]
+		s.deploy("main", declaring(list(policyP), user, 0), stacksim.Options{})
+		refused := &team{author: author{stack: "main"}, stable: declaring(list(policyP, s.account.managed(unattachablePolicy)), user, 0)}
+		if s.rename(newDice(1, 0), features{Targets: []model.Target{user}}, []*team{refused}) {
+			s.model.Report("wrong status", "a policy that cannot be attached did not fail the deploy")
+		}
+	})
+}

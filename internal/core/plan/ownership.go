@@ -34,6 +34,9 @@ func (s *State) desired(subject subject) (targets.Change, bool) {
 		return detached, true
 	case marks.any(ledger.PutBack):
 		return attached, true
+	case slices.ContainsFunc(marks.because(ledger.Released), func(m marking) bool { return s.claimedUnderOtherName(m.job, policy) }):
+		// The first promise again, for a claim that is in the ledger of the principal's other name.
+		return targets.Change{}, false
 	case marks.any(ledger.Released) && (origin == ledger.Ours || origin == ledger.Adopted):
 		// This row is the second promise: what is ours goes with its last claim.
 		return detached, true
@@ -64,8 +67,9 @@ func (s *State) originNow(policy attach.Policy) ledger.Origin {
 	switch {
 	case origin == ledger.Untracked && s.believedAttached(policy):
 		return ledger.Found
-	case origin.Foreign() && s.presence(policy) == absent && !s.anyYielded(policy):
-		// Whoever attached it has detached it, so attaching it now makes it ours.
+	case origin.Foreign() && s.presence(policy) == absent && !s.anyYielded(policy) && !s.marksOn(subject{policy}).any(ledger.PutBack):
+		// It is not we who have it off for a while. Whoever attached it has
+		// detached it, so attaching it now makes it ours.
 		return ledger.Untracked
 	}
 	return origin

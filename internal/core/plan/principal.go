@@ -110,10 +110,15 @@ func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
 	return renamed
 }
 
-// claimedUnderOtherName reports whether the job brings word of a resource that
-// wants the policy, and has yet to follow the principal's rename.
+// claimedUnderOtherName reports whether the job brings word of a claim that
+// wants the policy, and is in the ledger of the principal's other name.
 func (s *State) claimedUnderOtherName(job *ledger.Job, policy attach.Policy) bool {
-	return job.Renamed != nil && job.Renamed.Claim.Principal == s.Ledger.Principal.ID && policy.In(job.Renamed.Others)
+	renamed := job.Renamed
+	if renamed == nil || renamed.Claim.Principal != s.Ledger.Principal.ID {
+		return false
+	}
+	// The claim that a new one is to replace stands until its own release.
+	return policy.In(renamed.Others) || job.Op == ledger.OpClaim && renamed.Claim.Names(policy)
 }
 
 // wasRenamed reports whether the job carries a claim on this very principal.
