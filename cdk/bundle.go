@@ -52,8 +52,8 @@ func moduleDir() (string, error) {
 
 type localBuild struct{ moduleDir string }
 
-// TryBundle builds inside this module, with its own go.mod and go.sum: the
-// app's need not list what only the function imports.
+// TryBundle builds inside this module, with its own go.mod and go.sum, so that
+// the app's go.mod need not list what only the function imports.
 func (b *localBuild) TryBundle(outputDir *string, _ *awscdk.BundlingOptions) *bool {
 	binary, err := filepath.Abs(filepath.Join(*outputDir, "bootstrap"))
 	if err == nil {

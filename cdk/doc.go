@@ -13,5 +13,5 @@
 //   - Provider, if the provider is in another stack of the app, makes that stack
 //     deploy first. A provider in the same stack is found without it.
 //   - ServiceTimeout is how long CloudFormation waits: by default 15 minutes,
-//     or 30 for a permission set. Lambda's two retries after a crash take three.
+//     or 30 for a permission set. Lambda's two retries after a crash take three minutes.
 package cdk

@@ -25,7 +25,7 @@ const (
 	Fail = IfAlreadyAttached(attach.Fail)
 )
 
-// draft is a custom resource in the making.
+// draft gathers a custom resource's properties, and the faults in its props, until build adds it.
 type draft struct {
 	resourceType string
 	provider     *Provider

@@ -15,7 +15,7 @@ func (in *invocation) reportDrift(ctx context.Context) error {
 		in.log.Warn("drift", "kind", f.Kind, "target", f.Target.String(), "policy", f.Policy,
 			"stack", f.Owner.StackID, "resource", f.Owner.LogicalID, "claim", f.Claim, "detail", f.Detail)
 	}
-	// A zero ends the alarm, so only a finished scan may report one.
+	// A count of zero clears the alarm, so only a finished scan may report one.
 	if err == nil || len(report.Findings) > 0 {
 		metrics.Count(ctx, metrics.Drift, len(report.Findings))
 		metrics.Count(ctx, metrics.ProvisioningOwed, report.Count(drift.Owed))

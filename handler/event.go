@@ -27,7 +27,7 @@ const (
 	// continuationField is what we add to an event when we hand it over.
 	continuationField = "PolicyLatchContinuation"
 
-	// CloudFormation's own bounds, by which an answer always fits.
+	// An event whose ids are longer than these is refused, so that its answer fits in maxAnswer.
 	maxPhysicalID = 1024
 	maxField      = 512
 )

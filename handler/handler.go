@@ -113,6 +113,7 @@ func (in *invocation) dispatch(ctx context.Context, event *event) error {
 
 	if reason := in.refusal(event); reason != "" {
 		answer := owner.Answer{PhysicalID: event.FailedID(event.WorkedOn()), Failure: reason}
+		// Nothing was recorded under such an id, so failing its Delete would only block a rollback.
 		if event.Kind == owner.Delete && owner.KindOfID(event.PhysicalID) == owner.UnrecordedID {
 			answer.Failure = ""
 		}

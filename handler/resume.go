@@ -43,7 +43,7 @@ func (in *invocation) park(ctx context.Context, event *event, wakes []time.Time)
 	ctx, cancel := context.WithTimeout(ctx, min(time.Until(workDeadline(ctx)), timing.WakeMargin/2))
 	defer cancel()
 	if _, err := parallel.Each(len(wakes), len(wakes), func(i int) error {
-		// Events that wait for the same news must not all wake in the same second.
+		// Jitter keeps events that wait for the same thing from all waking in the same second.
 		return in.provider.Queue.Send(ctx, payload, wakes[i].Add(retry.Jitter(ctx, time.Until(wakes[i]).Abs()/16)))
 	}); err != nil {
 		return err

@@ -32,7 +32,7 @@ var errStuck = errors.New("the work did not stop at its deadline")
 func (in *invocation) serve(ctx context.Context, event *event) error {
 	answer, err := in.guarded(ctx, event)
 	if errors.Is(err, errStuck) && !event.last() && time.Until(event.expires()) > lambdaRetries {
-		// The process may only have been frozen, and another has time to finish.
+		// The process may only have been frozen, and another invocation has time to finish.
 		err = &lifecycle.Unfinished{Received: event.Received}
 	}
 	if unfinished, ok := errors.AsType[*lifecycle.Unfinished](err); ok {
@@ -107,7 +107,8 @@ func invocationEnd(ctx context.Context) time.Time {
 	return time.Now().Add(defaultTimeout)
 }
 
-// workDeadline leaves a third of the invocation's remaining time for what comes next.
+// workDeadline keeps back a third of the invocation's remaining time, up to
+// longestReserve, for answering or handing over.
 func workDeadline(ctx context.Context) time.Time {
 	end := invocationEnd(ctx)
 	return end.Add(-min(time.Until(end)/3, longestReserve))

@@ -33,13 +33,13 @@ func Unreadable(target attach.Target, err error) error {
 	return Explain(err, target.Title()+" could not be read.", "")
 }
 
-// Unchanged explains an error from a change, when its service knows no better.
+// Unchanged explains an error from a change, when the adapter has no advice of its own for it.
 func Unchanged(target attach.Target, change targets.Change, err error) error {
 	return Explain(err, fmt.Sprintf("%s: %s.", target.Title(), change.Undone()), "")
 }
 
 // Explain makes a permanent refusal from what did not happen, advice and AWS's
-// own words. A denial with no advice gets the usual suspects.
+// own words. A denial with no advice gets a list of its usual causes.
 func Explain(err error, what, advice string) error {
 	if err == nil {
 		return nil

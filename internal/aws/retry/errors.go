@@ -51,7 +51,7 @@ func (e *Interrupted) Unwrap() error { return e.Cause }
 // RetryableError keeps the SDK from repeating the call, whatever its Cause is.
 func (*Interrupted) RetryableError() bool { return false }
 
-// WasInterrupted reports whether err is no verdict of AWS's on the call.
+// WasInterrupted reports whether we gave the call up before AWS's final answer.
 func WasInterrupted(err error) bool {
 	_, ok := errors.AsType[*Interrupted](err)
 	return ok

@@ -1,7 +1,9 @@
-// Package ssotarget adapts IAM Identity Center's permission sets to rounds.
+// Package ssotarget reads, changes and provisions IAM Identity Center's permission
+// sets, and sorts Identity Center's errors into the causes of package targets.
 package ssotarget
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -103,11 +105,7 @@ func (a Adapter) boundary(ctx context.Context, s set) (attach.Policy, error) {
 
 func (s set) policy(reference types.CustomerManagedPolicyReference) attach.Policy {
 	partition, _, _ := strings.Cut(strings.TrimPrefix(*s.arn, "arn:"), ":")
-	path := aws.ToString(reference.Path)
-	if path == "" {
-		path = "/"
-	}
-	return attach.Reference(partition, path, aws.ToString(reference.Name))
+	return attach.Reference(partition, cmp.Or(aws.ToString(reference.Path), "/"), aws.ToString(reference.Name))
 }
 
 // Apply makes one change.

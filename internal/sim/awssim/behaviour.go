@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"cmp"
+	"fmt"
 	"strconv"
 	"time"
 )
@@ -133,10 +134,5 @@ func pageOfSize[T any](c *Cloud, call Call, items []T, token string, size int) (
 		return items[from:], ""
 	}
 	// Varied padding keeps an empty page from repeating its token, which stops SDK paginators.
-	padding := len(token)%8 + 8
-	next := strconv.Itoa(from + size)
-	for len(next) < padding+1 {
-		next = "0" + next
-	}
-	return items[from : from+size], next
+	return items[from : from+size], fmt.Sprintf("%0*d", len(token)%8+9, from+size)
 }

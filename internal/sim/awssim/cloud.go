@@ -75,7 +75,7 @@ func New(o Options) *Cloud {
 	c.Stacks = &Stacks{c: c, events: map[string][]StackEvent{}}
 	c.SQS = &SQS{c: c, queues: map[string]*queue{}}
 	c.Bucket = &Bucket{c: c, slots: map[string]*slot{}}
-	c.Lambda = &Lambda{c: c, functions: map[string]*function{}, changed: make(chan struct{})}
+	c.Lambda = &Lambda{c: c, functions: map[string]*function{}, idle: make(chan struct{})}
 	return c
 }
 

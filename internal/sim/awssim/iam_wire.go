@@ -18,7 +18,8 @@ func (req *request) principal() (Kind, string) {
 	return "", ""
 }
 
-// hidden is true for the first half of NotFoundFor, and for half the calls in the second.
+// hidden reports whether a new principal or policy is "not found" for this call: always in
+// the first half of NotFoundFor, and for half the calls in the second.
 func (s *IAM) hidden(req *request, created time.Time) bool {
 	age, window := time.Since(created), s.c.behaviour.NotFoundFor
 	return age < window/2 || age < window && s.c.Chance(req.Call, "hidden", 0.5)
@@ -58,12 +59,15 @@ func (s *IAM) serve(req *request) (object, error) {
 		return object{string(kind): describePrincipal(p)}, nil
 	}
 	arns, out := iamPage(s, req, p.Policies)
-	var attached []object
+	out["AttachedPolicies"] = describeAttached(arns)
+	return out, nil
+}
+
+func describeAttached(arns []string) (attached []object) {
 	for _, arn := range arns {
 		attached = append(attached, object{"PolicyArn": arn, "PolicyName": path.Base(arn)})
 	}
-	out["AttachedPolicies"] = attached
-	return out, nil
+	return attached
 }
 
 func (s *IAM) write(req *request, needs string, edit func(*Principal) error) error {

@@ -14,8 +14,6 @@ const (
 	KeyAccessDenied = "KMS_AccessDeniedException"
 	KeyThrottled    = "KMS_ThrottlingException"
 	KeyDisabled     = "KMS_DisabledException"
-	KeyInvalidState = "KMS_InvalidStateException"
-	KeyInvalidUsage = "KMS_InvalidKeyUsageException"
 )
 
 // keyError has AWS's code and Reason. AWS's message is not known, so this one says nothing of the key.

@@ -3,7 +3,6 @@ package awssim
 import (
 	"maps"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 )
@@ -106,14 +105,11 @@ func authorizationDetails(c *Cloud, req *request) (object, error) {
 	more := stateOf[unmanaged](c)
 	for _, p := range principals {
 		kind, detail := string(p.Kind), describePrincipal(p)
-		var attached, inline []object
-		for _, arn := range p.Policies {
-			attached = append(attached, object{"PolicyArn": arn, "PolicyName": path.Base(arn)})
-		}
+		var inline []object
 		for _, name := range more.inline[p.ID] {
 			inline = append(inline, object{"PolicyName": name, "PolicyDocument": url.PathEscape(inlineDocument)})
 		}
-		detail["AttachedManagedPolicies"], detail[kind+"PolicyList"] = attached, inline
+		detail["AttachedManagedPolicies"], detail[kind+"PolicyList"] = describeAttached(p.Policies), inline
 		if p.Kind == User {
 			detail["GroupList"] = more.groups[p.ID]
 		}

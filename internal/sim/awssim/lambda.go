@@ -47,7 +47,6 @@ type Invocation struct {
 	Start, End                  time.Time
 	Payload                     []byte
 	Err                         error // nil if it returned well
-	FromQueue                   bool  // it was a batch of SQS messages
 }
 
 type function struct {
@@ -57,12 +56,11 @@ type function struct {
 }
 
 type event struct {
-	function  *function
-	id        string
-	payload   []byte
-	depth     int // how many invocations led to this one
-	queued    time.Time
-	fromQueue bool
+	function *function
+	id       string
+	payload  []byte
+	depth    int // how many invocations led to this one
+	queued   time.Time
 }
 
 // Lambda runs functions asynchronously.
@@ -70,10 +68,11 @@ type Lambda struct {
 	c         *Cloud
 	functions map[string]*function
 	pending   int
-	changed   chan struct{} // closed when pending falls to zero
+	idle      chan struct{} // closed when pending falls to zero
 	finished  []Invocation
 }
 
+// maxChain is how many invocations in a row Lambda allows before it takes them for a loop.
 const maxChain = 16
 
 // cutsOff reports whether loop detection drops an event that so many invocations led to.
@@ -128,7 +127,7 @@ func Billed(invocations []Invocation) (total time.Duration) {
 // WaitIdle returns once no event is waiting, running or due for a retry, and every queue is empty.
 func (l *Lambda) WaitIdle(ctx context.Context) error {
 	l.c.mu.Lock()
-	pending, idle := l.pending, l.changed
+	pending, idle := l.pending, l.idle
 	l.c.unlock()
 	if pending == 0 {
 		return nil
@@ -165,8 +164,8 @@ func (l *Lambda) enqueue(name string, payload []byte, depth int) error {
 // done ends one pending event or message. The mutex is held.
 func (l *Lambda) done() {
 	if l.pending--; l.pending == 0 {
-		close(l.changed)
-		l.changed = make(chan struct{})
+		close(l.idle)
+		l.idle = make(chan struct{})
 	}
 }
 
@@ -254,14 +253,14 @@ func (l *Lambda) run(e event, caller string) (reply []byte, err error) {
 	c.mu.Lock()
 	defer c.unlock()
 	f.active--
-	l.finished = append(l.finished, Invocation{f.Name, e.id, caller, start, time.Now(), e.payload, err, e.fromQueue})
+	l.finished = append(l.finished, Invocation{f.Name, e.id, caller, start, time.Now(), e.payload, err})
 	return reply, err
 }
 
 // drop records an event that is given up without a run. The mutex is held.
 func (l *Lambda) drop(e event, condition string) {
 	now := time.Now()
-	l.finished = append(l.finished, Invocation{e.function.Name, e.id, "", now, now, e.payload, fail(condition, "The event was dropped."), e.fromQueue})
+	l.finished = append(l.finished, Invocation{e.function.Name, e.id, "", now, now, e.payload, fail(condition, "The event was dropped.")})
 }
 
 // giveUp sends an event to its function's on-failure destination.

@@ -7,7 +7,7 @@ import (
 
 func init() {
 	handleREST("lambda", "Invoke", "POST /2015-03-31/functions/{}/invocations", serveInvoke)
-	handleREST("lambda", "GetFunctionConfiguration", "GET /2015-03-31/functions/{}/configuration", serveConfiguration)
+	handleREST("lambda", "GetFunctionConfiguration", "GET /2015-03-31/functions/{}/configuration", describingFunction(configuration))
 }
 
 func serveInvoke(c *Cloud, req *request) (object, error) {
@@ -23,15 +23,7 @@ func serveInvoke(c *Cloud, req *request) (object, error) {
 	return nil, c.Lambda.enqueue(f.Name, req.body, req.from.depth)
 }
 
-func serveConfiguration(c *Cloud, req *request) (object, error) {
-	f, err := c.Lambda.find(req.Resource)
-	if err != nil {
-		return nil, err
-	}
-	return c.Lambda.configuration(f), nil
-}
-
-func (l *Lambda) configuration(f *function) object {
+func configuration(l *Lambda, f *function) (object, error) {
 	return object{"FunctionName": f.Name, "FunctionArn": l.ARN(f.Name), "Timeout": int(f.Timeout.Seconds()), "State": "Active", "Role": f.Role,
-		"Runtime": "provided.al2023", "Environment": object{"Variables": maps.Clone(f.Environment)}}
+		"Runtime": "provided.al2023", "Environment": object{"Variables": maps.Clone(f.Environment)}}, nil
 }

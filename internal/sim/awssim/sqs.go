@@ -71,7 +71,7 @@ func (s *SQS) arn(url string) string {
 	return "arn:" + s.c.Partition + ":sqs:" + s.c.Region + ":" + path.Base(path.Dir(url)) + ":" + path.Base(url)
 }
 
-func checksum(body string) string { return fmt.Sprintf("%x", md5.Sum([]byte(body))) } //nolint:gosec // As above.
+func checksum(body string) string { return fmt.Sprintf("%x", md5.Sum([]byte(body))) } //nolint:gosec // SQS's protocol has this checksum.
 
 func (s *SQS) send(req *request) (object, error) {
 	c, b, q, body := s.c, &s.c.behaviour, s.queues[text(req.fields, "QueueUrl")], text(req.fields, "MessageBody")

@@ -98,7 +98,7 @@ func (q *queue) receive() (batch []*message, e event, allowed bool) {
 	if n == 0 || err != nil || !q.permits(f, "sqs:GetQueueAttributes") || !q.permits(f, "sqs:ReceiveMessage") {
 		return batch, e, false
 	}
-	e = event{function: f, id: q.c.nextUUID(), queued: time.Now(), fromQueue: true}
+	e = event{function: f, id: q.c.nextUUID(), queued: time.Now()}
 	var payload events.SQSEvent
 	for _, m := range batch {
 		m.receives, m.firstReceived, e.depth = m.receives+1, cmp.Or(m.firstReceived, e.queued), max(e.depth, m.depth)

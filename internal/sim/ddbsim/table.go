@@ -98,6 +98,13 @@ func (s *Service) CreateTable(name string) {
 	}
 }
 
+// HasTable reports whether a table, given by name or ARN, exists.
+func (s *Service) HasTable(name string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tables[tableName(name)] != nil
+}
+
 // DeleteTable removes a table with its items.
 func (s *Service) DeleteTable(name string) {
 	s.mu.Lock()

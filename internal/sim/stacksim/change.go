@@ -108,7 +108,7 @@ func (o *operation) advance(ctx context.Context, d *definition, id string) error
 		return err
 	case !exists:
 		return o.create(ctx, want)
-	case !old.unborn:
+	case !old.uncreated:
 		return o.update(ctx, old, want)
 	case !o.config.DeleteBeforeRetry:
 		o.discard(old)
@@ -122,13 +122,13 @@ func (o *operation) advance(ctx context.Context, d *definition, id string) error
 }
 
 func (o *operation) create(ctx context.Context, r Resource) error {
-	r.unborn = true
+	r.uncreated = true
 	_ = o.report(r, "CREATE_IN_PROGRESS", nil)
 	made, err := o.perform(ctx, Create, Resource{}, r)
 	if err != nil {
 		return o.report(made, "CREATE_FAILED", err)
 	}
-	made.unborn = false
+	made.uncreated = false
 	return o.report(made, "CREATE_COMPLETE", nil)
 }
 

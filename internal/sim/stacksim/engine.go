@@ -112,8 +112,11 @@ func (e *Engine) newStack(name string, nested bool) *stack {
 }
 
 func (e *Engine) stackID(name string, life int) string {
-	return fmt.Sprintf("arn:%s:cloudformation:%s:%s:stack/%s/%s",
-		e.cloud.Partition, e.cloud.Region, e.cloud.Account, name, e.draw("stack", name, strconv.Itoa(life)).uuid())
+	return e.stackARN(name, e.draw("stack", name, strconv.Itoa(life)))
+}
+
+func (e *Engine) stackARN(name string, id digest) string {
+	return fmt.Sprintf("arn:%s:cloudformation:%s:%s:stack/%s/%s", e.cloud.Partition, e.cloud.Region, e.cloud.Account, name, id.uuid())
 }
 
 // run calls admit under the lock, and then plays the operation on the stack that it returns.

@@ -87,8 +87,7 @@ func applyDifference(oldList, newList any, remove, add func(string) error) error
 }
 
 func ignoreMissing(err error) error {
-	var failure *awssim.Error
-	if errors.As(err, &failure) && (failure.Code == "NoSuchEntity" || failure.Code == "ResourceNotFoundException") {
+	if failure, ok := errors.AsType[*awssim.Error](err); ok && (failure.Code == "NoSuchEntity" || failure.Code == "ResourceNotFoundException") {
 		return nil
 	}
 	return err

@@ -1,7 +1,6 @@
 package stacksim
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -25,8 +24,7 @@ func (r Resource) localID() string {
 func (e *Engine) nestedStack(s *stack, path string) awssim.Stack {
 	if _, known := s.nested[path]; !known {
 		name := s.ownName() + "-" + strings.ReplaceAll(path, ".", "-")
-		s.nested[path] = awssim.Stack{Name: name, RootID: s.id, ParentID: s.id, ID: fmt.Sprintf("arn:%s:cloudformation:%s:%s:stack/%s/%s",
-			e.cloud.Partition, e.cloud.Region, e.cloud.Account, name, e.draw("nested", s.id, path).uuid())}
+		s.nested[path] = awssim.Stack{Name: name, RootID: s.id, ParentID: s.id, ID: e.stackARN(name, e.draw("nested", s.id, path))}
 	}
 	return s.nested[path]
 }

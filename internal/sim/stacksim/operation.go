@@ -83,10 +83,9 @@ func (o *operation) setStatuses(status, rootStatus string, cause error) {
 
 func (o *operation) deploy(d *definition) {
 	s, verb := o.stack, "UPDATE"
-	if s.stable == nil {
+	if s.stable == nil && len(s.attempts) == 0 { // A failed creation is tried again by an update.
 		verb = "CREATE"
 	}
-	retry := len(s.attempts) > 0
 	o.pause()
 	o.locked(func() {
 		if s.status == "" {
@@ -97,9 +96,6 @@ func (o *operation) deploy(d *definition) {
 		s.disableRollback = o.options.DisableRollback
 		s.attempts = append([]*definition{d}, s.attempts...)
 	})
-	if retry {
-		verb = "UPDATE"
-	}
 	o.setStatus(verb+"_IN_PROGRESS", nil)
 	err := o.forward(d)
 	switch {

@@ -27,8 +27,8 @@ type Resource struct {
 	token string
 	// attempted holds the properties of an Update that failed.
 	attempted map[string]any
-	// unborn marks a failed Create, which Delete may have to clear up after.
-	unborn bool
+	// uncreated marks a Create that is under way or has failed. A Delete may have to clear up after it.
+	uncreated bool
 }
 
 // StackEvent is a line of a stack's history.

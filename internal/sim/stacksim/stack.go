@@ -65,7 +65,7 @@ func (s *stack) snapshot() Stack {
 		Leftovers: slices.Clone(s.garbage), Abandoned: slices.Clone(s.abandoned), Events: slices.Clip(s.events),
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
-		if r := s.resources[id]; r.unborn {
+		if r := s.resources[id]; r.uncreated {
 			view.Leftovers = append(view.Leftovers, r)
 		} else {
 			view.Resources[id] = r

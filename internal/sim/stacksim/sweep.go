@@ -12,7 +12,8 @@ const cleanupTries = 3
 
 // sweep deletes the garbage and each resource that keep does not have, in the
 // reverse of the outgoing definitions' order. With nothing to keep the whole
-// stack goes, and then a failed Delete is not abandoned but stops what it needs.
+// stack goes. A resource whose Delete then fails is not abandoned, and those that
+// it depends on are not deleted.
 func (o *operation) sweep(phase Phase, outgoing []*definition, keep *definition) error {
 	o.phase = phase
 	o.pause()

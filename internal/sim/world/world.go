@@ -7,7 +7,6 @@ import (
 	"context"
 	"io"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -137,13 +136,8 @@ func (w *World) register(f awssim.Function) {
 	w.Cloud.Lambda.Register(f)
 }
 
-var ownTypes = []string{
-	props.RoleType, props.UserType, props.GroupType, props.PolicyType,
-	props.PermissionSetType, props.BoundaryType, props.ForceDetachType,
-}
-
 func (w *World) route(resourceType, serviceToken string) string {
-	if serviceToken == w.ServiceToken || slices.Contains(ownTypes, resourceType) {
+	if serviceToken == w.ServiceToken || props.IsOurs(resourceType) {
 		return w.ServiceToken
 	}
 	return ""

@@ -43,11 +43,6 @@ func Evaluate(site Site, parameters map[string]string) (Provider, error) {
 	if err := e.CheckParameters(); err != nil {
 		return Provider{}, err
 	}
-	return Read(e)
-}
-
-// Read takes the provider from an evaluator of the template, without checking its parameters.
-func Read(e *cfntemplate.Evaluator) (Provider, error) {
 	var provider Provider
 	for _, part := range []struct {
 		node *cfntemplate.Node

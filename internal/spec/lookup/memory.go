@@ -44,7 +44,8 @@ func numberIn(value types.AttributeValue) int64 {
 	return n
 }
 
-// policyLife bounds how long a namesake with a path of its own goes unnoticed.
+// policyLife is how long a name's policy is remembered. stillHolds looks for a second
+// policy of that name only at the path "/", so one elsewhere goes unnoticed for this long.
 const policyLife = 24 * time.Hour
 
 func (r *Resolver) recallPolicy(ctx context.Context, key lockddb.Item) (attach.Policy, error) {

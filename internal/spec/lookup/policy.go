@@ -90,19 +90,20 @@ func (s *policySearch) key(name string) lockddb.Item {
 	return table.Key(KeyPrefix+"policy#"+strings.ToLower(name), use)
 }
 
-// stillHolds spends one call on what is likeliest to have changed: a customer's
-// policy can go, while an AWS policy or a reference can gain a namesake.
+// stillHolds checks a remembered policy with one call, for the likeliest change: a
+// customer's policy may have been deleted, and for an AWS policy or a reference
+// another policy of the same name may have appeared.
 func (s *policySearch) stillHolds(ctx context.Context, name string, hint attach.Policy) (bool, error) {
 	switch {
 	case hint.Is(s.arn(s.account.ID, hint.Path(), name)):
 		policy, err := s.Spelling(ctx, hint)
 		return policy != "", err
 	case hint.Is(s.arn(awsAccount, hint.Path(), name)):
-		namesake, err := s.Spelling(ctx, s.arn(s.account.ID, "/", name))
-		return namesake == "" && err == nil, err
+		other, err := s.Spelling(ctx, s.arn(s.account.ID, "/", name))
+		return other == "" && err == nil, err
 	case hint == attach.Reference(s.account.Partition, "/", name):
-		namesake, err := s.Spelling(ctx, s.arn(awsAccount, "/", name))
-		return namesake == "" && err == nil, err
+		other, err := s.Spelling(ctx, s.arn(awsAccount, "/", name))
+		return other == "" && err == nil, err
 	}
 	return false, nil
 }

@@ -63,7 +63,7 @@ func Quote(text string) string {
 	}
 }
 
-// nearest is the candidate that word is a likely slip for, or "".
+// nearest is the candidate that word is a likely misspelling of, or "".
 func nearest(word string, candidates []string) string {
 	if len(word) > longestQuote {
 		return ""

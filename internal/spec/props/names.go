@@ -94,7 +94,7 @@ func (p *parser) checkPartition(property, arn, partition string) *Error {
 }
 
 // checkAccount refuses an ARN that is not this account's: IAM takes a name, so
-// we would act on the namesake here.
+// we would act on whatever has that name in this account.
 func (p *parser) checkAccount(property, arn, account string) *Error {
 	if account == "" || account == p.Account.ID || p.Account.ID == "" && account != "aws" && account != "*" {
 		return nil

@@ -101,7 +101,7 @@ func (p *parser) admit(properties map[string]any) {
 	accepted := p.schema.Properties()
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
 		if !slices.Contains(accepted, name) {
-			p.report(refuse(name, p.fixForStray(name), "is not a property of %s", p.Type))
+			p.report(refuse(name, p.fixForUnknownProperty(name), "is not a property of %s", p.Type))
 		} else if properties[name] != nil {
 			p.properties[name] = properties[name]
 		}
@@ -112,7 +112,7 @@ func (p *parser) admit(properties map[string]any) {
 var nativeNames = map[string]string{"ManagedPolicyArns": PolicyArns, "ManagedPolicies": PolicyArns, "Policies": PolicyArns,
 	"PermissionsBoundary": PolicyArn, "Role": RoleName, "User": UserName, "Group": GroupName}
 
-func (p *parser) fixForStray(name string) string {
+func (p *parser) fixForUnknownProperty(name string) string {
 	accepted := p.schema.Properties()
 	if ours := nativeNames[name]; slices.Contains(accepted, ours) {
 		return "Did you mean " + ours + "?"

@@ -17,7 +17,7 @@ export const RESOURCE_TYPES = [
 ] as const;
 
 /**
- * A custom resource in the making.
+ * Gathers a custom resource's properties, and the faults in its props, until `build` adds it.
  *
  * Its methods also take a required prop that is missing, which plain JavaScript
  * lets through, and report it at synthesis as the Go constructs do.
