@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
@@ -42,7 +42,7 @@ type action struct {
 	Claim   string           `json:"claim,omitempty"`
 	Owner   attach.Owner     `json:"owner,omitzero"`
 	Changes []targets.Change `json:"changes,omitempty"`
-	// Refused is why changes that the ledger asks for besides will not be made.
+	// Refused gives the reason for each other change that the ledger calls for and that will not be made.
 	Refused []string `json:"refused,omitempty"`
 	// Policies are those of a claim that is rebuilt, which changes none of them.
 	Policies []attach.Policy `json:"policies,omitempty"`
@@ -67,9 +67,6 @@ type work struct {
 func (a *action) skip(format string, args ...any) {
 	a.Result, a.Reason, a.Changes, a.Notes = skipped, fmt.Sprintf(format, args...), nil, nil
 }
-
-// consent is how a command that changes things gets leave to.
-type consent struct{ yes, dryRun bool }
 
 // carryOut shows the actions, asks, and does those that are planned. If none stops
 // the command, it then calls verify, which may be nil, before it shows the results.
@@ -116,7 +113,7 @@ func (s *session) carryOut(ctx context.Context, w *work, c consent, verify func(
 	case err == nil && tally[failed] > 0:
 		return fmt.Errorf("%s failed", terminal.Count(tally[failed], "action"))
 	case err == nil && (tally[done] < len(actions) || len(w.Remaining) > 0):
-		return errDrift
+		return command.Findings
 	}
 	return err
 }
@@ -137,14 +134,6 @@ func (s *session) identify(ctx context.Context) error {
 	caller, err := s.caller(ctx)
 	if err == nil {
 		s.operator = aws.ToString(caller.Arn)
-	}
-	return err
-}
-
-func (s *session) confirm(ctx context.Context) error {
-	answer, err := s.ask(ctx, "Go ahead? [y/N] ")
-	if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
-		return errors.New("nothing was changed; answer y, or give --yes")
 	}
 	return err
 }
@@ -188,7 +177,7 @@ func (s *session) submit(ctx context.Context, target attach.Target, request ledg
 	request.ID, request.Received, request.Operator = newID(), time.Now(), s.operator
 	request.Deadline = request.Received.Add(requestLifetime)
 	ctx = inRound(ctx)
-	// The extra minute lets the round take back what has lapsed.
+	// The extra minute lets the round undo a request that missed its deadline.
 	ctx, cancel := context.WithDeadline(ctx, request.Deadline.Add(time.Minute))
 	defer cancel()
 	host, _ := os.Hostname() // Only a label.

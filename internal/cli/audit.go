@@ -17,8 +17,6 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
 
-func init() { register((*options).auditCommand) }
-
 func (o *options) auditCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit [POLICY...]",

@@ -20,9 +20,6 @@ import (
 	"github.com/policylatch/policylatch/internal/version"
 )
 
-// errDrift ends a command that has already said what it found.
-var errDrift error = command.Findings
-
 // options are the global flags.
 type options struct {
 	// profile is the last of profiles, and the only one that most commands use.
@@ -31,12 +28,6 @@ type options struct {
 	region, table, output string
 	timeout               time.Duration
 }
-
-// registered are the commands that add themselves to the root from their own files.
-var registered []func(*options) *cobra.Command
-
-// register adds a command to the root. Call it from an init function.
-func register(build func(*options) *cobra.Command) { registered = append(registered, build) }
 
 // Run runs one command line and returns its exit code.
 func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
@@ -86,10 +77,8 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(o.statusCommand(), o.whyCommand(), o.driftCommand(), o.repairCommand(), o.releaseCommand(), o.historyCommand())
-	root.AddCommand(offline.CheckCommand(), offline.SimulateCommand())
-	for _, build := range registered {
-		root.AddCommand(build(o))
-	}
+	root.AddCommand(o.auditCommand(), o.importCommand(), o.doctorCommand(), o.selftestCommand())
+	root.AddCommand(offline.CheckCommand(), offline.SimulateCommand(), offline.DiffCommand())
 	return root
 }
 

@@ -17,8 +17,6 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 )
 
-func init() { register((*options).doctorCommand) }
-
 var regionPattern = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 
 func (o *options) doctorCommand() *cobra.Command {
@@ -53,14 +51,6 @@ func (o *options) doctorCommand() *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&settings.Regions, "regions", nil, "the `regions` in which to look for other installs (default: all that are enabled)")
 	return cmd
-}
-
-// denial is patience's wording of a denied call, or nil for any other error.
-func denial(err error) error {
-	if failure, ok := errors.AsType[*callFailure](err); ok && failure.cause == nil {
-		return failure
-	}
-	return nil
 }
 
 // readInstall reads the deployed function, for a command that is about the install itself.

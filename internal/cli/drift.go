@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -46,7 +47,7 @@ func (o *options) driftCommand() *cobra.Command {
 				return err
 			}
 			if len(report.Findings) > 0 {
-				return errDrift
+				return command.Findings
 			}
 			return nil
 		}),

@@ -28,8 +28,6 @@ import (
 // environmentBytes is what all of a Lambda function's variables may hold, the allow-lists among them.
 const environmentBytes = 4096
 
-func init() { register((*options).importCommand) }
-
 func (o *options) importCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import TARGET...",

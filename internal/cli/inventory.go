@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
-	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/spf13/cobra"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -68,14 +66,6 @@ func (o options) openAccount(ctx context.Context, c *console, identityCenterRegi
 	return a, nil
 }
 
-func (s *session) caller(ctx context.Context) (*sts.GetCallerIdentityOutput, error) {
-	caller, err := sts.NewFromConfig(retry.Configure(s.aws)).GetCallerIdentity(ctx, nil)
-	if err != nil {
-		return nil, fmt.Errorf("STS could not say whose credentials these are: %w", err)
-	}
-	return caller, nil
-}
-
 // claims reads the claims of every target that want a policy or a boundary.
 func (s *session) claims(ctx context.Context) (inventory.Claims, error) {
 	contents, err := s.scanner.ReadTable(ctx)
@@ -94,23 +84,4 @@ func (s *session) claims(ctx context.Context) (inventory.Claims, error) {
 		}
 	}
 	return claims, nil
-}
-
-// plainly words an error for a line of a report.
-func plainly(err error) string {
-	if failure, ok := errors.AsType[*callFailure](err); ok {
-		return failure.Error()
-	}
-	return oneLine(retry.Message(err))
-}
-
-func isCallFailure(err error) bool {
-	_, ok := errors.AsType[*callFailure](err)
-	return ok
-}
-
-// denied reports whether AWS refused a call to the caller.
-func denied(err error) bool {
-	failure, ok := errors.AsType[*callFailure](err)
-	return ok && failure.denied
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"regexp"
 	"slices"
 	"sync"
@@ -48,7 +49,7 @@ func (s *session) learnNames(ctx context.Context, targets ...attach.Target) {
 		s.stage("Reading the names of permission sets", i, len(sets))
 		name, err := inventory.Reader{SSO: s.provider.SSO}.SetName(s.scanner.Paced(ctx), sets[i])
 		s.names.Store(sets[i].Name, name)
-		if isCallFailure(err) {
+		if _, unusable := errors.AsType[*callFailure](err); unusable {
 			return err // The others would fail in the same way.
 		}
 		return ctx.Err()

@@ -25,17 +25,6 @@ const (
 // badCredentials are the services' codes for credentials that have expired or were never valid.
 var badCredentials = []string{"ExpiredToken", "ExpiredTokenException", "InvalidClientTokenId", "UnrecognizedClientException"}
 
-// callFailure is the whole story of a command that could not use a service.
-type callFailure struct {
-	line string
-	// cause is nil for a denial, which a caller could otherwise take for "not found".
-	cause  error
-	denied bool
-}
-
-func (f *callFailure) Error() string { return f.line }
-func (f *callFailure) Unwrap() error { return f.cause }
-
 // patience ends the retries that suit a function and would leave a person
 // waiting: a denial stops a read at once, and so does a service that stays down.
 type patience struct {
@@ -70,7 +59,7 @@ func (p *patience) judge(ctx context.Context, began time.Time, err error) *callF
 	failing := p.failingFor(service, began, retry.Retryable(err))
 	switch {
 	case retry.Denied(err) && (ctx.Value(inRoundKey{}) == nil || service == dynamodb.ServiceID):
-		return &callFailure{denied: true, line: fmt.Sprintf("%s denied %s; allow it in your IAM policy. AWS says: %s",
+		return &callFailure{line: fmt.Sprintf("%s denied %s; allow it in your IAM policy. AWS says: %s",
 			service, awsmiddleware.GetOperationName(ctx), retry.Message(err))}
 	case slices.Contains(badCredentials, retry.Code(err)):
 		return &callFailure{cause: err, line: "AWS refused the credentials; sign in again, or give --profile. AWS says: " + retry.Message(err)}

@@ -18,7 +18,7 @@ type policyStatus struct {
 	Boundary bool          `json:"boundary,omitempty"`
 	Attached bool          `json:"attached"`
 	Claims   []claimStatus `json:"claims"`
-	// Refused are the claims that should have taken it with them.
+	// Refused are the claims whose release should have removed the policy, and was refused.
 	Refused []claimStatus `json:"refused,omitempty"`
 	// Outlives says that it would stay once all its claims had gone.
 	Outlives bool `json:"outlives"`

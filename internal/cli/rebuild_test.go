@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
@@ -92,7 +93,7 @@ func (s story) restore(items []table.Item) {
 func (s story) run(line string, leavesDrift bool, texts ...string) {
 	s.t.Helper()
 	r := runIn(s.World, line)
-	if r.err != nil && !errors.Is(r.err, errDrift) || (r.err != nil) != leavesDrift ||
+	if r.err != nil && !errors.Is(r.err, command.Findings) || (r.err != nil) != leavesDrift ||
 		slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(r.stdout, text) }) {
 		s.t.Fatalf("%s: want %q, got %v\n%s%s", line, texts, r.err, r.stdout, r.stderr)
 	}

@@ -32,7 +32,7 @@ func (r rehearsals) state(ctx context.Context, target attach.Target) (*plan.Stat
 	if err != nil {
 		return nil, err
 	}
-	// A holder will finish its own work. What nobody is working on, our round would.
+	// If the lock is held, its holder finishes the ledger's jobs. Otherwise our round would, so they are part of the plan.
 	if state.Ledger = snapshot.Ledger; snapshot.Holder != nil {
 		state.Ledger.Jobs = nil
 	}
@@ -40,8 +40,8 @@ func (r rehearsals) state(ctx context.Context, target attach.Target) (*plan.Stat
 	return state, nil
 }
 
-// try rehearses a request. The calls that it approves of are the rehearsal's, and
-// those that would leave the target as it was shown.
+// try rehearses a request. The result's Calls are all that the real round may make:
+// the rehearsed ones, and those that undo them.
 func (r rehearsals) try(ctx context.Context, target attach.Target, request ledger.Request) (plan.Rehearsal, error) {
 	if request.Leave {
 		// It needs no read, which AWS might refuse.
@@ -51,7 +51,7 @@ func (r rehearsals) try(ctx context.Context, target attach.Target, request ledge
 	if err != nil {
 		return plan.Rehearsal{}, err
 	}
-	// With no time of arrival, a refusal that might heal is given at once.
+	// Received stays zero, so that a refusal which a round would wait out is given at once.
 	request.ID, request.Deadline = newID(), state.ReadAt.Add(requestLifetime)
 	before := state.View
 	rehearsal := state.Rehearse(request)

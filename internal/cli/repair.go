@@ -15,11 +15,6 @@ import (
 	"github.com/policylatch/policylatch/internal/engine/drift"
 )
 
-func (c *consent) addFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only show the plan")
-}
-
 func (o *options) repairCommand() *cobra.Command {
 	var (
 		c          consent

@@ -19,12 +19,10 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 )
 
-func init() { register((*options).selftestCommand) }
-
 func (o *options) selftestCommand() *cobra.Command {
 	var (
 		settings selftest.Options
-		leave    consent
+		given    consent
 		cleanUp  bool
 	)
 	cmd := &cobra.Command{
@@ -41,14 +39,13 @@ func (o *options) selftestCommand() *cobra.Command {
 			signal.Ignore(syscall.SIGPIPE)
 			settings.Progress = func(line string) { fmt.Fprintln(c.notes, oneLine(line)) }
 			if cleanUp {
-				return o.removeLeftovers(ctx, c, settings, leave)
+				return o.removeLeftovers(ctx, c, settings, given)
 			}
-			return o.runSelftest(ctx, c, settings, leave)
+			return o.runSelftest(ctx, c, settings, given)
 		}),
 	}
+	given.addFlags(cmd)
 	flags := cmd.Flags()
-	flags.BoolVarP(&leave.yes, "yes", "y", false, "do not ask")
-	flags.BoolVar(&leave.dryRun, "dry-run", false, "only show the plan")
 	flags.BoolVar(&cleanUp, "clean-up", false, "delete the stacks that a killed run left, and test nothing")
 	flags.BoolVar(&settings.PermissionSets, "permission-set", false, "also run the stories on permission sets of its own, assigned to nobody")
 	flags.StringSliceVar(&settings.Stories, "story", nil, "run only these `stories`: "+strings.Join(selftest.StoryNames(), ", "))
@@ -61,26 +58,7 @@ func (o *options) selftestCommand() *cobra.Command {
 	return cmd
 }
 
-// agree shows a plan and asks, and reports whether to go on. The plan names the
-// account, so it goes to standard error unless it is all that was asked for.
-func agree(ctx context.Context, c *console, leave consent, plan []string) (bool, error) {
-	text := func(p *page) {
-		p.line("%s", plan[0])
-		for _, line := range plan[1:] {
-			p.row(plain, line)
-		}
-	}
-	if leave.dryRun {
-		return false, c.show(map[string]any{"plan": plan}, text)
-	}
-	err := c.write(c.notes, text)
-	if err == nil && !leave.yes {
-		err = (&session{console: c}).confirm(ctx)
-	}
-	return err == nil, err
-}
-
-func (o *options) runSelftest(ctx context.Context, c *console, settings selftest.Options, leave consent) error {
+func (o *options) runSelftest(ctx context.Context, c *console, settings selftest.Options, given consent) error {
 	cfg, install, err := o.readInstall(ctx, c)
 	if err != nil {
 		return err
@@ -89,7 +67,7 @@ func (o *options) runSelftest(ctx context.Context, c *console, settings selftest
 	if err != nil {
 		return err
 	}
-	if agreed, err := agree(ctx, c, leave, plan.Describe()); !agreed {
+	if agreed, err := agree(ctx, c, given, plan.Describe()); !agreed {
 		return err
 	}
 	report, unfinished := plan.Run(ctx)
@@ -108,7 +86,7 @@ func (o *options) runSelftest(ctx context.Context, c *console, settings selftest
 }
 
 // removeLeftovers works without an install too, since that may have been deleted first.
-func (o *options) removeLeftovers(ctx context.Context, c *console, settings selftest.Options, leave consent) error {
+func (o *options) removeLeftovers(ctx context.Context, c *console, settings selftest.Options, given consent) error {
 	cfg, install, err := o.readInstall(ctx, c)
 	if err != nil && !errors.Is(err, installs.ErrNone) {
 		return err
@@ -123,7 +101,7 @@ func (o *options) removeLeftovers(ctx context.Context, c *console, settings self
 		for _, stack := range found.Stacks {
 			plan = append(plan, fmt.Sprintf("%s in %s, %s, created %s", stack.Name, stack.Region, stack.Status, stamp(stack.Created)))
 		}
-		if agreed, err := agree(ctx, c, leave, plan); !agreed {
+		if agreed, err := agree(ctx, c, given, plan); !agreed {
 			return err
 		}
 	}

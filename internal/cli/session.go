@@ -11,8 +11,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -38,7 +40,7 @@ type session struct {
 	operator string
 }
 
-// bounded makes a command's body of work that calls AWS. It ends the work at
+// bounded turns work that calls AWS into a command's RunE. It ends the work at
 // --timeout, and words an interruption or a failed service in one line.
 func (o *options) bounded(work func(context.Context, *console, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
@@ -64,8 +66,12 @@ func (o *options) bounded(work func(context.Context, *console, []string) error) 
 // online is bounded for work that needs an install.
 func (o *options) online(work func(context.Context, *session, []string) error) func(*cobra.Command, []string) error {
 	return o.bounded(func(ctx context.Context, c *console, args []string) error {
-		s := &session{console: c}
-		if err := o.connect(ctx, s); err != nil {
+		cfg, err := o.loadAWS(ctx, c, o.givenTable())
+		if err != nil {
+			return err
+		}
+		s := &session{console: c, aws: cfg}
+		if err := s.findInstall(ctx, o.givenTable()); err != nil {
 			return err
 		}
 		return work(ctx, s, args)
@@ -73,13 +79,6 @@ func (o *options) online(work func(context.Context, *session, []string) error) f
 }
 
 func (o *options) givenTable() string { return cmp.Or(o.table, os.Getenv(tableVariable)) }
-
-func (o *options) connect(ctx context.Context, s *session) (err error) {
-	if s.aws, err = o.loadAWS(ctx, s.console, o.givenTable()); err != nil {
-		return err
-	}
-	return s.findInstall(ctx, o.givenTable())
-}
 
 // findInstall takes the settings from the deployed function, or from the environment if it is given a table.
 func (s *session) findInstall(ctx context.Context, table string) (err error) {
@@ -163,4 +162,13 @@ func (s *session) keepToFunctionLimits(ctx context.Context) error {
 	limits.Removals = s.provider.Limits.Removals
 	s.provider.Limits = limits
 	return err
+}
+
+// caller asks STS whose credentials the session has.
+func (s *session) caller(ctx context.Context) (*sts.GetCallerIdentityOutput, error) {
+	caller, err := sts.NewFromConfig(retry.Configure(s.aws)).GetCallerIdentity(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf("STS could not say whose credentials these are: %w", err)
+	}
+	return caller, nil
 }

@@ -48,7 +48,7 @@ func (s *session) target(ctx context.Context, text string) (attach.Target, error
 }
 
 // checkAccount refuses an ARN of another account: IAM takes only the name, and
-// would answer for the namesake here.
+// would answer for this account's principal of that name.
 func (s *session) checkAccount(ctx context.Context, target attach.Target, account string) error {
 	if account == "" {
 		return nil

@@ -88,11 +88,8 @@ func keyOf(r stackwalk.Resource) string {
 	case r.Type == managedPolicyType:
 		return attach.Policy(r.PhysicalID).Key()
 	case r.Type == permissionSetType:
-		// The physical id joins the instance's ARN and the set's with a bar.
-		for part := range strings.SplitSeq(r.PhysicalID, "|") {
-			if strings.Contains(part, ":permissionSet/") {
-				return attach.Target{Kind: attach.PermissionSet, Name: part}.Key()
-			}
+		if set := stackwalk.PermissionSetARN(r.PhysicalID); set != "" {
+			return attach.Target{Kind: attach.PermissionSet, Name: set}.Key()
 		}
 	}
 	return ""

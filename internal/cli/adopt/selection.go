@@ -1,6 +1,7 @@
 package adopt
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -73,7 +74,7 @@ func (s Selection) mayMatchSets() bool {
 }
 
 // checkAllMatch refuses an argument that matches nothing, which is more often a
-// slip than a wish. The notes say where permission sets were looked for.
+// typing error than intended. The notes say where permission sets were looked for.
 func (s Selection) checkAllMatch(entities []inventory.Entity, notes []string) error {
 	for _, one := range s {
 		if slices.ContainsFunc(entities, one.matches) {
@@ -83,7 +84,7 @@ func (s Selection) checkAllMatch(entities []inventory.Entity, notes []string) er
 		if one.kind == attach.PermissionSet && len(notes) > 0 {
 			message += ". " + strings.Join(notes, " ")
 		}
-		return fmt.Errorf("%s", message)
+		return errors.New(message)
 	}
 	return nil
 }

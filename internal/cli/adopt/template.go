@@ -2,7 +2,6 @@ package adopt
 
 import (
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -70,8 +69,8 @@ func Needs(limits attach.Limits, templates ...Template) AllowLists {
 			}
 		}
 	}
-	for _, parameter := range slices.Collect(maps.Keys(needs)) {
-		needs[parameter] = slices.Compact(slices.Sorted(slices.Values(needs[parameter])))
+	for parameter, entries := range needs {
+		needs[parameter] = slices.Compact(slices.Sorted(slices.Values(entries)))
 	}
 	return needs
 }

@@ -160,7 +160,7 @@ type consequence struct {
 func (c consequence) Error() string { return c.text + " " + c.cause.Error() }
 func (c consequence) Unwrap() error { return c.cause }
 
-// impossible is why a check cannot be made, where another check has the finding.
+// impossible says why a check cannot be made, when another check reports the cause as its finding.
 type impossible string
 
 func (i impossible) Error() string { return string(i) }

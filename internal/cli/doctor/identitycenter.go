@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
 	"github.com/policylatch/policylatch/internal/cli/installs"
+	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
 
@@ -27,15 +28,13 @@ func (e *examination) sso() *ssoadmin.Client {
 // findInstance prefers another account's instance. A member account sees the
 // organization's beside its own, and only the organization's has permission sets.
 func (e *examination) findInstance(ctx context.Context) (found instance, _ error) {
-	for pages := ssoadmin.NewListInstancesPaginator(e.sso(), &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return instance{}, err
-		}
-		for _, i := range page.Instances {
-			if owner := cmp.Or(aws.ToString(i.OwnerAccountId), e.install.Account); found.arn == "" || owner != e.install.Account {
-				found = instance{aws.ToString(i.InstanceArn), owner, cmp.Or(aws.ToString(i.PrimaryRegion), e.install.IdentityCenterRegion())}
-			}
+	instances, err := inventory.Reader{SSO: e.sso()}.Instances(ctx)
+	if err != nil {
+		return instance{}, err
+	}
+	for _, i := range instances {
+		if owner := cmp.Or(i.Owner, e.install.Account); found.arn == "" || owner != e.install.Account {
+			found = instance{i.ARN, owner, cmp.Or(i.PrimaryRegion, e.install.IdentityCenterRegion())}
 		}
 	}
 	if found.primaryRegion != e.install.IdentityCenterRegion() {

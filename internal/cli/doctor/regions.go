@@ -30,7 +30,7 @@ func (e *examination) otherRegions(ctx context.Context) ([]string, error) {
 // unread gathers the regions that could not be read into one error.
 type unread struct {
 	regions []string
-	// cause is one that is no denial, if there was such.
+	// cause is the first error that is not a denial, or else the first denial.
 	cause error
 }
 

@@ -29,7 +29,7 @@ func (e *examination) dynamoDB(tableARN string) *dynamodb.Client {
 }
 
 func noTable(err error) bool {
-	return retry.Code(err) == "ResourceNotFoundException" || retry.Code(err) == "TableNotFoundException"
+	return notFound(err) || retry.Code(err) == "TableNotFoundException"
 }
 
 // aboutTable keeps a missing table to the one finding of checkTable.

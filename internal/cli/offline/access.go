@@ -85,7 +85,7 @@ func (w *watch) readDeclared(a *access, r stacksim.Resource) {
 			declare(target, declaration.Purpose == attach.Boundary, name.Name)
 		}
 	}
-	for arn := range strings.SplitSeq(strings.ReplaceAll(text(r.Attributes[props.NotRemoved]), ",arn:", "\narn:"), "\n") {
+	for arn := range splitARNs(text(r.Attributes[props.NotRemoved])) {
 		if arn != "" {
 			a.spared[[2]string{arn, w.sparedOn(declaration)}] = true
 		}

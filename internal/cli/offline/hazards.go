@@ -3,7 +3,6 @@ package offline
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -142,7 +141,7 @@ func (w *watch) policyARN(held string) string {
 
 // lags reports whether some account of a permission set has other policies than the set.
 func (t *targetState) lags() bool {
-	for grants := range maps.Values(t.accounts) {
+	for _, grants := range t.accounts {
 		if grants.Boundary != t.Boundary || !slices.Equal(grants.Policies, t.Policies) {
 			return true
 		}

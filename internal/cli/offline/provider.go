@@ -57,7 +57,7 @@ func (in *inspection) checkToken(r *cfntemplate.Resource) {
 	})
 }
 
-// doubtExport says so if an export's name looks like a slip for the provider's.
+// doubtExport says so if an export's name looks like a misspelling of the provider's.
 func doubtExport(name string) string {
 	const near = 3
 	if name == world.TokenExport || len(name) > len(world.TokenExport)+near || levenshtein.ComputeDistance(strings.ToLower(name), world.TokenExport) > near {

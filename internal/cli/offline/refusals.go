@@ -66,7 +66,7 @@ func writtenPaths(properties map[string]any) map[string]string {
 	paths := map[string]string{}
 	for _, principal := range principalTypes {
 		for _, written := range slices.Concat(cfntemplate.Strings(properties[principal.name]), cfntemplate.Strings(properties[principal.list])) {
-			for one := range strings.SplitSeq(strings.ReplaceAll(written, ",arn:", "\narn:"), "\n") {
+			for one := range splitARNs(written) {
 				if one = strings.TrimSpace(one); strings.HasPrefix(one, "arn:") {
 					_, one, _ = strings.Cut(one, "/")
 				}

@@ -174,6 +174,17 @@ func (s *simulation) holdsStandIn(name string) bool {
 	return false
 }
 
+// namedAfterUnnamedStack reports whether a name begins with that of a stack whose real name nobody gave.
+// CloudFormation begins the names that it generates with the stack's, so the real name will differ.
+func (s *simulation) namedAfterUnnamedStack(name string) bool {
+	for stack, unnamed := range s.everDeployed {
+		if unnamed && strings.HasPrefix(name, stack+"-") {
+			return true
+		}
+	}
+	return false
+}
+
 // allow adds an ARN to one of the simulated provider's lists.
 func (s *simulation) allow(list *attach.AllowList, arn string) {
 	list.Patterns = append(slices.Clip(list.Patterns), strings.ReplaceAll(arn, ",", "*"))
@@ -193,9 +204,7 @@ func (s *simulation) allowIfUnknown(target attach.Target) {
 		set, exists = s.Cloud.SSO.Get(target.Name)
 		arn, madeUp = set.ARN, !s.assumed.targets[nameKey(target.Kind, set.ARN)]
 	} else if !s.assumed.targets[target.Key()] && !s.assumed.made[target.Key()] {
-		for stack, unnamed := range s.everDeployed { // CloudFormation begins a name with its stack's.
-			madeUp = madeUp || unnamed && strings.HasPrefix(principal.Name, stack+"-")
-		}
+		madeUp = s.namedAfterUnnamedStack(principal.Name)
 	}
 	if exists && !list.Allows(arn) && (madeUp && allowsSomeName(*list, arn) || s.holdsStandIn(target.Name)) {
 		s.allow(list, arn)
@@ -212,10 +221,7 @@ func (s *simulation) allowPolicyIfUnknown(named namedPolicy, purpose attach.Purp
 	if list.Allows(arn) {
 		return
 	}
-	generated := false
-	for stack, unnamed := range s.everDeployed {
-		generated = generated || unnamed && strings.HasPrefix(named.policy.Name(), stack+"-") && !s.assumed.made[nameKey(policyKind, named.policy.Name())]
-	}
+	generated := s.namedAfterUnnamedStack(named.policy.Name()) && !s.assumed.made[nameKey(policyKind, named.policy.Name())]
 	if named.allowedBy(*list, s.home) || generated && allowsSomeName(*list, arn) || s.holdsStandIn(named.policy.Name()) {
 		s.allow(list, arn)
 	}

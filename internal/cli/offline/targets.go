@@ -208,7 +208,7 @@ func (t *targetState) holdsJust(written []string) bool {
 	if t.Boundary != "" {
 		held = append(held, boundaryPrefix+t.Boundary)
 	}
-	for _, want := range slices.Compact(slices.Sorted(slices.Values(written))) {
+	for _, want := range sortedSet(written) {
 		want, wantBoundary := strings.CutPrefix(want, boundaryPrefix)
 		i := slices.IndexFunc(held, func(have string) bool {
 			have, isBoundary := strings.CutPrefix(strings.ToLower(have), boundaryPrefix)

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"iter"
 	"maps"
 	"regexp"
 	"slices"
@@ -68,6 +69,11 @@ var notInName = regexp.MustCompile(`[^\w+=,.@-]+`)
 
 // asName makes an IAM name of any text.
 func asName(text string) string { return notInName.ReplaceAllString(text, "-") }
+
+// splitARNs takes apart ARNs that are joined by commas. Any other comma is part of a name or a path.
+func splitARNs(joined string) iter.Seq[string] {
+	return strings.SplitSeq(strings.ReplaceAll(joined, ",arn:", "\narn:"), "\n")
+}
 
 // lastPart is a name without its path or the rest of its ARN.
 func lastPart(text string) string { return text[strings.LastIndex(text, "/")+1:] }

@@ -87,7 +87,7 @@ func (s *scene) watch(when string, read func() (wrong string, err error)) string
 			s.sampling.add(seen)
 			return ""
 		}
-		s.err = sleep(s.ctx, readPause)
+		s.err = retry.Sleep(s.ctx, readPause)
 	}
 	return ""
 }

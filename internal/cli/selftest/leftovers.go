@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
+
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 var ownStack = regexp.MustCompile(`^` + prefix + `[0-9a-f]{8}-[a-z-]+$`)
@@ -31,7 +33,7 @@ type FoundStack struct {
 // FindLeftovers looks in the regions for stacks that have both a run's name and its description. It changes nothing.
 func FindLeftovers(ctx context.Context, cfg aws.Config, regions []string, options Options) (*Leftovers, error) {
 	found := &Leftovers{session: newSession(cfg, options), Stacks: []FoundStack{}}
-	live := slices.DeleteFunc(types.StackStatus("").Values(), func(status types.StackStatus) bool { return status == deleted })
+	live := stackwalk.LiveStatuses()
 	for _, region := range regions {
 		client := found.cloudFormation(region)
 		for pages := cloudformation.NewListStacksPaginator(client, &cloudformation.ListStacksInput{StackStatusFilter: live}); pages.HasMorePages(); {

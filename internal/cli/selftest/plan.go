@@ -22,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
 	"github.com/policylatch/policylatch/internal/cli/installs"
+	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
@@ -164,23 +165,18 @@ func (p *Plan) findInstance(ctx context.Context, allowed attach.AllowList) error
 		return errors.New("permission sets are switched off in this install; set its IdentityCenterRegion, or leave out --permission-set")
 	}
 	p.sso = ssoadmin.NewFromConfig(p.cfg, func(o *ssoadmin.Options) { o.Region = region })
-	found := false
-	for pages := ssoadmin.NewListInstancesPaginator(p.sso, &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return err
-		}
-		for _, instance := range page.Instances {
-			found = true
-			// Beside an account's own instance, which has no permission sets, the organization's is the other account's.
-			mine := aws.ToString(instance.OwnerAccountId) == p.install.Account
-			if arn := aws.ToString(instance.InstanceArn); allowsAnySet(allowed, arn) && (p.instance == "" || !mine) {
-				p.instance = arn
-			}
+	instances, err := inventory.Reader{SSO: p.sso}.Instances(ctx)
+	if err != nil {
+		return err
+	}
+	for _, instance := range instances {
+		// A member account may see its own instance beside the organization's. Only the organization's has permission sets.
+		if allowsAnySet(allowed, instance.ARN) && (p.instance == "" || instance.Owner != p.install.Account) {
+			p.instance = instance.ARN
 		}
 	}
 	switch {
-	case !found:
+	case len(instances) == 0:
 		return fmt.Errorf("there is no Identity Center instance in %s; run policylatch doctor, or leave out --permission-set", region)
 	case p.instance == "":
 		return errors.New("AllowedTargets has no pattern that a new permission set would match, such as arn:*:sso:::permissionSet/*; leave out --permission-set")

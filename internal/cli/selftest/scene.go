@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 // target is a role or permission set of the run's.
@@ -24,11 +24,10 @@ func (t *target) identify(made events) {
 		if e.logicalID != t.logicalID || e.status != "CREATE_COMPLETE" {
 			continue
 		}
-		// A permission set's physical id joins its ARN and its instance's.
-		for part := range strings.SplitSeq(e.physicalID, "|") {
-			if t.kind == attach.Role || strings.Contains(part, ":permissionSet/") {
-				t.id = part
-			}
+		if t.kind == attach.Role {
+			t.id = e.physicalID
+		} else if set := stackwalk.PermissionSetARN(e.physicalID); set != "" {
+			t.id = set
 		}
 	}
 }

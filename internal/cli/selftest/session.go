@@ -1,10 +1,8 @@
 package selftest
 
 import (
-	"context"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
@@ -40,14 +38,5 @@ func (s *session) progress(format string, args ...any) {
 	defer s.mu.Unlock()
 	if s.options.Progress != nil {
 		s.options.Progress(fmt.Sprintf(format, args...))
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

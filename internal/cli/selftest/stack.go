@@ -187,7 +187,7 @@ func (s *stack) handle() *string {
 // follow reads events until the pending operation has ended, and returns its events.
 func (s *stack) follow(ctx context.Context) (events, error) {
 	for pause := firstPause; ; pause = min(pause*3/2, longestPause) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := retry.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 		if err := s.readEvents(ctx); err != nil {
@@ -223,9 +223,4 @@ func (s *stack) readEvents(ctx context.Context) error {
 	slices.Reverse(news)
 	s.events = append(s.events, news...)
 	return nil
-}
-
-// missing reports whether err says that there is no such stack.
-func missing(err error) bool {
-	return retry.Code(err) == "ValidationError" && strings.Contains(retry.Message(err), "does not exist")
 }

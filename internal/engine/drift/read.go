@@ -87,8 +87,8 @@ func (s *Scanner) record(ctx context.Context, resource attach.Owner) (*owner.Rec
 	return record, err
 }
 
-// Look reads the ledger's target. In the state that it returns AWS has the last
-// word. If AWS will not show the target, the error is a *targets.Refusal.
+// Look reads the ledger's target. The state that it returns follows AWS wherever AWS
+// and the ledger differ. If AWS will not show the target, the error is a *targets.Refusal.
 func (s *Scanner) Look(ctx context.Context, l *ledger.Ledger) (*plan.State, error) {
 	return s.look(ctx, l, targets.Everything)
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
@@ -83,7 +82,7 @@ func (c *stackCache) lock(id string) (known *stack, unlock func()) {
 // Standing asks the owner's stack about a claim that the caller has already read.
 // A stack that is busy, or stuck, with other resources holds its claim as usual.
 func (s *Scanner) Standing(ctx context.Context, owner attach.Owner, claim string) (standing Standing, err error) {
-	ctx = pace.With(ctx, s.pace)
+	ctx = s.Paced(ctx)
 	known, unlock := s.stacks.lock(owner.StackID)
 	defer unlock()
 	if known.state.status == "" {

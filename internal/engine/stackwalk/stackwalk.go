@@ -51,8 +51,7 @@ func (r Resource) Created() bool {
 // Stacks lists the ids of the regions' stacks, nested ones too, that are not
 // deleted. A region that cannot be listed is passed over if failed returns nil.
 func (w Walker) Stacks(ctx context.Context, regions []string, failed func(region string, err error) error) ([]string, error) {
-	// Unfiltered, the list also has every stack that was deleted in the last 90 days.
-	live := slices.DeleteFunc(types.StackStatus("").Values(), func(s types.StackStatus) bool { return s == types.StackStatusDeleteComplete })
+	live := LiveStatuses()
 	var ids []string
 	for _, region := range slices.Compact(slices.Sorted(slices.Values(regions))) {
 		for pages := cloudformation.NewListStacksPaginator(w.Client, &cloudformation.ListStacksInput{StackStatusFilter: live}); pages.HasMorePages(); {
@@ -69,6 +68,12 @@ func (w Walker) Stacks(ctx context.Context, regions []string, failed func(region
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(ids))), nil
+}
+
+// LiveStatuses is the filter for ListStacks, which otherwise also lists every stack
+// that was deleted in the last 90 days.
+func LiveStatuses() []types.StackStatus {
+	return slices.DeleteFunc(types.StackStatus("").Values(), func(s types.StackStatus) bool { return s == types.StackStatusDeleteComplete })
 }
 
 // Each calls visit for each stack, from several goroutines, and reports progress.
@@ -113,6 +118,17 @@ func (w Walker) Resources(ctx context.Context, stackID string) ([]Resource, erro
 // forgotten, as it does 90 days after its deletion.
 func NoSuchStack(err error) bool {
 	return retry.Code(err) == "ValidationError" && strings.Contains(retry.Message(err), "does not exist")
+}
+
+// PermissionSetARN takes the set's ARN out of the physical id of an AWS::SSO::PermissionSet,
+// which joins it to the instance's ARN with a bar. It returns "" if the id has none.
+func PermissionSetARN(physicalID string) string {
+	for part := range strings.SplitSeq(physicalID, "|") {
+		if strings.Contains(part, ":permissionSet/") {
+			return part
+		}
+	}
+	return ""
 }
 
 // InRegionOf sends a call to the stack's own region.

@@ -67,7 +67,7 @@ var (
 
 func stem(name string) string { return trimmings.ReplaceAllString(strings.ToLower(name), "") }
 
-// Nearest is the known policy that an unknown name is a likely slip for. If the name is not
+// Nearest is the known policy that an unknown name is a likely misspelling of. If the name is not
 // certain to be meant as AWS's, it may be a customer's own, and only a typing error counts.
 func Nearest(name string, meantAsAWS bool) (nearest Policy, found bool) {
 	if _, known := Named(version.ReplaceAllString(name, "")); known {

@@ -6,7 +6,7 @@ import (
 	"regexp"
 )
 
-// slips are what pasting and editing leave in a file, and a parser's message does not name.
+// slips are common mistakes from pasting and editing, which the parser's own message does not name.
 var slips = []struct {
 	pattern *regexp.Regexp
 	// isJSON limits a slip to JSON, or to YAML; nil is both.
