@@ -143,6 +143,7 @@ func TestTheProvidersLimits(t *testing.T) {
 	made := func(path string) string {
 		return allowed("!Ref R") + "  R: {Type: AWS::IAM::Role, Properties: {Path: " + path + "}}"
 	}
+	const pathHint = "write it as PATH/NAME"
 	const doctor = `{"account": "111122223333", "region": "eu-west-1", "identityCenterRegion": "none",
 		"allowLists": {"policies": ["*"], "targets": ["*"], "boundaries": [], "removals": []}}`
 	try(t, []trial{
@@ -150,6 +151,12 @@ func TestTheProvidersLimits(t *testing.T) {
 		{"and so does simulate", refused, limits + "simulate t0", 1, all},
 		{"and diff", refused, limits + "diff /dev/null t0", 1, append(all, "4 errors")},
 		{"a claim that they no longer cover", refused, limits + "diff t0 t0", 2, []string{"its next update would fail"}},
+		{"check says how to write a path that is not known", allowed("a"), limits + "check t0", 1, []string{pathHint}},
+		{"diff says how to write it", allowed("a"), limits + "diff /dev/null t0", 1, []string{pathHint}},
+		{"simulate says how to write it", allowed("a"), limits + "simulate t0", 1, []string{pathHint}},
+		{"a user's too", strings.NewReplacer("RolePolicy", "UserPolicy", "RoleName", "UserName").Replace(allowed("A")), limits + "simulate t0", 1, []string{pathHint}},
+		{"but not a path that is written", allowed("other/a"), limits + "simulate t0", 1, []string{"AllowedTargets", "!" + pathHint}},
+		{"nor one that the template gives", made("/"), limits + "simulate t0", 1, []string{"AllowedTargets", "!" + pathHint}},
 		{"a written path", allowed("team/a"), limits + "simulate t0", 0, nil},
 		{"a role that the template makes", made("/team/"), limits + "diff /dev/null t0", 2, []string{"!among"}},
 		{"one under another path", made("/"), limits + "check t0", 1, []string{"AllowedTargets"}},

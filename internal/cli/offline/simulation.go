@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -127,13 +128,20 @@ func (s *simulation) failures(result stacksim.Result) (failed []finding) {
 
 const stackType = "AWS::CloudFormation::Stack"
 
-// wayRound adds the fix to a failure whose words are AWS's.
+// refusedWithoutPath finds the principal in the function's refusal of a target whose ARN has no path.
+var refusedWithoutPath = regexp.MustCompile(`:(role|user|group)/([^/]+)\) is not among the allowed targets`)
+
+// wayRound adds the fix that a failure's own words lack, because they are AWS's or
+// because the cause may be something that the simulation assumed.
 func (s *simulation) wayRound(reason string) string {
+	refused := refusedWithoutPath.FindStringSubmatch(reason)
 	switch lower := strings.ToLower(reason); {
 	case strings.Contains(lower, "modifying service token"):
 		return " Give the resource a new logical id; docs/migrating.md shows how to keep its policies meanwhile."
 	case strings.Contains(lower, "limitexceeded") && s.install.quota == 0:
 		return fmt.Sprintf(" (The simulated quota is %d. If the account's is higher, give --policy-quota.)", defaultQuota)
+	case refused != nil && s.assumed.targets[nameKey(attach.Kind(refused[1]), refused[2])]:
+		return " If it has a path, write it as PATH/NAME."
 	}
 	return ""
 }
