@@ -161,7 +161,11 @@ func TestAClaimThatBeginsWhileAPolicyIsPutBackFindsItThere(t *testing.T) {
 		time.Sleep(30 * time.Second)
 		s.expect(s.deploy("twin", declaring(list(policyP), set, 0), stacksim.Options{}), "CREATE_COMPLETE")
 		remover.Wait()
+		s.rest()
 		s.expect(must(s.world.Delete("twin")), "DELETE_COMPLETE")
+		if has := s.account.grants(set).Policies; len(has) == 0 {
+			s.model.Report("not put back", "the set has lost %s, which a person attached", policyP)
+		}
 	})
 }
 
