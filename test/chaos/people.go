@@ -34,6 +34,7 @@ func (s *simulation) changeByHand(d dice, used features, teams []*team) {
 	time.Sleep(quietTime)
 	if hurried {
 		s.remake(remake, used)
+		s.namesakeInDoubt = true
 		time.Sleep(pick(remake, 0, 5*time.Second, 30*time.Second))
 	}
 }
@@ -116,7 +117,7 @@ func (s *simulation) meddle(used features) {
 // with the old name is beyond any design's help, and the seed ends there.
 func (s *simulation) rename(d dice, used features, teams []*team) bool {
 	target := pick(d, used.Targets...)
-	if target.Kind != awssim.User && target.Kind != awssim.Group {
+	if target.Kind != awssim.User && target.Kind != awssim.Group || s.namesakeInDoubt {
 		return true
 	}
 	time.Sleep(quietTime)

@@ -66,6 +66,9 @@ type simulation struct {
 	meddling func()
 	// meanings maps the fingerprint of a resource's properties to its Declaration.
 	meanings sync.Map
+	// namesakeInDoubt says that claims came within a minute of a principal being made anew. Every read
+	// may have shown them the old one's id, and only the id tells a renamed principal from another.
+	namesakeInDoubt bool
 	// cleared holds the abandoned resources that the operator has dealt with.
 	cleared map[string]bool
 

@@ -84,7 +84,8 @@ func (m *Model) checkID(c *claim, id string) {
 		switch {
 		case other.id == c.exchange.PhysicalID && other.wanted() && other.owner == c.owner:
 			// Whether a principal's new name makes another set of attachments is left open.
-			if len(c.Policies)+len(other.Policies) > 0 && other.exchange.Sent.After(m.renamed) && other.sameSet(c.Declaration) != (id == other.id) {
+			acrossRename := other.exchange.Sent.Before(m.renamed) || c.restores() && m.renamed.After(m.rested)
+			if len(c.Policies)+len(other.Policies) > 0 && !acrossRename && other.sameSet(c.Declaration) != (id == other.id) {
 				m.violate("wrong id", "the %s got %s in place of %s", c, id, other.id)
 			}
 		case other.id == id && other.owner == c.owner && id != c.exchange.PhysicalID:

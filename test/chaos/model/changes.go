@@ -71,6 +71,10 @@ func (m *Model) checkGrant(a Attachment, s *state) {
 	if s.removed && s.origin != notForeign && some(m.recent(), func(c *claim) bool { return c.reaches(a) && c.fate != committed }) {
 		return
 	}
+	if m.hauntedRemoval(a) {
+		s.origin = maybeForeign
+		return
+	}
 	m.violate("undeclared grant", "%s was attached, and no live or in-flight resource asked for it", a)
 }
 

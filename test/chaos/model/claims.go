@@ -32,6 +32,8 @@ type claim struct {
 	owner    owner
 	exchange *stacksim.Exchange
 	fate     fate
+	// since is when it was sent, or when the claim was that a rollback's Update returns to.
+	since time.Time
 	// id and heard are set once CloudFormation has heard SUCCESS.
 	id    string
 	heard time.Time
@@ -119,7 +121,7 @@ func (m *Model) Sent(x *stacksim.Exchange, survivor string) {
 			}
 		}
 	}
-	c := &claim{Declaration: m.meaning(x.ResourceProperties), owner: ownerOf(x), exchange: x}
+	c := &claim{Declaration: m.meaning(x.ResourceProperties), owner: ownerOf(x), exchange: x, since: x.Sent}
 	m.claims = append(m.claims, c)
 	for _, a := range c.attachments() {
 		if c.attaches() {
@@ -160,6 +162,11 @@ func (m *Model) Heard(x *stacksim.Exchange, answer stacksim.Answer) {
 	for _, earlier := range claims[:len(claims)-1] {
 		if earlier.id == "" && earlier.exchange.RequestType == stacksim.Update && x.RequestType == stacksim.Update {
 			earlier.gone = true
+		}
+	}
+	for _, earlier := range claims[:len(claims)-1] {
+		if c.restores() && earlier.id == answer.PhysicalID {
+			c.since = earlier.since
 		}
 	}
 	m.checkID(c, answer.PhysicalID)

@@ -32,7 +32,7 @@ func (m *Model) Remade(target Target, had []string) {
 
 // predates reports whether the claim was made for an earlier principal of the target's name.
 func (m *Model) predates(c *claim, target Target) bool {
-	return c.exchange.Sent.Before(m.remade[target].at)
+	return c.since.Before(m.remade[target].at)
 }
 
 // takesBackFromNamesake reports whether an Update in flight may be taking back what it gave a principal that
@@ -51,6 +51,12 @@ func (m *Model) takesBackFromNamesake(a Attachment, wanting []*claim) bool {
 func (m *Model) haunted(c *claim, a Attachment) bool {
 	remade := m.remade[a.Target]
 	return !m.predates(c, a.Target) && c.exchange.Sent.Sub(remade.at) < StaleBound && slices.Contains(remade.had, a.Policy)
+}
+
+// hauntedRemoval reports whether an exclusive claim that did not stand may have seen the attachment on a
+// deleted namesake. If a try of its detach got no verdict, nothing tells it that there is nothing to put back.
+func (m *Model) hauntedRemoval(a Attachment) bool {
+	return some(m.recent(), func(c *claim) bool { return c.reaches(a) && c.fate != committed && m.haunted(c, a) })
 }
 
 // Renamed notes that a user or group now has another name. The model goes on calling it by its first.
