@@ -179,3 +179,14 @@ func TestAnUpdateThatFailsToFollowARenameLeavesWhatItsResourceHad(t *testing.T) 
 		}
 	})
 }
+
+func TestARollbackWithLittleTimeGivesUpADeprecatedPolicy(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		s.account.toggle(s.account.tagged, policyP)
+		time.Sleep(quietTime)
+		s.retire(newDice(1, 0), features{Policies: []string{policyP}})
+		declared := declaring(exclusive(), s.account.tagged, 0)
+		declared.resources[0].timeout = 30
+		s.expect(s.deploy("main", declared, stacksim.Options{FailAtEnd: true}), "ROLLBACK_COMPLETE")
+	})
+}

@@ -54,7 +54,7 @@ func (r *Round) giveUpOn(subject subject, marks markings, reason string) {
 // and reported, since a rollback or a Delete that waited for it could never end.
 func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason string) {
 	subject := subjectOf(change)
-	marks = those(marks, func(m marking) bool { return r.outOfPatience(m.job) })
+	marks = those(marks, func(m marking) bool { return r.outOfPatience(m.job) || r.cannotAwait(m) })
 	for _, m := range marks {
 		if m.Reason == ledger.Claimed && !m.job.Rollback {
 			r.giveUpOn(subject, markings{m}, reason)
@@ -64,6 +64,14 @@ func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason str
 		unmark(m.job, subject)
 		r.notRestored(m.job, change.Policy, r.notRestoredNote(m.job, change, "it has been deleted, or AWS has deprecated it"))
 	}
+}
+
+// cannotAwait reports whether a job that puts something back has used half of its time on a
+// policy that AWS does not find. With a short ServiceTimeout each try would otherwise run
+// out of time before it ran out of patience. Only a young principal could still be the cause.
+func (r *Round) cannotAwait(m marking) bool {
+	halfway := m.job.Received.Add(m.job.Deadline.Sub(m.job.Received) / 2)
+	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(halfway) && !r.mayPredate(r.Ledger.Principal.Created)
 }
 
 func (r *Round) notRestoredNote(job *ledger.Job, change targets.Change, why string) string {

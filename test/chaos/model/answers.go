@@ -14,6 +14,9 @@ import (
 // enoughForAnyWork is a ServiceTimeout that passing faults must never use up.
 const enoughForAnyWork = 15 * time.Minute
 
+// longestRetry is how long Lambda takes to run a failed invocation again, and that one to take over its lock.
+const longestRetry = 150 * time.Second
+
 // ServiceTimeout is how long CloudFormation waits for the event's answer.
 func ServiceTimeout(x *stacksim.Exchange) time.Duration {
 	property, _ := x.ResourceProperties["ServiceTimeout"].(string)
@@ -27,10 +30,11 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 	answers := x.Answers()
 	event := (&claim{owner: ownerOf(x), exchange: x}).String()
 	switch limit := ServiceTimeout(x); {
-	case limit < enough, m.neverWoken(x):
+	case limit < enough, len(answers) > 0 && answers[0].Time.Sub(x.Sent) < limit:
+	case m.neverWoken(x), m.stuck && m.diedAtTheLast(x):
 	case len(answers) == 0:
 		m.Report("unanswered", "the %s has no answer", event)
-	case answers[0].Time.Sub(x.Sent) >= limit:
+	default:
 		m.Report("late answer", "the %s was answered after %s, and its ServiceTimeout is %s", event, answers[0].Time.Sub(x.Sent), limit)
 	}
 	for _, answer := range answers {
@@ -54,10 +58,32 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 // neverWoken reports whether the two messages that were last due to wake the event were both lost.
 // No design outlasts the loss of all its messages, and the promise is for one.
 func (m *Model) neverWoken(x *stacksim.Exchange) bool {
-	_, signature, _ := strings.Cut(x.ResponseURL, "Signature=")
-	messages := slices.DeleteFunc(m.cloud.SQS.Messages(), func(message awssim.Message) bool { return !strings.Contains(message.Body, signature) })
+	messages := slices.DeleteFunc(m.cloud.SQS.Messages(), func(message awssim.Message) bool { return !strings.Contains(message.Body, signature(x)) })
 	slices.SortStableFunc(messages, func(a, b awssim.Message) int { return b.Sent.Add(b.Delay).Compare(a.Sent.Add(a.Delay)) })
-	return len(messages) >= 2 && messages[0].Lost && messages[1].Lost
+	// A message whose receiver dies comes again only after the queue's visibility timeout.
+	lost := func(message awssim.Message) bool { return message.Lost || len(m.deaths(message.ID)) > 0 }
+	return len(messages) >= 2 && lost(messages[0]) && lost(messages[1])
+}
+
+// diedAtTheLast reports whether an invocation died too near the event's ServiceTimeout for Lambda's
+// retry. An event that waits for as long as it may, on a stuck provisioning, has no time to spare for that.
+func (m *Model) diedAtTheLast(x *stacksim.Exchange) bool {
+	return slices.ContainsFunc(m.deaths(signature(x)), func(dead awssim.Invocation) bool {
+		return dead.End.Sub(x.Sent) > ServiceTimeout(x)-longestRetry
+	})
+}
+
+// deaths are the invocations that failed with the text in their payload.
+func (m *Model) deaths(text string) []awssim.Invocation {
+	return slices.DeleteFunc(m.cloud.Lambda.Invocations(), func(i awssim.Invocation) bool {
+		return i.Err == nil || !strings.Contains(string(i.Payload), text)
+	})
+}
+
+// signature is what tells an event from every other, however its JSON is escaped.
+func signature(x *stacksim.Exchange) string {
+	_, signature, _ := strings.Cut(x.ResponseURL, "Signature=")
+	return signature
 }
 
 // needless reports whether a reason quotes a trouble of AWS's that no event may fail for:

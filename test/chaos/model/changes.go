@@ -26,6 +26,9 @@ func (m *Model) changed(change awssim.Change) {
 	switch {
 	case !ours:
 		s.changedByHand(change.Added)
+		if change.Added && m.foundMissing(a, s) {
+			s.origin = maybeForeign
+		}
 		// Whether a claim on an earlier principal takes over what a person gives its namesake is left open.
 		if change.Added && some(s.tenure, func(c *claim) bool { return c.wanted() && m.predates(c, a.Target) }) {
 			s.origin = maybeForeign
@@ -52,6 +55,15 @@ func (s *state) changedByHand(added bool) {
 			s.origin = maybeForeign
 		}
 	}
+}
+
+// foundMissing reports whether AWS has told the function that a claimed attachment, which a person
+// took, is not there to detach. What a person attaches after that is known not to be the function's.
+func (m *Model) foundMissing(a Attachment, s *state) bool {
+	return !s.broken.IsZero() && slices.ContainsFunc(m.cloud.Calls(), func(call awssim.Call) bool {
+		return call.Time.After(s.broken) && strings.HasPrefix(call.Operation, "Detach") && mentions(call.Resource, a.Policy) &&
+			strings.HasPrefix(strings.ToLower(call.Resource), strings.ToLower(m.nameOf(a.Target))+" ")
+	})
 }
 
 // checkGrant allows what a standing claim names, and what a rollback puts back.
