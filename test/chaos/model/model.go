@@ -38,7 +38,9 @@ type Model struct {
 	cloud   *awssim.Cloud
 	meaning func(properties map[string]any) Declaration
 	limits  Limits
-	stuck   bool
+	// stuck and unseen are set by ProvisioningsStick.
+	stuck  bool
+	unseen time.Duration
 
 	mu        sync.Mutex
 	exchanges []*stacksim.Exchange
