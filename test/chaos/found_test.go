@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -188,5 +189,28 @@ func TestARollbackWithLittleTimeGivesUpADeprecatedPolicy(t *testing.T) {
 		declared := declaring(exclusive(), s.account.tagged, 0)
 		declared.resources[0].timeout = 30
 		s.expect(s.deploy("main", declared, stacksim.Options{FailAtEnd: true}), "ROLLBACK_COMPLETE")
+	})
+}
+
+func TestAListFromBeforeOurDetachDoesNotStandForAnAttachThatWasGivenUp(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		role := s.account.tagged
+		s.setQuota(1)
+		s.deploy("main", declaring(list(policyP), role, 0), stacksim.Options{})
+		time.Sleep(quietTime)
+		// policyP gives way, and a twin then keeps it from coming back. One try at that gets no verdict.
+		var struck atomic.Bool
+		s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+			return awssim.Fault{LoseReply: call.Operation == "AttachRolePolicy" && strings.HasSuffix(call.Resource, policyP) && !struck.Swap(true)}
+		})
+		var main sync.WaitGroup
+		main.Go(func() { s.deploy("main", declaring(list(policyQ), role, 0), stacksim.Options{FailAtEnd: true}) })
+		time.Sleep(500 * time.Millisecond)
+		s.deploy("twin", declaring(list(policyQ), role, 0), stacksim.Options{})
+		main.Wait()
+		s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.StaleFor, b.PolicyQuota = time.Minute, 2 })
+		for i := range 6 {
+			s.deploy(fmt.Sprint("later", i), declaring(list(policyP), role, 0), stacksim.Options{})
+		}
 	})
 }

@@ -89,6 +89,10 @@ func (r *Round) needless(change targets.Change) bool {
 	if change.Action == targets.Detach || !r.proves(change) {
 		return false
 	}
+	// Our latest write may have been given up unmade. A read from before the one that it reverses would hide that.
+	if write := *r.write(subject); write != nil && r.mayPredate(write.Reverses) {
+		return false
+	}
 	claimed := r.marksOn(subject).because(ledger.Claimed)
 	repaired := slices.ContainsFunc(claimed, func(m marking) bool { return m.job.Op == ledger.OpRepair })
 	return len(claimed) == 0 || !repaired && leaves(*r.write(subject), change) && r.tracked(subject)
