@@ -1,10 +1,11 @@
 package cdk
 
 import (
+	"strconv"
+
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
-	"github.com/aws/jsii-runtime-go"
 )
 
 // This file uses the Cfn classes because the packages of event targets and
@@ -43,15 +44,20 @@ func addAlarms(provider *Provider, p *ProviderProps, t *template) {
 			continue
 		}
 		text := func(property string) *string { return new(r.Properties.Get(property).String()) }
+		// The template is ours, and cfn-lint checks that these are numbers.
+		number := func(property string) *float64 {
+			value, _ := strconv.ParseFloat(*text(property), 64)
+			return &value
+		}
 		awscloudwatch.NewCfnAlarm(provider, &r.LogicalID, &awscloudwatch.CfnAlarmProps{
 			AlarmDescription:   text("AlarmDescription"),
 			Namespace:          text("Namespace"),
 			MetricName:         text("MetricName"),
 			Statistic:          text("Statistic"),
-			Period:             jsii.Number(300),
-			EvaluationPeriods:  jsii.Number(1),
+			Period:             number("Period"),
+			EvaluationPeriods:  number("EvaluationPeriods"),
 			ComparisonOperator: text("ComparisonOperator"),
-			Threshold:          jsii.Number(0),
+			Threshold:          number("Threshold"),
 			TreatMissingData:   text("TreatMissingData"),
 			AlarmActions:       actions,
 		})

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/lambda/types"
 
 	"github.com/policylatch/policylatch/internal/aws/metrics"
-	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/lifecycle"
 	"github.com/policylatch/policylatch/internal/parallel"
@@ -43,8 +42,7 @@ func (in *invocation) park(ctx context.Context, event *event, wakes []time.Time)
 	ctx, cancel := context.WithTimeout(ctx, min(time.Until(workDeadline(ctx)), timing.WakeMargin/2))
 	defer cancel()
 	if _, err := parallel.Each(len(wakes), len(wakes), func(i int) error {
-		// Jitter keeps events that wait for the same thing from all waking in the same second.
-		return in.provider.Queue.Send(ctx, payload, wakes[i].Add(retry.Jitter(ctx, time.Until(wakes[i]).Abs()/16)))
+		return in.provider.Queue.Send(ctx, payload, wakes[i])
 	}); err != nil {
 		return err
 	}

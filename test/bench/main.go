@@ -128,6 +128,9 @@ func (b *bench) measure(lab cost.Lab, rows []cost.Row) (findings []cost.Finding,
 				fmt.Fprintf(os.Stderr, "%s: %s\n%s\n", f.Work, f.Figure, f.Run.Trace())
 			}
 		}
+		for i := range found {
+			found[i].Row = "`" + row.Name + "`"
+		}
 		if findings = append(findings, found...); memory > peak {
 			peak, peakRow = memory, row.Name
 		}

@@ -21,7 +21,7 @@ func report(findings []cost.Finding, tofuInstall string) string {
 		} else if f.Missed() {
 			verdict = "**missed**"
 		}
-		fmt.Fprintf(&figures, "| %s | %s | %s | %s |\n", f.Work, f.Figure, f.Target, verdict)
+		fmt.Fprintf(&figures, "| %s | %s | %s | %s | %s |\n", f.Row, f.Work, f.Figure, f.Target, verdict)
 		if f.Attachments > 0 {
 			b := price(f.Run, f.Attachments)
 			fmt.Fprintf(&prices, "| %s | $%.4f | $%.4f | $%.4f | $%.4f | $%.3f |\n", f.Work, b.lambda, b.table, b.queue, b.logs, b.total())
@@ -31,7 +31,7 @@ func report(findings []cost.Finding, tofuInstall string) string {
 	if providers, _ := filepath.Glob(filepath.Join(tofuInstall, "plugins", "*", "hashicorp", "aws", "*")); len(providers) > 0 {
 		text += fmt.Sprintf(" \"Terraform\" is OpenTofu with the Terraform AWS provider %s, at the default parallelism of %d.", filepath.Base(providers[0]), tofuParallelism)
 	}
-	text += "\n\n| Work | Simulated figure | Target | Result |\n|---|---|---|---|\n" + figures.String()
+	text += "\n\n| Row | Work | Simulated figure | Goal | Result |\n|---|---|---|---|---|\n" + figures.String()
 	if prices.Len() > 0 {
 		text += "\nThe cost of 1,000 attachments at list prices in us-east-1, from the simulated requests, bytes and durations:\n\n" +
 			"| Each as in | Lambda | DynamoDB | SQS | Logs | Total |\n|---|---|---|---|---|---|\n" + prices.String()

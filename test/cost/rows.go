@@ -8,6 +8,8 @@ import (
 
 // Finding is one measured figure beside its target.
 type Finding struct {
+	// Row names the row that found it. Only the benchmark sets it.
+	Row          string
 	Work, Figure string
 	// Attachments is set where the run is a fair basis for a price.
 	Attachments int

@@ -75,7 +75,7 @@ func (a *account) read(id string) (stack types.Stack, events []types.StackEvent)
 func (a *account) DescribeStacks(_ context.Context, in *cloudformation.DescribeStacksInput, _ ...func(*cloudformation.Options)) (*cloudformation.DescribeStacksOutput, error) {
 	stack, events := a.read(*in.StackName)
 	if len(events) == 0 {
-		return nil, &smithy.GenericAPIError{Code: "ValidationError"}
+		return nil, &smithy.GenericAPIError{Code: "ValidationError", Message: "Stack with id " + *in.StackName + " does not exist"}
 	}
 	return &cloudformation.DescribeStacksOutput{Stacks: []types.Stack{stack}}, nil
 }

@@ -125,10 +125,16 @@ func describe(ctx context.Context, client Client, stackID string) (types.Stack, 
 	return out.Stacks[0], nil
 }
 
+// NoSuchStack recognises the answer for a stack that CloudFormation has
+// forgotten, as it does 90 days after its deletion.
+func NoSuchStack(err error) bool {
+	return retry.Code(err) == "ValidationError" && strings.Contains(retry.Message(err), "does not exist")
+}
+
 // explain returns nil for a stack that does not exist.
 func explain(call string, err error) error {
 	switch code := retry.Code(err); {
-	case err == nil, code == "ValidationError":
+	case err == nil, NoSuchStack(err):
 		return nil
 	case code != "":
 		return &refusedError{call: call, message: retry.Message(err)}

@@ -102,3 +102,10 @@ func TestADeletionIsNotGuessedAtWhenItsEventsAreDenied(t *testing.T) {
 		t.Errorf("once allowed, got %+v, %v", got, err)
 	}
 }
+
+func TestOnlyAStackThatDoesNotExistIsTakenForGone(t *testing.T) {
+	a := &account{app: creating + "20 DELETE_IN_PROGRESS", eventsError: "ValidationError"}
+	if got, err := stacks.Describe(t.Context(), a, "app", second(500)); err == nil {
+		t.Errorf("a refused request gave %+v", got)
+	}
+}

@@ -81,34 +81,15 @@ func (o *output) finish(document any) error {
 	if !o.json {
 		return o.err
 	}
-	var text strings.Builder
-	if err := terminal.WriteJSON(&text, document); err != nil {
-		return err
-	}
-	// In JSON the escape is the same text.
-	_, err := io.WriteString(o.to, escapeDirection(text.String()))
-	return err
+	return terminal.WriteJSON(o.to, document)
 }
 
 // oneLine keeps a template's text from breaking a line or steering the terminal.
 func oneLine(text string) string {
-	return escapeDirection(strings.Map(func(r rune) rune {
+	return terminal.EscapeDirection(strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) {
 			return ' '
 		}
 		return r
 	}, text))
-}
-
-// escapeDirection spells out the controls that make text read in another order than it has.
-func escapeDirection(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if unicode.Is(unicode.Bidi_Control, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, r)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 
-	"github.com/policylatch/policylatch/internal/engine/stackwalk"
+	"github.com/policylatch/policylatch/internal/aws/stacks"
 )
 
 const (
@@ -74,7 +74,7 @@ func (s *stack) remove(ctx context.Context) (skipped []string, err error) {
 	if s.events.status() == deleted {
 		return nil, nil
 	}
-	if err := s.readEvents(ctx); stackwalk.NoSuchStack(err) {
+	if err := s.readEvents(ctx); stacks.NoSuchStack(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 // The shared stacks' names end so. They hold the targets and policies that the stories' stacks refer to.
@@ -40,7 +40,7 @@ func (p *Plan) prepare(ctx context.Context) error {
 	if err := probe.askToDelete(ctx, nil); err != nil {
 		return err
 	}
-	if err := probe.readEvents(ctx); err != nil && !stackwalk.NoSuchStack(err) {
+	if err := probe.readEvents(ctx); err != nil && !stacks.NoSuchStack(err) {
 		return err
 	}
 	for _, l := range p.lanes {

@@ -23,10 +23,29 @@ func Coloured(w io.Writer) bool { return Is(w) && os.Getenv("NO_COLOR") == "" }
 
 // WriteJSON writes a result for --output json.
 func WriteJSON(w io.Writer, result any) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(result)
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	// In JSON the escape is the same text.
+	_, err := io.WriteString(w, EscapeDirection(text.String()))
+	return err
+}
+
+// EscapeDirection spells out the controls that make text read in another order than it has.
+func EscapeDirection(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if unicode.Is(unicode.Bidi_Control, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 // Count is a number with its noun: "1 claim", "2 claims".

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
@@ -123,7 +124,7 @@ func (s *Scanner) Standing(ctx context.Context, owner attach.Owner, claim string
 func (s *Scanner) describe(ctx context.Context, owner attach.Owner) (stackState, error) {
 	out, err := s.provider.CloudFormation.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &owner.StackID}, stackwalk.InRegionOf(owner.StackID))
 	switch {
-	case stackwalk.NoSuchStack(err), err == nil && len(out.Stacks) == 0:
+	case stacks.NoSuchStack(err), err == nil && len(out.Stacks) == 0:
 		return stackState{status: types.StackStatusDeleteComplete}, nil
 	case err != nil:
 		return stackState{}, fmt.Errorf("stack %s could not be read: %w", owner.StackName(), err)

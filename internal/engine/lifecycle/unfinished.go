@@ -46,6 +46,8 @@ func (r *run) parking(err error) (*Unfinished, bool) {
 	if attempt.Failure != "" {
 		end = r.withdrawBy()
 	}
+	// Jitter keeps events that wait for the same thing from all waking in the same second.
+	at = at.Add(retry.Jitter(r.invocation, time.Until(at).Abs()/16))
 	wakes := attempt.Timers.Set(time.Now(), r.event.Invocation, at, end.Add(-timing.WakeMargin))
 	return &Unfinished{Received: r.event.Received, Throttles: throttles, Parked: true, Wakes: wakes}, true
 }

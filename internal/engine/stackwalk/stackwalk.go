@@ -16,7 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/parallel"
 )
@@ -95,7 +95,7 @@ func (w Walker) Resources(ctx context.Context, stackID string) ([]Resource, erro
 	pages := cloudformation.NewListStackResourcesPaginator(w.Client, &cloudformation.ListStackResourcesInput{StackName: &stackID})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx, InRegionOf(stackID))
-		if NoSuchStack(err) {
+		if stacks.NoSuchStack(err) {
 			return nil, nil
 		}
 		if err != nil {
@@ -112,12 +112,6 @@ func (w Walker) Resources(ctx context.Context, stackID string) ([]Resource, erro
 		}
 	}
 	return resources, nil
-}
-
-// NoSuchStack recognises the answer for a stack that CloudFormation has
-// forgotten, as it does 90 days after its deletion.
-func NoSuchStack(err error) bool {
-	return retry.Code(err) == "ValidationError" && strings.Contains(retry.Message(err), "does not exist")
 }
 
 // PermissionSetARN takes the set's ARN out of the physical id of an AWS::SSO::PermissionSet,
