@@ -174,3 +174,29 @@ func TestAnUnheardForceDetachActsWhenTheNextDeployRemovesIt(t *testing.T) {
 		}
 	})
 }
+
+func TestAnUpdateBackThatTheStacksStatusHidesRemovesNothing(t *testing.T) {
+	for name, fail := range map[string]func(*simulation){
+		"after an Update that was refused": func(s *simulation) { s.setQuota(2) },
+		"after an Update that never reached the table": func(s *simulation) {
+			s.killOnce(func(awssim.Call) bool { return true })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			story(t, stacksim.Config{UpdateBackWithoutRollback: true}, func(s *simulation) {
+				role := s.account.principals[0]
+				s.deploy("main", hurried(declaring(exclusive(policyP), role, 0)), stacksim.Options{})
+				s.rest()
+				s.account.toggle(role, policyQ)
+				time.Sleep(quietTime)
+				fail(s)
+				longer := hurried(declaring(list(policyP, policyR), role, 0))
+				s.expect(s.deploy("main", longer, stacksim.Options{DisableRollback: true}), "UPDATE_FAILED")
+				if has := s.account.grants(role).Policies; !slices.Contains(has, policyQ) {
+					s.model.Report("wrong state", "the role has only %v", has)
+				}
+				s.expect(must(s.world.Engine.Rollback("main", stacksim.Options{})), "UPDATE_ROLLBACK_COMPLETE")
+			})
+		})
+	}
+}

@@ -214,3 +214,28 @@ func TestAListFromBeforeOurDetachDoesNotStandForAnAttachThatWasGivenUp(t *testin
 		}
 	})
 }
+
+func TestALossThatAnotherStacksRoundFoundIsToldToTheNextDelete(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		role := s.account.principals[0]
+		s.account.toggle(role, policyP)
+		check(s.world.Cloud.IAM.Deprecate(policyP))
+		s.model.Retired(policyP)
+		// The rollback's Delete dies as it begins to put the policy back, and so do its retries.
+		var dying, recovered atomic.Bool
+		s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+			dying.CompareAndSwap(false, call.Operation == "AttachRolePolicy" && strings.Contains(call.Resource, policyP))
+			return awssim.Fault{KillBefore: dying.Load() && !recovered.Load()}
+		})
+		s.expect(s.deploy("main", hurried(declaring(exclusive(policyQ), role, 0)), stacksim.Options{FailAtEnd: true}), "ROLLBACK_FAILED")
+		time.Sleep(time.Hour)
+		recovered.Store(true)
+		s.expect(s.deploy("other", declaring(list(policyR), role, 0), stacksim.Options{}), "CREATE_COMPLETE")
+		time.Sleep(24 * time.Hour)
+		s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
+		exchanges := s.world.Engine.Exchanges()
+		if answer := exchanges[len(exchanges)-1].Answers()[0]; !strings.Contains(answer.Reason, policyP+" could not be put back") {
+			s.model.Report("silent loss", "the Delete said %q", answer.Reason)
+		}
+	})
+}

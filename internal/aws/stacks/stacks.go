@@ -73,6 +73,20 @@ func deployOf(ctx context.Context, client Client, stack types.Stack, root *types
 	return op, err
 }
 
+// UpdateFailed reports whether an Update of the resource had failed, in the stack's
+// latest update, by the second in which an event was sent.
+func UpdateFailed(ctx context.Context, client Client, resource attach.Owner, sent time.Time) (failed bool, err error) {
+	err = eachEvent(ctx, client, types.Stack{StackId: &resource.StackID}, func(event types.StackEvent) bool {
+		if aboutStack(event) {
+			return event.ResourceStatus != types.ResourceStatusUpdateInProgress
+		}
+		failed = aws.ToString(event.LogicalResourceId) == resource.LogicalID && event.ResourceStatus == types.ResourceStatusUpdateFailed &&
+			event.Timestamp.Before(sent.Add(time.Second))
+		return !failed
+	})
+	return failed, err
+}
+
 // HeldID is the physical id that the stack has for a resource, or "".
 func HeldID(ctx context.Context, client Client, resource attach.Owner) (string, error) {
 	pages := cloudformation.NewListStackResourcesPaginator(client, &cloudformation.ListStackResourcesInput{StackName: &resource.StackID})

@@ -7,6 +7,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/policylatch/policylatch/internal/aws/stacks"
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/owner"
 )
 
@@ -100,6 +101,24 @@ func TestADeletionIsNotGuessedAtWhenItsEventsAreDenied(t *testing.T) {
 	a.eventsError = ""
 	if got, err := stacks.Describe(t.Context(), client, "app", second(500)); err != nil || !got.RollingBack {
 		t.Errorf("once allowed, got %+v, %v", got, err)
+	}
+}
+
+func TestUpdateFailed(t *testing.T) {
+	for name, c := range map[string]struct {
+		app  history
+		want bool
+	}{
+		"in this update":           {updating + "110 UPDATE_FAILED queue q", true},
+		"and the stack has failed": {updating + "110 UPDATE_FAILED queue q; 600 UPDATE_FAILED", true},
+		"in the update before":     {updating + "110 UPDATE_FAILED queue q; 120 UPDATE_FAILED; 200* UPDATE_IN_PROGRESS", false},
+		"of another resource":      {updating + "110 UPDATE_FAILED role r", false},
+		"after the event was sent": {updating + "501 UPDATE_FAILED queue q", false},
+	} {
+		got, err := stacks.UpdateFailed(t.Context(), &account{app: c.app}, attach.Owner{StackID: "app", LogicalID: "queue"}, second(500))
+		if got != c.want || err != nil {
+			t.Errorf("%s: got %t, %v", name, got, err)
+		}
 	}
 }
 

@@ -34,6 +34,17 @@ func (r *Record) NeedsDeploy(event Event) bool {
 	return named != nil || len(r.unacknowledged(event)) > 0
 }
 
+// MayBeUpdateBack reports whether an Update could be undoing one that failed in the same
+// deploy. With rollback disabled the stack's status does not show that (assumption update-back).
+func (r *Record) MayBeUpdateBack(event Event, deploy Deploy) bool {
+	named := r.Claim(event.PhysicalID)
+	if event.Kind != Update || named == nil || deploy.RollingBack || deploy.Updated.IsZero() {
+		return false
+	}
+	// The failed one either reached the record, or changed nothing in it.
+	return !r.Latest.Sent.Before(deploy.Updated) || slices.Contains(event.Properties, named.current().Properties)
+}
+
 // NeedsHeldID reports whether the event's meaning depends on which physical id
 // the stack holds for the resource.
 func (r *Record) NeedsHeldID(event Event) bool {

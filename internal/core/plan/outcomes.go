@@ -122,10 +122,25 @@ func (r *Round) conclude(job *ledger.Job) {
 	l := r.Ledger
 	l.Jobs = without(l.Jobs, job)
 	// The outcomes of its claim's other requests are of no use to anybody now.
-	if claim, _, numbered := strings.Cut(job.ID, "/"); numbered && job.Failure == "" {
-		l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !strings.HasPrefix(o.Request, claim+"/") })
+	if job.Failure == "" {
+		l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !ofSameClaim(o, job) })
 	}
 	l.Outcomes = append(l.Outcomes, &ledger.Outcome{Request: job.ID, Expires: later(job.Deadline, r.now).Add(timing.Withdrawing), Report: job.Report})
+}
+
+func ofSameClaim(outcome *ledger.Outcome, job *ledger.Job) bool {
+	claim, _, numbered := strings.Cut(job.ID, "/")
+	return numbered && strings.HasPrefix(outcome.Request, claim+"/")
+}
+
+// inheritNotes is for a job whose work an earlier request may have done. That one's
+// event may have given up before a round finished it, and so have told nobody.
+func (r *Round) inheritNotes(job *ledger.Job) {
+	for _, earlier := range those(r.Ledger.Outcomes, func(o *ledger.Outcome) bool { return ofSameClaim(o, job) }) {
+		for _, note := range earlier.Notes {
+			job.Notes = with(job.Notes, note)
+		}
+	}
 }
 
 // forget drops what no request can need any more.
@@ -133,7 +148,8 @@ func (r *Round) forget() {
 	l := r.Ledger
 	r.untrack()
 	past := func(moment time.Time) bool { return moment.Before(r.now) }
-	l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !past(o.Expires) })
+	// The news of a loss is kept for inheritNotes, since a failed rollback may be continued at any time.
+	l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !past(o.Expires) || len(o.NotRestored) > 0 })
 	maps.DeleteFunc(l.Released, func(_ string, until time.Time) bool { return past(until) })
 
 	known := func(at time.Time) bool { return !past(at.Add(timing.Staleness + timing.ClockSkew)) }

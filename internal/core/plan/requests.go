@@ -102,6 +102,7 @@ func provisionOnly(job *ledger.Job) {
 func (r *Round) markClaim(job *ledger.Job, claim *ledger.Claim, foreignBoundary attach.Policy) {
 	switch {
 	case undoesAmendment(job):
+		r.inheritNotes(job)
 		r.putBack(job, claim)
 		r.returnYielded(job, claim)
 	case job.Op == ledger.OpRebuild:
@@ -189,6 +190,7 @@ func (r *Round) startRelease(job *ledger.Job) {
 	r.supersede(job)
 	job.Stage = ledger.Applying
 	if claim == nil {
+		r.inheritNotes(job)
 		return
 	}
 	job.Provision, claim.Releasing = claim.Provision && !job.Leave, true

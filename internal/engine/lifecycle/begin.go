@@ -53,6 +53,14 @@ func (r *run) deploy(ctx context.Context) (deploy owner.Deploy, err error) {
 			return deploy, err
 		}
 	}
+	if r.record.MayBeUpdateBack(event, deploy) {
+		if deploy.RollingBack, err = stacks.UpdateFailed(ctx, r.Stacks, event.Owner, event.Sent); err != nil {
+			return deploy, err
+		}
+		if deploy.RollingBack {
+			deploy.Began = deploy.Updated
+		}
+	}
 	if r.record.NeedsHeldID(event) {
 		if deploy.HeldID, err = stacks.HeldID(ctx, r.Stacks, event.Owner); err != nil {
 			return deploy, err

@@ -63,9 +63,6 @@ func (p *phase) submitOne(ctx context.Context, target attach.Target, request led
 	for _, note := range report.Notes {
 		p.list(&p.progress.Notes, note)
 	}
-	if len(report.NotRestored) > 0 {
-		metrics.Count(ctx, metrics.NotRestored, len(report.NotRestored))
-	}
 	if report.Unprovisioned {
 		metrics.Count(ctx, metrics.ProvisioningOwed, 1)
 	}

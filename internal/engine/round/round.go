@@ -67,6 +67,10 @@ func (r *round) work(ctx context.Context) (err error) {
 		step := r.plan.Next(time.Now(), result)
 		for _, entry := range r.plan.History[logged:] {
 			r.log.Info("history", "action", entry.Action, "policy", entry.Policy, "reason", entry.Detail, "owner", entry.Owner.String())
+			// The round raises the alarm, since the event that it concerns may have given up.
+			if entry.Action == ledger.ActionNotRestored {
+				metrics.Count(ctx, metrics.NotRestored, 1)
+			}
 		}
 		if step.Kind == plan.Done {
 			return nil
