@@ -3,12 +3,16 @@
 package e2e
 
 import (
+	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,13 +44,29 @@ Outputs:
   RoleName: {Value: !GetAtt Attachment.RoleName}
 `
 
+// numberChangeSets gives each new change set a name of its own. The AWS CLI names
+// one by the second, and the simulator can finish two deploys within a second.
+func numberChangeSets(t *testing.T, cloud http.Handler) http.Handler {
+	var count atomic.Int32
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := r.ParseForm(); err != nil {
+			t.Error(err)
+		}
+		if r.PostForm.Get("Action") == "CreateChangeSet" {
+			r.PostForm.Set("ChangeSetName", fmt.Sprint(r.PostForm.Get("ChangeSetName"), "-", count.Add(1)))
+		}
+		r.Body = io.NopCloser(strings.NewReader(r.PostForm.Encode()))
+		cloud.ServeHTTP(w, r)
+	})
+}
+
 // The AWS CLI is a client that we did not write, for the API that selftest is tested against.
 func TestTheAWSCLIDeploysToTheSimulator(t *testing.T) {
 	t.Parallel()
 	w := world.New(world.Options{Stacks: stacksim.Config{Hurry: true, PhaseGap: time.Millisecond}})
 	defer w.Close()
 	cfnapi.Serve(w.Cloud, w.Engine, cfnapi.Options{Synchronous: true})
-	server := httptest.NewServer(w.Cloud)
+	server := httptest.NewServer(numberChangeSets(t, w.Cloud))
 	defer server.Close()
 	template := filepath.Join(t.TempDir(), "template.yaml")
 	must(t, os.WriteFile(template, []byte(deployedTemplate), 0o600))
