@@ -239,3 +239,33 @@ func TestALossThatAnotherStacksRoundFoundIsToldToTheNextDelete(t *testing.T) {
 		}
 	})
 }
+
+func TestABoundaryThatWasGivenUpIsNotTakenToBeInForce(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		role := s.account.tagged
+		s.deploy("main", declaring(boundary(policyP), role, 0), stacksim.Options{})
+		time.Sleep(quietTime)
+		for _, policy := range []string{policyP, policyQ} {
+			s.retire(newDice(1, 0), features{Policies: []string{policy}})
+		}
+		// The time runs out with policyQ in flight, and the round that takes it back cannot set policyP again.
+		declared := declaring(boundary(policyQ), role, 0)
+		declared.resources[0].timeout = 30
+		s.expect(s.deploy("main", declared, stacksim.Options{}), "UPDATE_ROLLBACK_COMPLETE")
+		s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
+	})
+}
+
+func TestARollbackToAPrincipalsOldNameKeepsTrackOfItsPolicies(t *testing.T) {
+	story(t, stacksim.Config{ReplacementRollback: stacksim.UpdateNamingNewID}, func(s *simulation) {
+		user := s.account.principals[2]
+		declared := declaring(list(policyP), user, 0)
+		s.deploy("main", declared, stacksim.Options{})
+		time.Sleep(quietTime)
+		s.renameInIAM(user, "Renamed")
+		s.expect(s.deploy("main", declared, stacksim.Options{FailAtEnd: true}), "UPDATE_ROLLBACK_COMPLETE")
+		time.Sleep(quietTime)
+		s.expect(s.deploy("main", declared, stacksim.Options{}), "UPDATE_COMPLETE")
+		s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
+	})
+}

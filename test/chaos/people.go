@@ -126,10 +126,7 @@ func (s *simulation) rename(d dice, used features, teams []*team) bool {
 	if name == s.account.nameOf(target) {
 		return true
 	}
-	s.trace.note("%s is renamed to %s", target, name)
-	check(s.world.Cloud.IAM.Rename(target.Kind, s.account.nameOf(target), name, ""))
-	s.account.names[target.Name] = name
-	s.model.Renamed(target, name)
+	s.renameInIAM(target, name)
 	time.Sleep(pick(d, 0, quietTime))
 	for _, t := range teams {
 		if status := s.status(t.stack); status == "CREATE_COMPLETE" || strings.HasPrefix(status, "UPDATE_") {
@@ -142,4 +139,11 @@ func (s *simulation) rename(d dice, used features, teams []*team) bool {
 	s.stopFaults()
 	s.rest()
 	return true
+}
+
+func (s *simulation) renameInIAM(target model.Target, name string) {
+	s.trace.note("%s is renamed to %s", target, name)
+	check(s.world.Cloud.IAM.Rename(target.Kind, s.account.nameOf(target), name, ""))
+	s.account.names[target.Name] = name
+	s.model.Renamed(target, name)
 }

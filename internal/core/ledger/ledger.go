@@ -156,6 +156,8 @@ type Write struct {
 	Policy attach.Policy
 	// InFlight says that no read has shown it yet. It may or may not have been made.
 	InFlight bool
+	// GivenUp says that it ended so: only a read from well after it shows whether it was made.
+	GivenUp bool
 	// At is when it was decided if it is in flight, and otherwise when it ended.
 	At time.Time
 	// Reverses is the At of the different write that it replaced, if any.

@@ -75,7 +75,8 @@ func explained(failure targets.Provisioning) string {
 func (r *Round) blameNobody(jobs []*ledger.Job, failure targets.Provisioning) {
 	reason := fmt.Sprintf("%s cannot be provisioned, with or without this change. %s", r.Ledger.Target.Title(), explained(failure))
 	for _, job := range jobs {
-		job.Unprovisioned = true
+		// A stuck job has a failure of its own, which this one must not excuse.
+		job.Unprovisioned = job.Stage != ledger.Stuck
 		switch {
 		case job.Stage == ledger.Applying && job.Rollback:
 			job.Notes = with(job.Notes, reason)
@@ -95,14 +96,15 @@ func (r *Round) blameNobody(jobs []*ledger.Job, failure targets.Provisioning) {
 // the set could never be provisioned again.
 func (r *Round) takeOffAgain(job *ledger.Job, failure targets.Provisioning) {
 	change := targets.Change{Action: targets.Attach, Policy: failure.Policy}
+	var staying attach.Policy
 	if claim := r.Ledger.Claim(job.Claim); claim.Purpose == attach.Boundary {
-		change.Action = targets.SetBoundary
-		markBoundary(job, ledger.PutBack, claim.Policies[0])
+		change.Action, staying = targets.SetBoundary, claim.Policies[0]
+		markBoundary(job, ledger.PutBack, staying)
 	} else {
 		r.Ledger.Track(change.Policy).Origin = ledger.Ours
 		mark(job, ledger.Released, change.Policy)
 	}
-	r.notRestored(job, change.Policy, r.notRestoredNote(job, change, "an account that has the set no longer has that policy"))
+	r.notRestored(job, change.Policy, r.notRestoredNote(change, "an account that has the set no longer has that policy", staying))
 }
 
 // hasPutBack reports whether the job has put the policy back, as a policy or as the boundary.

@@ -16,7 +16,7 @@ func (s *State) desiredBoundary() (targets.Change, bool) {
 		return targets.Change{Action: targets.SetBoundary, Policy: policy}, true
 	}
 	marks, newest, write := s.marksOn(theBoundary), s.ClaimedBoundary(), s.Ledger.Boundary.Write
-	inForce, _ := s.believedBoundary()
+	inForce, proven := s.believedBoundary()
 	weSetIt := write != nil && write.Policy.Is(inForce)
 	released := slices.ContainsFunc(marks.because(ledger.Released), func(m marking) bool { return m.Policy.Is(inForce) })
 	switch putBack := marks.because(ledger.PutBack); {
@@ -24,7 +24,7 @@ func (s *State) desiredBoundary() (targets.Change, bool) {
 		return set(newest.Policies[0])
 	case len(putBack) > 0 && (weSetIt || s.claimsBoundary(inForce)):
 		return set(putBack[0].Policy)
-	case !released && (len(marks) == 0 || write == nil || !write.InFlight):
+	case !released && (len(marks) == 0 || proven || !s.inDoubt(write)):
 		// Somebody else has set a boundary meanwhile. Taking it away could grant access.
 		return targets.Change{}, false
 	case newest != nil:

@@ -155,3 +155,63 @@ func TestNotFoundIsNoProofThatASetIsInNoAccount(t *testing.T) {
 		}
 	}
 }
+
+func TestAListThatKeepsAPolicyFromBeingPutBackMustPutItBackItself(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("hand +X"))
+	s.play(strings.Fields("claim a exclusive"))
+	rollback, list := s.request(strings.Fields("release a rollback")), s.request(strings.Fields("claim b exclusive"))
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		if step.Kind == plan.Store {
+			result.Requests = []ledger.Request{list}
+		}
+	}
+	if calls := s.serve(rollback); len(calls) > 0 {
+		t.Fatalf("the round makes the calls %v", calls)
+	}
+	s.meanwhile = nil
+	if got := s.play(strings.Fields("release b rollback")); got != "+X" {
+		t.Errorf("the second rollback does %q", got)
+	}
+}
+
+func TestADeadHoldersAttachIsTakenBackThoughAReadMissesThePrincipal(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("claim a P"))
+	s.Ledger.Attachment(policy("P")).Write.InFlight = true
+	s.deleted, s.stale = targets.View{Missing: true}, 3
+	if got := s.play(strings.Fields("release a rollback")); got != "-P" {
+		t.Errorf("the rollback does %q", got)
+	}
+}
+
+func TestAClosedAccountDoesNotExcuseAPolicyThatFoundNoRoom(t *testing.T) {
+	s := newStage(story{quota: 1})
+	s.Ledger.Target.Kind = attach.PermissionSet
+	for _, line := range []string{"hand +X", "claim a exclusive", "claim b P"} {
+		s.play(strings.Fields(line))
+	}
+	s.Ledger.Claim("a").Provision = true
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		if step.Kind == plan.Provision {
+			result.Refusal = &targets.Refusal{Cause: targets.Permanent, Reason: "denied"}
+		}
+	}
+	request := s.request(strings.Fields("release a rollback"))
+	s.serve(request)
+	if outcome := s.Ledger.Outcome(request.ID); outcome.Failure != "quota" || outcome.Unprovisioned {
+		t.Errorf("the rollback ends with %+v", outcome)
+	}
+}
+
+func TestABoundaryThatCannotReturnNamesTheOneThatStays(t *testing.T) {
+	for before, says := range map[string]string{"claim a1 C boundary": "policy/C stays as its boundary", "hand =": "It has no boundary now"} {
+		s := newStage(story{})
+		s.play(strings.Fields(before))
+		request := s.request(strings.Fields("claim a2 Missing boundary rollback"))
+		s.serve(request)
+		if notes := s.Ledger.Outcome(request.ID).Notes; len(notes) != 1 || !strings.Contains(notes[0], says) {
+			t.Errorf("after %s: %q", before, notes)
+		}
+	}
+}

@@ -45,13 +45,18 @@ func (s *State) judge(shown, expected bool, since time.Time) presence {
 	return absent
 }
 
+// inDoubt reports whether the view cannot show if the write was made. write may be nil.
+func (s *State) inDoubt(write *ledger.Write) bool {
+	return write != nil && (write.InFlight || write.GivenUp && s.mayPredate(write.At))
+}
+
 // presence says whether the policy is attached.
 func (s *State) presence(policy attach.Policy) presence {
 	shown, attachment := policy.In(s.View.Policies), s.Ledger.Attachment(policy)
 	switch {
 	case attachment == nil:
 		return s.judge(shown, shown, time.Time{})
-	case attachment.Write != nil && attachment.Write.InFlight:
+	case s.inDoubt(attachment.Write):
 		return unknown
 	}
 	expected, since := s.lastKnown(attachment)
@@ -87,7 +92,7 @@ func (s *State) believedBoundary() (boundary attach.Policy, proven bool) {
 		return shown, true
 	}
 	couldBeOld := shown == "" || shown.In(write.Earlier)
-	if write.InFlight || couldBeOld && s.judge(shown.Is(write.Policy), true, write.At) == unknown {
+	if write.InFlight || couldBeOld && (s.inDoubt(write) || s.judge(shown.Is(write.Policy), true, write.At) == unknown) {
 		return write.Policy, false
 	}
 	return shown, true

@@ -62,7 +62,7 @@ func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason str
 		}
 		r.abandon(subject)
 		unmark(m.job, subject)
-		r.notRestored(m.job, change.Policy, r.notRestoredNote(m.job, change, "it has been deleted, or AWS has deprecated it"))
+		r.notRestored(m.job, change.Policy, r.notRestoredNote(change, "it has been deleted, or AWS has deprecated it", r.boundaryBesides(change.Policy)))
 	}
 }
 
@@ -74,10 +74,22 @@ func (r *Round) cannotAwait(m marking) bool {
 	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(halfway) && !r.mayPredate(r.Ledger.Principal.Created)
 }
 
-func (r *Round) notRestoredNote(job *ledger.Job, change targets.Change, why string) string {
-	if claim := r.Ledger.Claim(job.Claim); change.Action == targets.SetBoundary && claim != nil {
-		return fmt.Sprintf("The permissions boundary %s could not be put back on %s: %s. %s stays as its boundary; "+
-			"change or remove that by hand.", change.Policy, r.Ledger.Target, why, claim.Policies[0])
+// boundaryBesides is the boundary in force, given that one which AWS refuses to set is not.
+func (r *Round) boundaryBesides(refused attach.Policy) attach.Policy {
+	if believed, _ := r.believedBoundary(); !believed.Is(refused) {
+		return believed
+	}
+	return r.View.Boundary
+}
+
+// notRestoredNote tells of a change that is given up. staying is the boundary that the target is left with.
+func (r *Round) notRestoredNote(change targets.Change, why string, staying attach.Policy) string {
+	if change.Action == targets.SetBoundary {
+		advice := fmt.Sprintf("%s stays as its boundary; change or remove that by hand.", staying)
+		if staying == "" {
+			advice = "It has no boundary now; set another by hand."
+		}
+		return fmt.Sprintf("The permissions boundary %s could not be put back on %s: %s. %s", change.Policy, r.Ledger.Target, why, advice)
 	}
 	return fmt.Sprintf("%s could not be put back on %s: %s. Attach another policy in its place if one is needed.", change.Policy, r.Ledger.Target, why)
 }
@@ -124,12 +136,14 @@ func (r *Round) makeRoom(marks markings) bool {
 }
 
 // neverRemoved is for a policy that we turn out not to have detached. It has made
-// no room for anybody, and a rollback must not attach it.
+// no room for anybody, and a rollback must not attach it. But to keep a policy
+// from being put back is to remove it.
 func (r *Round) neverRemoved(policy attach.Policy) {
-	for _, m := range r.marksOn(subject{policy}).because(ledger.Excluded, ledger.Yielded) {
+	marks := r.marksOn(subject{policy})
+	for _, m := range marks.because(ledger.Excluded, ledger.Yielded) {
 		for _, claim := range r.Ledger.Claims {
 			claim.Yields = without(claim.Yields, ledger.Yield{Policy: m.Policy, To: m.job.Claim})
-			if claim.ID == m.job.Claim {
+			if claim.ID == m.job.Claim && !marks.any(ledger.PutBack) {
 				claim.Removed = without(claim.Removed, ledger.Removal{Policy: m.Policy, Seq: m.job.Seq})
 			}
 		}

@@ -38,13 +38,22 @@ func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
 			hand =
 			claim a3 C boundary       => =C
 			release a3                => =`},
-		{name: "what yielded does not return for it", quota: 1, lines: `
+		{name: "what it held on the new role returns after a yield", quota: 1, lines: `
 			claim a1 P          => +P
 			remake
 			claim a2 P          => +P
 			claim a3 Q          => -P +Q
 			release a2 rollback =>
-			release a3 rollback => -Q`},
+			release a3 rollback => -Q +P
+			release a1          => -P`},
+		{name: "and so does what a person attached there", quota: 1, lines: `
+			claim a1 P adopt    => +P
+			remake
+			hand +P
+			claim b P adopt     => +P
+			release b rollback  =>
+			claim a2 Q          => -P +Q
+			release a2 rollback => -Q +P`},
 		{name: "it does not take what was attached by hand", lines: `
 			claim a P => +P
 			remake

@@ -67,11 +67,17 @@ func (r *Round) startClaim(job *ledger.Job) {
 	switch {
 	case job.Op == ledger.OpRepair && (claim == nil || overtaken || r.IsRemade(claim) || r.busy(claim)),
 		undoesAmendment(job) && (claim == nil || overtaken),
-		r.targetIsGone() && (job.Evict != "" || job.Op == ledger.OpClaim && job.Rollback && r.outOfPatience(job)):
+		r.targetIsGone() && job.Evict != "":
 		provisionOnly(job)
 		return
 	case overtaken:
 		r.reject(job, Superseded)
+		return
+	case r.targetIsGone() && job.Op == ledger.OpClaim && job.Rollback && r.outOfPatience(job):
+		// A rollback is not held up by a target that has gone. Its claim is still
+		// recorded, since the principal may live on under another name.
+		r.editClaim(job, claim)
+		provisionOnly(job)
 		return
 	case r.unreadable == "" && r.principalPresence() == unknown:
 		return

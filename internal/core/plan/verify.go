@@ -89,10 +89,6 @@ func (r *Round) needless(change targets.Change) bool {
 	if change.Action == targets.Detach || !r.proves(change) {
 		return false
 	}
-	// Our latest write may have been given up unmade. A read from before the one that it reverses would hide that.
-	if write := *r.write(subject); write != nil && r.mayPredate(write.Reverses) {
-		return false
-	}
 	claimed := r.marksOn(subject).because(ledger.Claimed)
 	repaired := slices.ContainsFunc(claimed, func(m marking) bool { return m.job.Op == ledger.OpRepair })
 	return len(claimed) == 0 || !repaired && leaves(*r.write(subject), change) && r.tracked(subject)
@@ -179,6 +175,12 @@ func (r *Round) made(pending *pendingWrite) {
 // goneWithTarget deals with a mark on a target that does not exist. What should
 // leave it has left, and a claim waits in case the target is about to appear.
 func (r *Round) goneWithTarget(subject subject) (changed bool) {
+	// A grant in flight may have reached a new principal of this name, which reads do not
+	// show yet. Once it is ended it counts as a sign of one, and "not found" must be proved again.
+	if write := *r.write(subject); write != nil && write.InFlight && write.Policy != "" && !r.marksOn(subject).any(ledger.Claimed) {
+		r.abandon(subject)
+		return true
+	}
 	for _, m := range r.marksOn(subject) {
 		switch {
 		case m.Reason != ledger.Claimed:

@@ -179,6 +179,7 @@ func (r *Round) abandon(subject subject) {
 	case *write == nil || !(*write).InFlight:
 	case pending == nil || pending.before == nil:
 		r.endWrite(subject)
+		(*write).GivenUp = true
 	default:
 		*write = pending.before.Write
 		if pending.change.Action == targets.Attach && r.Ledger.Origin(subject.policy) == ledger.Ours {

@@ -73,9 +73,10 @@ func (r *Round) yieldOne(jobs []*ledger.Job) bool {
 }
 
 // returnYielded marks the claim's policies that made room for a claim that is going.
+// A claim on an earlier principal gets them back too: meet forgot what it yielded on that one.
 func (r *Round) returnYielded(job *ledger.Job, claim *ledger.Claim) {
 	for _, yield := range claim.Yields {
-		if !claim.Releasing && !r.IsRemade(claim) && !r.hasYielded(claim, yield.Policy) {
+		if !claim.Releasing && !r.hasYielded(claim, yield.Policy) {
 			mark(job, ledger.Returned, yield.Policy)
 		}
 	}

@@ -93,7 +93,10 @@ func (d *decoder) write(w *storedWrite) *ledger.Write {
 	if w == nil {
 		return nil
 	}
-	return &ledger.Write{Policy: d.policy(w.Policy), InFlight: w.InFlight, At: w.At.time(), Reverses: w.Reverses.time(), Earlier: each(w.Earlier, d.policy)}
+	return &ledger.Write{
+		Policy: d.policy(w.Policy), InFlight: w.InFlight, GivenUp: w.GivenUp,
+		At: w.At.time(), Reverses: w.Reverses.time(), Earlier: each(w.Earlier, d.policy),
+	}
 }
 
 func (d *decoder) request(r storedRequest) ledger.Request {

@@ -88,7 +88,10 @@ func (e *encoder) write(w *ledger.Write) *storedWrite {
 	if w == nil {
 		return nil
 	}
-	return &storedWrite{Policy: e.policy(w.Policy), InFlight: w.InFlight, At: toMillis(w.At), Reverses: toMillis(w.Reverses), Earlier: each(w.Earlier, e.policy)}
+	return &storedWrite{
+		Policy: e.policy(w.Policy), InFlight: w.InFlight, GivenUp: w.GivenUp,
+		At: toMillis(w.At), Reverses: toMillis(w.Reverses), Earlier: each(w.Earlier, e.policy),
+	}
 }
 
 func (e *encoder) request(r ledger.Request) storedRequest {

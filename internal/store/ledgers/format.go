@@ -110,6 +110,7 @@ type storedAttachment struct {
 type storedWrite struct {
 	Policy   ref    `json:"policy,omitempty"`
 	InFlight bool   `json:"inFlight,omitempty"`
+	GivenUp  bool   `json:"givenUp,omitempty"`
 	At       millis `json:"at,omitempty"`
 	Reverses millis `json:"reverses,omitempty"`
 	Earlier  []ref  `json:"earlier,omitempty"`

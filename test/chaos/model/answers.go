@@ -111,7 +111,7 @@ func (m *Model) checkID(c *claim, id string) {
 		switch {
 		case other.id == c.exchange.PhysicalID && other.wanted() && other.owner == c.owner:
 			// Whether a principal's new name makes another set of attachments is left open.
-			acrossRename := other.exchange.Sent.Before(m.renamed) || c.restores() && m.renamed.After(m.rested)
+			acrossRename := other.exchange.Sent.Before(m.renamed) || (c.restores() || other.restores()) && m.renamed.After(m.rested)
 			if len(c.Policies)+len(other.Policies) > 0 && !acrossRename && other.sameSet(c.Declaration) != (id == other.id) {
 				m.violate("wrong id", "the %s got %s in place of %s", c, id, other.id)
 			}

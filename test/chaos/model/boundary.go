@@ -69,7 +69,7 @@ func (m *Model) checkBoundaryAtRest(target Target) {
 	switch wanted := m.inForce(target); {
 	case len(wanted) == 0 && some(m.boundaries(target, (*claim).wanted), setting(now)):
 	case now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && m.lostAndSaid(original) ||
-		some(wanted, func(c *claim) bool { return m.lostAndSaid(c.Policies[0]) })):
+		some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return m.lostAndSaid(c.Policies[0]) })):
 		// The boundary that should be back cannot be set. Ours stays, since none at all would grant more.
 		m.foreignBoundaries[target] = now
 		for _, c := range wanted {
