@@ -85,7 +85,7 @@ func parseEvent(payload []byte, now time.Time) *event {
 	continuation := object(fields, continuationField)
 	e.hop, _ = strconv.Atoi(text(continuation, "Hop"))
 	e.Throttles, _ = strconv.Atoi(text(continuation, "Throttles"))
-	e.Resumed, e.MayPark = continuation != nil, continuation["Holds"] != true
+	e.Resumed, e.HandedOver, e.MayPark = continuation != nil, e.hop > 0, continuation["Holds"] != true
 	if received, err := time.Parse(time.RFC3339Nano, text(continuation, "Received")); err == nil && received.Before(now) {
 		e.Received = received
 	}

@@ -41,6 +41,11 @@ func TestTheModelExcusesNoMoreThanItSays(t *testing.T) {
 			s.model.Retired(policyP)
 			take(s, impostor, policyP)
 		}, "not put back"},
+		"a policy that is not put back, though IAM lost no write": {func(s *simulation) {
+			s.account.toggle(s.account.tagged, policyP)
+			deploy(s, exclusive(), stacksim.Options{FailAtEnd: true})
+			take(s, impostor, policyP)
+		}, "not put back"},
 		"a leak on a principal that was made anew over a minute ago": {func(s *simulation) {
 			s.account.toggle(s.account.tagged, policyP)
 			s.remake(newDice(1, 0), features{Targets: []model.Target{s.account.tagged}})

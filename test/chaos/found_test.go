@@ -269,3 +269,38 @@ func TestARollbackToAPrincipalsOldNameKeepsTrackOfItsPolicies(t *testing.T) {
 		s.expect(must(s.world.Delete("main")), "DELETE_COMPLETE")
 	})
 }
+
+func TestAnEvictionOutlastsAnUnansweredReadOfTheTable(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		s.account.toggle(s.account.principals[2], policyP)
+		time.Sleep(quietTime)
+		var paused atomic.Bool
+		s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+			if call.Operation == "GetItem" && strings.Contains(call.Resource, "target#user/") && !paused.Swap(true) {
+				return awssim.Fault{PauseBefore: 13 * time.Second}
+			}
+			return awssim.Fault{}
+		})
+		evicting := &model.Declaration{Purpose: model.Principals, Policies: []string{policyP}, Exclusive: true}
+		s.expect(s.deploy("main", declaring(evicting, s.account.tagged, 0), stacksim.Options{}), "CREATE_COMPLETE")
+	})
+}
+
+func TestAStaleReadOfAUsersOldNameDoesNotStartToRemoveItsBoundary(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		user := s.account.principals[2]
+		s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.StaleFor = time.Minute })
+		s.deploy("main", declaring(boundary(policyP), user, 0), stacksim.Options{})
+		s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+			if call.Operation == "DeleteUserPermissionsBoundary" {
+				s.model.Report("boundary dropped", "the function called %s on %s", call.Operation, call.Resource)
+			}
+			return awssim.Fault{}
+		})
+		for i := range 6 {
+			time.Sleep(quietTime)
+			s.renameInIAM(user, fmt.Sprint("Renamed", i))
+			s.expect(s.deploy("main", declaring(boundary(policyP), user, 0), stacksim.Options{}), "UPDATE_COMPLETE")
+		}
+	})
+}

@@ -31,6 +31,10 @@ func (s *simulation) unstick(stack string) {
 			s.model.Report("stuck", "%s stays in %s with no fault left", stack, s.status(stack))
 			return
 		}
+		if try == operatorTries-1 {
+			// The last try comes when no read can be stale, since an event with little time cannot wait for that.
+			time.Sleep(quietTime)
+		}
 		s.clearOwnRoles(stack)
 		if status := s.status(stack); status == "DELETE_FAILED" || status == "ROLLBACK_FAILED" {
 			must(s.world.Delete(stack))
@@ -70,6 +74,8 @@ func (s *simulation) rest() {
 		if s.failed() {
 			return
 		}
+		// As in unstick, the last try comes when no read can be stale.
+		time.Sleep(quietTime)
 		event := x.Event
 		event.RequestID, event.ResponseURL = "", ""
 		again := s.world.Engine.Prepare(event)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 )
@@ -69,6 +70,16 @@ func TestD_APermissionSetsNameIsSearchedForOnce(t *testing.T) {
 		})
 		s.has(last, sns, sqs)
 	}, permissionSet)
+}
+
+func TestD_AMisspeltNameIsReportedThoughTheWaitForItSpansInvocations(t *testing.T) {
+	tell(t, func(s *story) {
+		began := time.Now()
+		s.deployFails("app", resources{"Access": s.target.gets("NoSuchName")}, "neither AWS nor this account")
+		if took := time.Since(began); took > 2*time.Minute {
+			s.t.Errorf("it took %s", took)
+		}
+	}, eitherFunctionTimeout)
 }
 
 func TestD_ARememberedNameNowMeansSomethingElse(t *testing.T) {

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -81,6 +82,25 @@ func TestAnyOneMessageMayBeLost(t *testing.T) {
 			}, permissionSet, provisionsSlowly)
 		})
 	}
+}
+
+func TestTimersThatWereStoredAndNeverSentAreSetAgainAfterAHandOver(t *testing.T) {
+	tell(t, func(s *story) {
+		// The first invocation dies. Its retry has long to wait, and its time ends during the write that stores the timers.
+		var died, delayed, paused atomic.Bool
+		s.intercept(func(call awssim.Call) awssim.Fault {
+			switch {
+			case call.Operation == "DescribePermissionSetProvisioningStatus" && !died.Swap(true):
+				return awssim.Fault{KillBefore: true}
+			case call.Operation == "TransactGetItems" && !delayed.Swap(true):
+				return awssim.Fault{PauseBefore: 19 * time.Second}
+			case call.Operation == "PutItem" && strings.Contains(call.Resource, "owner#") && delayed.Load() && !paused.Swap(true):
+				return awssim.Fault{PauseAfter: time.Second, LoseReply: true}
+			}
+			return awssim.Fault{}
+		})
+		s.deploy("app", resources{"Access": s.target.gets(sns)})
+	}, permissionSet, provisionsSlowly, variants{functionTimeout(30 * time.Second)})
 }
 
 func TestRepeatedMessagesDoNotMultiply(t *testing.T) {

@@ -75,3 +75,11 @@ func countSuccess(ctx context.Context) {
 		p.successes.Add(1)
 	}
 }
+
+type finalDenialKey struct{}
+
+// WithFinalDenial is for a call that AWS has just allowed. A denial of it is then
+// not that of a new role, and is not tried again.
+func WithFinalDenial(ctx context.Context) context.Context {
+	return context.WithValue(ctx, finalDenialKey{}, true)
+}

@@ -79,7 +79,7 @@ func (p *policy) judge(ctx context.Context, c *call, err error) error {
 	case WasInterrupted(err):
 		return err
 	case Denied(err):
-		if p.deniedTooLong(c) {
+		if ctx.Value(finalDenialKey{}) != nil || p.deniedTooLong(c) {
 			return err
 		}
 	case !Retryable(err):

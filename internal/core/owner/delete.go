@@ -18,7 +18,7 @@ func (r *Record) beginDelete(attempt *Attempt, event Event, deploy Deploy) {
 		r.release(claim, release)
 	}
 
-	going, undecided := goingUnacknowledged(newer, event, deploy)
+	going, undecided := r.goingUnacknowledged(newer, event, deploy)
 	attempt.Unacknowledged = undecided && !restored
 	for _, claim := range going {
 		decide(claim, Release{Rollback: true, ForceSince: forceSince(deploy)})
@@ -54,14 +54,15 @@ func (r *Record) beginDelete(attempt *Attempt, event Event, deploy Deploy) {
 
 // goingUnacknowledged says which of the claims newer than a Delete's id go with
 // it, and whether that can be known only after the Delete has been answered.
-func goingUnacknowledged(newer []*Claim, event Event, deploy Deploy) (going []*Claim, undecided bool) {
+func (r *Record) goingUnacknowledged(newer []*Claim, event Event, deploy Deploy) (going []*Claim, undecided bool) {
 	switch {
 	case len(newer) == 0:
 		return nil, false
 	case KindOfID(event.PhysicalID) != RecordedID:
 		// They are tries of a Create. If a later try was heard, this is only the first one's
-		// Delete. Which id a stack shows during its cleanup is not documented.
-		if deploy.CleaningUp && deploy.HeldID != "" {
+		// Delete. Which id a stack shows during its cleanup is not documented,
+		// so the resource's newest claim is taken to be the one that was heard.
+		if deploy.CleaningUp && deploy.HeldID != "" && newer[len(newer)-1] == r.newest() {
 			newer = newer[:len(newer)-1]
 		}
 		return slices.DeleteFunc(slices.Clone(newer), func(c *Claim) bool { return c.ID == deploy.HeldID }), false

@@ -84,6 +84,11 @@ func TestWhatAnEventMeans(t *testing.T) {
 			create a P               => claim a
 			create b P               => claim b
 			delete ? cleanup holds:b => undo a`,
+		"nor is the first try spared once the retry has been replaced": `
+			create a P               => claim a
+			create b P               => claim b
+			update b c Q             => claim c
+			delete ? cleanup holds:c => undo a`,
 		"a Create that arrives after its Delete changes nothing": `
 			delete ? rollback =>
 			create a P late   => overtaken`,

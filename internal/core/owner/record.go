@@ -181,6 +181,16 @@ func (r *Record) Spec(attempt *Attempt) attach.Spec {
 // EvictionID names the claim with which the attempt takes its policy from other principals.
 func (a *Attempt) EvictionID() string { return a.Claim + EvictionInfix + a.Key }
 
+// newest is the last claim that an event made for the resource itself, or nil.
+func (r *Record) newest() *Claim {
+	for _, claim := range slices.Backward(r.Claims) {
+		if claim.Parent == "" {
+			return claim
+		}
+	}
+	return nil
+}
+
 func (r *Record) live(id string) *Claim {
 	if claim := r.Claim(id); claim != nil && claim.Release == nil {
 		return claim

@@ -156,7 +156,8 @@ func (r *Round) releaseBoundary(job *ledger.Job, claim *ledger.Claim, rollback b
 		}
 	}
 	markBoundary(job, ledger.Released, boundary)
-	if !rollback && r.ClaimedBoundary() == nil && r.Ledger.Boundary.Original.Is(boundary) && r.boundaryToBe().Is(boundary) {
+	standsElsewhere := r.wasRenamed(job) && job.Renamed.Claim.ID != claim.ID
+	if !rollback && !standsElsewhere && r.ClaimedBoundary() == nil && r.Ledger.Boundary.Original.Is(boundary) && r.boundaryToBe().Is(boundary) {
 		r.noteKept(job, boundary, "no claim is known to have set it as the permissions boundary, so it stays as with Keep")
 	}
 }

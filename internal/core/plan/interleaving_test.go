@@ -215,3 +215,68 @@ func TestABoundaryThatCannotReturnNamesTheOneThatStays(t *testing.T) {
 		}
 	}
 }
+
+func TestAListThatSkipsAPolicyDoesNotProveADetachThatWasRefused(t *testing.T) {
+	s := newStage(story{})
+	s.Ledger.Target.Kind = attach.PermissionSet
+	s.play(strings.Fields("claim a P"))
+	refused := false
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		if step.Kind == plan.Write && !refused {
+			s.change(targets.Change{Action: targets.Attach, Policy: policy("P")})
+			refused, *result = true, plan.Result{Refusal: &targets.Refusal{Cause: targets.Busy, Reason: "conflict"}}
+			s.deleted, s.stale = targets.View{Identity: s.View.Identity}, 1
+			s.deleted.Paged = true
+		}
+	}
+	if s.play(strings.Fields("release a")); len(s.View.Policies) > 0 {
+		t.Errorf("the set still has %v", s.View.Policies)
+	}
+}
+
+func TestAYieldStandsThoughAnotherClaimInterruptedItsDetach(t *testing.T) {
+	s := newStage(story{quota: 1})
+	s.play(strings.Fields("claim a1 P"))
+	successor, rival := s.request(strings.Fields("claim a2 Q")), s.request(strings.Fields("claim b P"))
+	// Lists go on showing P until the rival has tried to attach it.
+	s.deleted, s.stale = s.View, 1000
+	s.deleted.Policies = []attach.Policy{policy("P")}
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		switch {
+		case step.Kind == plan.Write && policy("Q").In(s.View.Policies) && len(s.deleted.Policies) == 1:
+			s.deleted.Policies = append(s.deleted.Policies, policy("Q"))
+		case step.Kind == plan.Store && policy("Q").In(s.View.Policies):
+			result.Requests = []ledger.Request{rival}
+		case step.Kind == plan.Write && step.Change.Action == targets.Attach && step.Change.Policy == policy("P"):
+			s.stale = 0
+		}
+	}
+	s.serve(successor)
+	s.meanwhile = nil
+	if outcome := s.Ledger.Outcome(rival.ID); outcome == nil || outcome.Failure != "quota" {
+		t.Fatalf("the rival ends with %+v", outcome)
+	}
+	if got := s.play(strings.Fields("release a2 rollback")); got != "-Q +P" {
+		t.Errorf("the rollback does %q", got)
+	}
+}
+
+func TestALostRemovalOfANewBoundaryIsMadeAgain(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("claim a B boundary"))
+	lost := false
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		switch {
+		case step.Kind == plan.Write && !lost:
+			// The next read is from before the boundary was set.
+			lost, s.deleted, s.stale, s.View.Boundary = true, s.View, 1, policy("B")
+		case result.AlreadyMade:
+			*result = plan.Result{Refusal: &targets.Refusal{Cause: targets.Permanent, Reason: "denied"}}
+		}
+	}
+	request := s.request(strings.Fields("release a rollback"))
+	s.serve(request)
+	if outcome := s.Ledger.Outcome(request.ID); s.View.Boundary != "" || outcome.Failure != "" {
+		t.Errorf("the boundary is %q, and the rollback ends with %+v", s.View.Boundary, outcome)
+	}
+}

@@ -149,7 +149,7 @@ func (r *Round) releaseAttachments(job *ledger.Job, claim *ledger.Claim, rollbac
 				attachment.Origin, list.Removed = ledger.Adopted, with(list.Removed, ledger.Removal{Policy: policy, Seq: list.Seq})
 			}
 		}
-		if last && r.willBeAttached(policy) {
+		if last && r.willBeAttached(policy) && !r.claimedUnderOtherName(job, policy) {
 			r.noteKept(job, policy, r.whyKept(claim, attachment.Origin))
 		}
 	}

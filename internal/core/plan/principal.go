@@ -117,8 +117,8 @@ func (s *State) claimedUnderOtherName(job *ledger.Job, policy attach.Policy) boo
 	if renamed == nil || renamed.Claim.Principal != s.Ledger.Principal.ID {
 		return false
 	}
-	// The claim that a new one is to replace stands until its own release.
-	return policy.In(renamed.Others) || job.Op == ledger.OpClaim && renamed.Claim.Names(policy)
+	// The resource's other claim stands until its own release.
+	return policy.In(renamed.Others) || renamed.Claim.ID != job.Claim && renamed.Claim.Names(policy)
 }
 
 // wasRenamed reports whether the job carries a claim on this very principal.
@@ -136,7 +136,10 @@ func (r *Round) followRename(job *ledger.Job) {
 	l, renamed := r.Ledger, job.Renamed
 	claim := renamed.Claim
 	if job.Op == ledger.OpRelease && claim.ID != job.Claim {
-		r.leaveToOtherName(&claim)
+		// The resource's other claim stands under the other name, and so must its boundary.
+		if claim.Purpose == attach.Boundary {
+			l.Boundary.Original = claim.Policies[0]
+		}
 		return
 	}
 	if claim.Purpose == attach.Boundary && (!r.hasBoundaryClaim() || l.Boundary.Original.In(claim.Policies)) {
@@ -152,17 +155,5 @@ func (r *Round) followRename(job *ledger.Job) {
 	if job.Op == ledger.OpRelease && l.Claim(claim.ID) == nil {
 		// As the oldest claim, it does not outrank the boundary of the one that replaced it.
 		l.Claims = slices.Insert(l.Claims, 0, &claim)
-	}
-}
-
-// leaveToOtherName is for a rollback to a claim that is under the principal's other
-// name. What that claim declares must stay, as if it had been found here.
-func (r *Round) leaveToOtherName(claim *ledger.Claim) {
-	for _, policy := range claim.Policies {
-		if claim.Purpose == attach.Boundary {
-			r.Ledger.Boundary.Original = policy
-		} else {
-			r.Ledger.Track(policy).Origin = ledger.Found
-		}
 	}
 }

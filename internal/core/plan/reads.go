@@ -33,6 +33,12 @@ func (s *State) mayPredate(moment time.Time) bool {
 	return s.ReadAt.Before(moment.Add(timing.Staleness))
 }
 
+// maySkip reports whether the view could lack a policy that has been there all along.
+// The pages of one list can differ in age, so any recent change can shift a policy between them.
+func (s *State) maySkip() bool {
+	return s.View.Paged && slices.ContainsFunc(s.Ledger.Writes(), func(write *ledger.Write) bool { return s.mayPredate(write.At) })
+}
+
 // judge turns what a read shows into what it proves. expected is what we last
 // knew to be so, at the given moment.
 func (s *State) judge(shown, expected bool, since time.Time) presence {
@@ -164,7 +170,9 @@ func (r *Round) readNeeded() (targets.Scope, bool) {
 	if scope == (targets.Scope{}) || r.covered.With(scope) == r.covered && !arrivals {
 		return scope, false
 	}
-	r.WaitingFor = "AWS to list its policies"
+	if r.ReadAt.IsZero() {
+		r.WaitingFor = "AWS to list its policies"
+	}
 	scope.Identity = arrivals || !r.viewIsUsable()
 	return scope, true
 }

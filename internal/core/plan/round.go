@@ -39,7 +39,8 @@ const (
 	Read
 	// Store writes the ledger. Result.Requests and Full.
 	Store
-	// Write makes one change. Step.Change; Result.Refusal, AlreadyMade and Uncertain.
+	// Write makes one change. Step.Change, and Repeat if AWS has accepted it once;
+	// Result.Refusal, AlreadyMade and Uncertain.
 	Write
 	// Provision starts a provisioning, of Step.Account or of all. Result.Provisioning or Refusal.
 	Provision
@@ -58,6 +59,7 @@ type Step struct {
 	Kind           StepKind
 	Scope          targets.Scope
 	Change         targets.Change
+	Repeat         bool
 	Account        string
 	ProvisioningID string
 	Until          time.Time

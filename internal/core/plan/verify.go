@@ -95,7 +95,7 @@ func (r *Round) needless(change targets.Change) bool {
 }
 
 // removedBoundary reports whether an earlier round has removed the boundary, as a read newer than our
-// setting it shows. The call cannot be repeated to make sure: the function's role is denied that once there is none.
+// setting it shows. Another call would prove nothing: the function's role is denied it once there is no boundary.
 func (r *Round) removedBoundary(change targets.Change) bool {
 	write := r.Ledger.Boundary.Write
 	return change.Action == targets.SetBoundary && change.Removes() && leaves(write, change) && write.InFlight &&
@@ -124,8 +124,10 @@ func (r *Round) verified(pending *pendingWrite) bool {
 		return false
 	}
 	// A conflict can mean "already attached", and a denial "no boundary to remove". The
-	// read then has only itself to go by, so it must be newer than our opposite change.
-	return pending.accepted || !r.mayPredate((*r.write(subjectOf(pending.change))).Reverses)
+	// read then has only itself to go by, so it must be newer than our opposite change,
+	// and must not be able to miss a policy that is there.
+	stale := r.mayPredate((*r.write(subjectOf(pending.change))).Reverses)
+	return pending.accepted || !stale && (pending.change.Action != targets.Detach || !r.maySkip())
 }
 
 // unverifiable gives up on a removal that AWS refuses while the policy is still

@@ -15,8 +15,8 @@ import (
 // them one at a time, since AWS may lose or refuse concurrent changes to one
 // target, and then reads the target to verify them.
 
-// maxDetaches bounds the detaches that are made in a row to be sure of one.
-const maxDetaches = 9
+// maxRepeats bounds the removals that are made in a row to be sure of one.
+const maxRepeats = 9
 
 // writing is what a round remembers of its calls.
 type writing struct {
@@ -44,6 +44,12 @@ type pendingWrite struct {
 	refusal     *targets.Refusal
 	// read says that the view is newer than the last call.
 	read bool
+}
+
+// firstToTouch reports whether no call of ours can have changed the policy unseen:
+// neither an earlier try of this write, nor a write before it that was given up.
+func (p *pendingWrite) firstToTouch() bool {
+	return p.before != nil && (p.before.Write == nil || !p.before.Write.GivenUp)
 }
 
 func (r *Round) newPass() {
@@ -81,14 +87,15 @@ func (r *Round) nextWrite() (Step, bool) {
 			r.intend(change)
 		}
 		for _, change := range changes {
-			if !r.due(r.pendingWrites[subjectOf(change).key()]) {
+			pending := r.pendingWrites[subjectOf(change).key()]
+			if !r.due(pending) {
 				continue
 			}
 			if r.unstored {
 				return Step{Kind: Store}, true
 			}
 			r.WaitingFor = "AWS to take a change: " + change.Undone()
-			return Step{Kind: Write, Change: change}, true
+			return Step{Kind: Write, Change: change, Repeat: pending.accepted}, true
 		}
 	}
 	if r.unverified {
@@ -202,9 +209,9 @@ func (r *Round) due(pending *pendingWrite) bool {
 		return !pending.accepted || r.couldHideLoss(pending.change) || r.now.Sub(pending.last) >= timing.WriteAgain
 	case pending.refusal != nil || pending.alreadyMade || pending.read || !r.couldHideLoss(pending.change):
 		return false
-	case pending.change.Action == targets.Detach:
-		// Only IAM's word that there is nothing to detach proves a detach.
-		return pending.calls < maxDetaches
+	case pending.change.Removes():
+		// Only IAM's word that there is nothing to remove proves a removal.
+		return pending.calls < maxRepeats
 	}
 	// IAM gives no such word for an attach, so it is made twice.
 	return pending.calls < 2
@@ -212,11 +219,10 @@ func (r *Round) due(pending *pendingWrite) bool {
 
 // couldHideLoss reports whether a read could bear the change out although IAM lost
 // it to another tool's write (assumption concurrent-writes): by being older
-// than our opposite change, or by skipping the policy between pages. Removing a
-// boundary is left out, since the function's role is denied that once there is none.
+// than our opposite change, or by skipping the policy between pages.
 func (r *Round) couldHideLoss(change targets.Change) bool {
 	doubtful := r.mayPredate((*r.write(subjectOf(change))).Reverses) || change.Action == targets.Detach && r.View.Paged
-	return doubtful && r.Ledger.Target.Kind != attach.PermissionSet && change.Policy != ""
+	return doubtful && r.Ledger.Target.Kind != attach.PermissionSet
 }
 
 // earlierBoundaries is those that a stale read could show once the boundary is changed.
@@ -240,14 +246,17 @@ func (r *Round) wrote(result Result) {
 		pending.before = nil
 	}
 	switch {
+	case result.Refusal != nil && result.Refusal.Cause == targets.Permanent && pending.accepted && change.Policy == "":
+		// The function's role may remove only an allowed boundary, so this is how IAM says that there is none.
+		pending.alreadyMade = true
 	case result.Refusal != nil && repeat:
 		// A refused repeat takes nothing back.
-		pending.calls = maxDetaches
+		pending.calls = maxRepeats
 	case result.Refusal != nil:
 		pending.accepted, pending.refusal = false, result.Refusal
 		r.refused(pending)
 	default:
-		if result.AlreadyMade && pending.before != nil && change.Action == targets.Detach {
+		if result.AlreadyMade && change.Action == targets.Detach && pending.firstToTouch() {
 			// No call of ours detached it, so the list that showed it was stale.
 			pending.redundant = true
 			r.neverRemoved(change.Policy)

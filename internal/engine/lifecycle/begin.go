@@ -89,6 +89,7 @@ func (r *run) declare(ctx context.Context) (attach.Spec, error) {
 		return attach.Spec{}, errors.New("permission sets are switched off in this install of policylatch; set the provider's IdentityCenterRegion")
 	}
 	resolver := lookup.New(r.IAM, r.SSO, r.DynamoDB, r.Table, r.Ledgers.Locker)
+	resolver.Since = r.event.Received
 	spec, err := resolver.Resolve(ctx, declaration)
 	if err != nil {
 		return attach.Spec{}, err

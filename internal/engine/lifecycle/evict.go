@@ -71,7 +71,7 @@ func (p *phase) otherHolders(ctx context.Context, spec attach.Spec) ([]attach.Ta
 func byKey(a, b attach.Target) int { return strings.Compare(a.Key(), b.Key()) }
 
 func (p *phase) survey(ctx context.Context, target attach.Target) (*plan.State, error) {
-	snapshot, err := p.Ledgers.Read(ctx, target)
+	snapshot, err := p.readLedger(ctx, target)
 	if err != nil {
 		return nil, err
 	}

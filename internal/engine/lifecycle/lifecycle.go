@@ -35,6 +35,8 @@ type Event struct {
 	// how far its backoff had come.
 	Resumed   bool
 	Throttles int
+	// HandedOver says that the earlier invocation passed it on directly, and not through the queue.
+	HandedOver bool
 	// Last says that no invocation can follow this one, and MayPark that there is a queue to wait in.
 	Last, MayPark bool
 

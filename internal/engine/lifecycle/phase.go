@@ -2,13 +2,17 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/round"
+	"github.com/policylatch/policylatch/internal/store/ledgers"
+	"github.com/policylatch/policylatch/lockddb"
 )
 
 // phase is a part of a run that has a deadline, and may park before it.
@@ -34,4 +38,13 @@ func (r *run) during(end time.Time, work func(context.Context, *phase) error) er
 		}
 		return work(ctx, p)
 	})
+}
+
+// readLedger asks again while the table is only slow, since the phase has a deadline of its own.
+func (p *phase) readLedger(ctx context.Context, target attach.Target) (ledgers.Snapshot, error) {
+	for {
+		if snapshot, err := p.Ledgers.Read(ctx, target); !errors.Is(err, lockddb.ErrUnanswered) {
+			return snapshot, err
+		}
+	}
 }

@@ -104,7 +104,7 @@ func (p *phase) otherNames(ctx context.Context, claim *owner.Claim) (names []att
 			if carried := plan.RenamedFrom(l, claim.ID); carried != nil {
 				names, renamed[twin.Target.Key()] = append(names, twin.Target), carried
 			}
-			if claim.Release.Rollback && other.Release == nil {
+			if other.Release == nil {
 				renamed[l.Target.Key()] = plan.RenamedFrom(twin, other.ID)
 			}
 		}
@@ -116,7 +116,7 @@ func (p *phase) otherNames(ctx context.Context, claim *owner.Claim) (names []att
 func (p *phase) ledgersByPrincipal(ctx context.Context, principals []attach.Target) (map[string]*ledger.Ledger, error) {
 	all := make([]*ledger.Ledger, len(principals))
 	_, err := parallel.Each(len(principals), width, func(i int) error {
-		snapshot, err := p.Ledgers.Read(ctx, principals[i])
+		snapshot, err := p.readLedger(ctx, principals[i])
 		all[i] = snapshot.Ledger
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/round"
 )
@@ -45,6 +46,10 @@ func (r *run) parking(err error) (*Unfinished, bool) {
 	attempt, end := r.record.Attempt(r.event.Key), r.workBy()
 	if attempt.Failure != "" {
 		end = r.withdrawBy()
+	}
+	if r.event.HandedOver {
+		// The invocation before this one may have ended between storing its timers and sending them.
+		attempt.Timers = owner.Timers{}
 	}
 	// Jitter keeps events that wait for the same thing from all waking in the same second.
 	at = at.Add(retry.Jitter(r.invocation, time.Until(at).Abs()/16))

@@ -106,6 +106,9 @@ func (r *round) perform(ctx context.Context, step plan.Step) (result plan.Result
 		result.View, err = r.adapter.Look(r.calls.reading(ctx), target, step.Scope)
 		return result, err
 	case plan.Write:
+		if step.Repeat {
+			ctx = retry.WithFinalDenial(ctx)
+		}
 		return r.write(ctx, step.Change)
 	}
 

@@ -54,6 +54,7 @@ type IAM struct {
 	principals map[string]history[*Principal]
 	policies   map[string]*Policy // by ARN in lower case
 	lastWrite  map[string]time.Time
+	lost       []Change
 	fullAt     map[string]time.Time // by token bucket
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Attach attaches a policy, as a person or a native resource would.
@@ -42,12 +43,35 @@ func (s *IAM) edit(caller string, kind Kind, name string, edit func(*Principal) 
 		return fail("UnmodifiableEntity", "Cannot perform the operation on the protected role '%s' - this role is only modifiable by AWS", old.Name)
 	}
 	p := old.clone()
-	if err := edit(p); err != nil || lose {
+	if err := edit(p); err != nil {
 		return err
+	}
+	if lose {
+		s.noteLost(Change{Time: time.Now(), Kind: kind, Target: p.Name, Added: true, Caller: caller}, old, p)
+		return nil
 	}
 	s.store(kind, name, p)
 	s.c.report(Change{Kind: kind, Target: p.Name, Caller: caller}, old.Policies, p.Policies, old.Boundary, p.Boundary)
 	return nil
+}
+
+// LostGrants is the attachments and boundaries that IAM accepted and then lost to another write.
+func (s *IAM) LostGrants() []Change {
+	s.c.mu.Lock()
+	defer s.c.unlock()
+	return slices.Clone(s.lost)
+}
+
+func (s *IAM) noteLost(change Change, kept, lost *Principal) {
+	for _, change.Policy = range lost.Policies {
+		if !slices.Contains(kept.Policies, change.Policy) {
+			s.lost = append(s.lost, change)
+		}
+	}
+	if lost.Boundary != kept.Boundary && lost.Boundary != "" {
+		change.Policy, change.Boundary = lost.Boundary, true
+		s.lost = append(s.lost, change)
+	}
 }
 
 // report queues a Change for each difference between two states of a target.

@@ -12,7 +12,6 @@ import (
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/spec/props"
 	"github.com/policylatch/policylatch/internal/store/table"
 	"github.com/policylatch/policylatch/lockddb"
@@ -37,7 +36,7 @@ type policySearch struct {
 func (r *Resolver) policies(ctx context.Context, decl props.Declaration) ([]attach.Policy, error) {
 	s := policySearch{Resolver: r, account: decl.Account, forSet: decl.OnPermissionSet(), listed: map[string]map[string]attach.Policy{}}
 	var policies []attach.Policy
-	found, err := keepLooking(ctx, timing.CreationPatience, func() (bool, error) {
+	found, err := keepLooking(ctx, r.patience(), func() (bool, error) {
 		delete(s.listed, s.account.ID) // only the account's own policies can be new
 		for _, name := range decl.PolicyNames[len(policies):] {
 			policy, err := s.resolve(ctx, name)

@@ -45,6 +45,9 @@ type DynamoDB interface {
 
 // Resolver looks names up. It is safe for concurrent use.
 type Resolver struct {
+	// Since, if set, is when the wait for a name to appear began, perhaps in an earlier invocation.
+	Since time.Time
+
 	iam    IAM
 	sso    SSO
 	dynamo DynamoDB
@@ -70,7 +73,7 @@ func (r *Resolver) Resolve(ctx context.Context, decl props.Declaration) (attach.
 	spec := attach.Spec{Purpose: decl.Purpose, Targets: slices.Clone(decl.Targets), Options: decl.Options}
 	if decl.PermissionSetName != "" {
 		search := setSearch{Resolver: r, property: decl.TargetProperty, name: decl.PermissionSetName, instance: decl.InstanceARN}
-		target, err := search.find(ctx, timing.CreationPatience)
+		target, err := search.find(ctx, r.patience())
 		if err != nil {
 			return attach.Spec{}, err
 		}
@@ -89,6 +92,14 @@ func (r *Resolver) Resolve(ctx context.Context, decl props.Declaration) (attach.
 	}
 	spec.Attributes = attributes(decl, spec)
 	return spec, nil
+}
+
+// patience is how much longer a name may take to appear.
+func (r *Resolver) patience() time.Duration {
+	if r.Since.IsZero() {
+		return timing.CreationPatience
+	}
+	return timing.CreationPatience - time.Since(r.Since)
 }
 
 // PermissionSet finds a set by its name in the account's only instance. It is

@@ -21,10 +21,15 @@ func (m *Model) boundaryChanged(a Attachment, added, ours bool) {
 	now, original := m.grants(a.Target).Boundary, m.foreignBoundaries[a.Target]
 	if !ours {
 		m.foreignBoundaries[a.Target] = now
+		delete(m.beforeStranding, a.Target)
 		return
 	}
 	if !added && now != "" {
 		return
+	}
+	// The function set the one that stayed, so it may still take that back.
+	if before, stranded := m.beforeStranding[a.Target]; stranded && now == before {
+		original, m.foreignBoundaries[a.Target] = now, now
 	}
 	wanted, standing := m.inForce(a.Target), m.boundaries(a.Target, (*claim).standing)
 	switch {
@@ -56,7 +61,7 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 		// The boundary went with a deleted principal before the deploy, and a rollback returns to that.
 		c.displaced = true
 	case len(rivals) > 0:
-	case now != policy && c.restores() && m.lostAndSaid(policy):
+	case now != policy && (c.restores() && m.lostAndSaid(policy) || m.lostTwice(grant{Attachment{target, policy}, true})):
 	case now != policy:
 		m.violate("unverified success", "the %s succeeded, and the boundary is %q", c, now)
 	case !m.provisioned(c, func(g awssim.Grants) bool { return g.Boundary == policy }):
@@ -66,11 +71,15 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 
 func (m *Model) checkBoundaryAtRest(target Target) {
 	now, original := m.grants(target).Boundary, m.foreignBoundaries[target]
+	beyondReturn := func(policy string) bool { return m.beyondReturn(grant{Attachment{target, policy}, true}) }
 	switch wanted := m.inForce(target); {
 	case len(wanted) == 0 && some(m.boundaries(target, (*claim).wanted), setting(now)):
-	case now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && m.lostAndSaid(original) ||
-		some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return m.lostAndSaid(c.Policies[0]) })):
+	case now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && beyondReturn(original) ||
+		some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return beyondReturn(c.Policies[0]) })):
 		// The boundary that should be back cannot be set. Ours stays, since none at all would grant more.
+		if _, stranded := m.beforeStranding[target]; !stranded {
+			m.beforeStranding[target] = original
+		}
 		m.foreignBoundaries[target] = now
 		for _, c := range wanted {
 			c.displaced = true

@@ -18,6 +18,9 @@ func (m *Model) changed(change awssim.Change) {
 	if ours {
 		m.checkLimits(a, change.Boundary)
 	}
+	if ours && !change.Added {
+		m.taken[grant{a, change.Boundary}] = change.Time
+	}
 	if change.Boundary {
 		m.boundaryChanged(a, change.Added, ours)
 		return
@@ -57,10 +60,13 @@ func (s *state) changedByHand(added bool) {
 	}
 }
 
-// foundMissing reports whether AWS has told the function that a claimed attachment, which a person
-// took, is not there to detach. What a person attaches after that is known not to be the function's.
+// foundMissing reports whether the function knows that a claimed attachment is gone: its ForceDetach took it,
+// or AWS has told it that there is nothing to detach. What a person attaches after that is known not to be the function's.
 func (m *Model) foundMissing(a Attachment, s *state) bool {
-	return !s.broken.IsZero() && slices.ContainsFunc(m.cloud.Calls(), func(call awssim.Call) bool {
+	if s.broken.IsZero() {
+		return false
+	}
+	return !m.taken[grant{a, false}].Before(s.broken) || slices.ContainsFunc(m.cloud.Calls(), func(call awssim.Call) bool {
 		return call.Time.After(s.broken) && strings.HasPrefix(call.Operation, "Detach") && mentions(call.Resource, a.Policy) &&
 			strings.HasPrefix(strings.ToLower(call.Resource), strings.ToLower(m.nameOf(a.Target))+" ")
 	})

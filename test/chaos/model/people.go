@@ -105,6 +105,28 @@ func (m *Model) lostAndSaid(policy string) bool {
 	})
 }
 
+// grant is an attachment, or a policy as a target's boundary.
+type grant struct {
+	Attachment
+	boundary bool
+}
+
+// lostTwice reports whether IAM lost two of the function's writes of a grant to another tool's, within
+// a minute of the function taking it away. A stale list then shows it, and only waiting out the minute could tell.
+func (m *Model) lostTwice(g grant) bool {
+	taken, losses := m.taken[g], 0
+	for _, lost := range m.cloud.IAM.LostGrants() {
+		same := g == grant{Attachment{m.firstKnownAs(Target{lost.Kind, lost.Target}), lost.Policy}, lost.Boundary}
+		if same && taken.After(m.rested) && lost.Time.After(taken) && lost.Time.Sub(taken) < StaleBound {
+			losses++
+		}
+	}
+	return losses >= 2
+}
+
+// beyondReturn reports whether a stated limit explains why the grant is not back.
+func (m *Model) beyondReturn(g grant) bool { return m.lostAndSaid(g.Policy) || m.lostTwice(g) }
+
 func mentions(reason, policy string) bool {
 	return strings.Contains(strings.ToLower(reason), strings.ToLower(path.Base(policy)))
 }

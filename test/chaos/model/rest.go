@@ -32,7 +32,7 @@ func (m *Model) checkAtRest(a Attachment, s *state) {
 	attached, wanting := m.attached(a), those(s.tenure, (*claim).wanted)
 	defer func() { s.removed = false }()
 	if len(wanting) > 0 {
-		if !attached && s.removed && m.lostAndSaid(a.Policy) {
+		if !attached && s.removed && m.beyondReturn(grant{a, false}) {
 			s.broken = time.Now()
 		}
 		if !attached && s.broken.IsZero() {
@@ -49,7 +49,7 @@ func (m *Model) checkAtRest(a Attachment, s *state) {
 	case s.origin != foreign:
 	case attached && m.mustGo(a, s):
 		m.violate("leaked", "%s is still attached after every resource that adopted it has gone", a)
-	case !attached && !m.lostAndSaid(a.Policy) && !m.forced(a, nil) && !m.adopted(a, s) && !m.excluded(a, s, func(c *claim) bool { return c.fate != rolledBack }):
+	case !attached && !m.beyondReturn(grant{a, false}) && !m.forced(a, nil) && !m.adopted(a, s) && !m.excluded(a, s, func(c *claim) bool { return c.fate != rolledBack }):
 		m.violate("not put back", "%s was there before, and no deploy that stood removed it", a)
 	}
 	s.tenure, s.broken, s.origin = nil, time.Time{}, notForeign
