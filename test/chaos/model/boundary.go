@@ -1,6 +1,11 @@
 package model
 
-import "github.com/policylatch/policylatch/internal/sim/awssim"
+import (
+	"maps"
+	"slices"
+
+	"github.com/policylatch/policylatch/internal/sim/awssim"
+)
 
 func (m *Model) boundaries(target Target, match func(*claim) bool) []*claim {
 	return those(m.claims, func(c *claim) bool { return c.Purpose == Boundary && c.covers(target) && match(c) })
@@ -50,6 +55,15 @@ func (m *Model) boundaryChanged(a Attachment, added, ours bool) {
 	}
 }
 
+// strandedAndSaid reports whether an answer since the last rest has said that the boundary stays,
+// in place of one that is retired. From then on it is a person's to change.
+func (m *Model) strandedAndSaid(boundary string) bool {
+	return boundary != "" && m.said(func(reason string) bool {
+		return mentions(reason, boundary+" stays as its boundary") &&
+			slices.ContainsFunc(slices.Collect(maps.Keys(m.retired)), func(policy string) bool { return mentions(reason, policy+" could not be put back") })
+	})
+}
+
 func (m *Model) checkBoundarySuccess(c *claim) {
 	target, policy := c.Targets[0], c.Policies[0]
 	// Another resource of the stack may have had the later word.
@@ -61,7 +75,7 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 		// The boundary went with a deleted principal before the deploy, and a rollback returns to that.
 		c.displaced = true
 	case len(rivals) > 0:
-	case now != policy && (c.restores() && m.lostAndSaid(policy) || m.lostTwice(grant{Attachment{target, policy}, true})):
+	case now != policy && (c.restores() && (m.lostAndSaid(policy) || m.strandedAndSaid(now)) || m.lostTwice(grant{Attachment{target, policy}, true})):
 	case now != policy:
 		m.violate("unverified success", "the %s succeeded, and the boundary is %q", c, now)
 	case !m.provisioned(c, func(g awssim.Grants) bool { return g.Boundary == policy }):
@@ -74,8 +88,9 @@ func (m *Model) checkBoundaryAtRest(target Target) {
 	beyondReturn := func(policy string) bool { return m.beyondReturn(grant{Attachment{target, policy}, true}) }
 	switch wanted := m.inForce(target); {
 	case len(wanted) == 0 && some(m.boundaries(target, (*claim).wanted), setting(now)):
-	case now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && beyondReturn(original) ||
-		some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return beyondReturn(c.Policies[0]) })):
+	case now != "" && !some(wanted, setting(now)) && now != original && m.strandedAndSaid(now),
+		now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && beyondReturn(original) ||
+			some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return beyondReturn(c.Policies[0]) })):
 		// The boundary that should be back cannot be set. Ours stays, since none at all would grant more.
 		if _, stranded := m.beforeStranding[target]; !stranded {
 			m.beforeStranding[target] = original

@@ -100,8 +100,13 @@ func (m *Model) IsRetired(policy string) bool {
 // lostAndSaid reports whether the policy cannot be put back, since it is retired,
 // and an answer since the last rest has named it. Silence is no excuse.
 func (m *Model) lostAndSaid(policy string) bool {
-	return m.retired[policy] && slices.ContainsFunc(m.exchanges, func(x *stacksim.Exchange) bool {
-		return x.Sent.After(m.rested) && slices.ContainsFunc(x.Answers(), func(a stacksim.Answer) bool { return mentions(a.Reason, policy) })
+	return m.retired[policy] && m.said(func(reason string) bool { return mentions(reason, policy) })
+}
+
+// said reports whether the reason of any answer since the last rest matches.
+func (m *Model) said(match func(reason string) bool) bool {
+	return slices.ContainsFunc(m.exchanges, func(x *stacksim.Exchange) bool {
+		return x.Sent.After(m.rested) && slices.ContainsFunc(x.Answers(), func(a stacksim.Answer) bool { return match(a.Reason) })
 	})
 }
 
