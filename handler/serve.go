@@ -88,7 +88,7 @@ func (in *invocation) guarded(ctx context.Context, event *event) (owner.Answer, 
 	stop, _ := work.Deadline()
 	guard := min(
 		time.Until(stop)+min(stopGrace, time.Until(invocationEnd(ctx))/6),
-		time.Until(lifecycle.AnswerBy(event.Received, event.Timeout, time.Now()))+min(stopGrace, event.Timeout/40),
+		time.Until(event.AnswerBy(time.Now()))+min(stopGrace, event.Timeout/40),
 	)
 	timer := time.NewTimer(guard)
 	defer timer.Stop()

@@ -153,7 +153,7 @@ func Run(seed uint64, draws, always Draws) Outcome {
 	s := newInstalled(options, families)
 	s.faults, s.drawn = mix, families
 	if families.has(StuckProvisionings) {
-		s.model.ProvisioningsStick(mix.Storm.DeliveryDelay)
+		s.model.ProvisioningsStick()
 	}
 	used := drawFeatures(d, s.account)
 	stacks, waves := pick(d, 1, 1, 2, 2, 2, 2, 3), pick(d, 1, 1, 1, 2, 2, 2, 3)

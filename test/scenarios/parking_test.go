@@ -125,6 +125,23 @@ func TestRepeatedMessagesDoNotMultiply(t *testing.T) {
 		either("repeats come late", func(s *setup) { s.Cloud.Behaviour.DuplicateDelay = 10 * time.Minute }))
 }
 
+func TestAnEventWhoseFirstInvocationDiedUnrecordedIsAnsweredInTime(t *testing.T) {
+	tell(t, func(s *story) {
+		s.operate(func() {
+			s.behaves(func(b *awssim.Behaviour) { b.StuckProvisionings = 1 })
+			var died atomic.Bool
+			s.intercept(func(call awssim.Call) awssim.Fault {
+				return awssim.Fault{KillBefore: call.Operation == "PutItem" && !died.Swap(true)}
+			})
+			result := s.try("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", "900")}, stacksim.Options{DisableRollback: true})
+			s.firstFailure(result, "Not finished within ServiceTimeout")
+			s.behaves(func(b *awssim.Behaviour) { b.StuckProvisionings = 0 })
+			time.Sleep(2 * time.Hour)
+			s.destroy("app")
+		})
+	}, permissionSet)
+}
+
 func TestAParkedEventIsAnsweredInTime(t *testing.T) {
 	for _, timeout := range []string{"60", "600", "3600"} {
 		t.Run(timeout, func(t *testing.T) {

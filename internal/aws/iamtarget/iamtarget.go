@@ -148,17 +148,30 @@ func (a Adapter) Apply(ctx context.Context, target attach.Target, change targets
 }
 
 // Holders lists the principals that have the policy attached. Its use as a
-// permissions boundary does not count.
+// permissions boundary does not count. Like targets.List, it reads twice if there are several pages.
 func (a Adapter) Holders(ctx context.Context, policy attach.Policy) ([]attach.Target, error) {
-	var holders []attach.Target
+	holders, paged, err := a.listHolders(ctx, policy)
+	if !paged || err != nil {
+		return holders, err
+	}
+	again, _, err := a.listHolders(ctx, policy)
+	seen := map[attach.Target]bool{}
+	return slices.DeleteFunc(append(holders, again...), func(holder attach.Target) bool {
+		repeated := seen[holder]
+		seen[holder] = true
+		return repeated
+	}), err
+}
+
+func (a Adapter) listHolders(ctx context.Context, policy attach.Policy) (holders []attach.Target, paged bool, err error) {
 	input := &iam.ListEntitiesForPolicyInput{PolicyArn: aws.String(string(policy)), PolicyUsageFilter: types.PolicyUsageTypePermissionsPolicy}
 	for {
 		page, err := a.Client.ListEntitiesForPolicy(ctx, input)
 		if retry.Code(err) == noSuchEntity {
-			return nil, nil // Too new to have holders, or missing, which attaching it will report.
+			return nil, false, nil // Too new to have holders, or missing, which attaching it will report.
 		}
 		if err != nil {
-			return nil, refusal.New(err, targets.Permanent, "The principals that have %s could not be listed: %s", policy, retry.Message(err))
+			return nil, false, refusal.New(err, targets.Permanent, "The principals that have %s could not be listed: %s", policy, retry.Message(err))
 		}
 		for _, role := range page.PolicyRoles {
 			holders = append(holders, attach.Target{Kind: attach.Role, Name: aws.ToString(role.RoleName)})
@@ -169,8 +182,9 @@ func (a Adapter) Holders(ctx context.Context, policy attach.Policy) ([]attach.Ta
 		for _, group := range page.PolicyGroups {
 			holders = append(holders, attach.Target{Kind: attach.Group, Name: aws.ToString(group.GroupName)})
 		}
-		if input.Marker = page.Marker; !page.IsTruncated {
-			return holders, nil
+		if !page.IsTruncated {
+			return holders, paged, nil
 		}
+		input.Marker, paged = page.Marker, true
 	}
 }

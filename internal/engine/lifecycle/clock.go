@@ -13,20 +13,24 @@ import (
 var errOutOfTime = errors.New("time ran out")
 
 // AnswerBy is when the answer must be ready, for an invocation that started then.
-func AnswerBy(received time.Time, timeout time.Duration, started time.Time) time.Time {
-	if end := deadline(received, timeout); end.After(started) {
+func (e Event) AnswerBy(started time.Time) time.Time {
+	if end := e.deadline(); end.After(started) {
 		return end
 	}
 	return started.Add(timing.Overtime)
 }
 
-func deadline(received time.Time, timeout time.Duration) time.Time {
-	return received.Add(timeout - min(timeout/10, timing.Sending))
+// deadline allows for the time between CloudFormation's sending of the event and our record
+// of it, in which Lambda may have held it back or an invocation may have died. Only the URL's
+// signing time tells of that (assumption response-url), so it may cost a quarter of the time at most.
+func (e Event) deadline() time.Time {
+	unseen := min(max(e.Received.Sub(e.Sent)-timing.ClockSkew, 0), e.Timeout/4)
+	return e.Received.Add(e.Timeout - unseen - min(e.Timeout/10, timing.Sending))
 }
 
 // span is when this event's time ends, and how much of it there is to divide.
 func (r *run) span() (end time.Time, length time.Duration) {
-	end, length = deadline(r.event.Received, r.event.Timeout), r.event.Timeout
+	end, length = r.event.deadline(), r.event.Timeout
 	if last, ok := r.invocation.Deadline(); ok && r.event.Last && last.Before(end) {
 		end, length = last, last.Sub(r.started)
 	}
@@ -73,7 +77,7 @@ func (r *run) reason(err error) string {
 	if !errors.Is(err, errOutOfTime) && !errors.Is(err, context.DeadlineExceeded) {
 		return err.Error()
 	}
-	if end, _ := r.span(); end.Before(deadline(r.event.Received, r.event.Timeout)) {
+	if end, _ := r.span(); end.Before(r.event.deadline()) {
 		return fmt.Sprintf("Not finished within the invocations that Lambda allows one event. Raise the function's timeout. %v", err)
 	}
 	return fmt.Sprintf("Not finished within ServiceTimeout (%.0f s). Deploy again, or raise it. %v", r.event.Timeout.Seconds(), err)

@@ -30,7 +30,7 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 	answers := x.Answers()
 	event := (&claim{owner: ownerOf(x), exchange: x}).String()
 	switch limit := ServiceTimeout(x); {
-	case limit < enough, len(answers) > 0 && answers[0].Time.Sub(x.Sent) < limit+m.unseen:
+	case limit < enough, len(answers) > 0 && answers[0].Time.Sub(x.Sent) < limit:
 	case m.neverWoken(x), m.stuck && m.diedAtTheLast(x):
 	case len(answers) == 0:
 		m.Report("unanswered", "the %s has no answer", event)
@@ -101,9 +101,8 @@ func (m *Model) needless(reason string) bool {
 }
 
 // ProvisioningsStick excuses events for running out of time. No design can tell
-// a provisioning that will never end from one that is merely slow. An event that uses all its time
-// is then late by as long as Lambda held it back, which the function cannot see: up to unseen.
-func (m *Model) ProvisioningsStick(unseen time.Duration) { m.stuck, m.unseen = true, unseen }
+// a provisioning that will never end from one that is merely slow.
+func (m *Model) ProvisioningsStick() { m.stuck = true }
 
 // checkID checks that an Update keeps its id exactly when it keeps its attachments.
 func (m *Model) checkID(c *claim, id string) {

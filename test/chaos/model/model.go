@@ -38,9 +38,8 @@ type Model struct {
 	cloud   *awssim.Cloud
 	meaning func(properties map[string]any) Declaration
 	limits  Limits
-	// stuck and unseen are set by ProvisioningsStick.
-	stuck  bool
-	unseen time.Duration
+	// stuck is set by ProvisioningsStick.
+	stuck bool
 
 	mu        sync.Mutex
 	exchanges []*stacksim.Exchange
