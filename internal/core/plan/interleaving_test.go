@@ -280,3 +280,20 @@ func TestALostRemovalOfANewBoundaryIsMadeAgain(t *testing.T) {
 		t.Errorf("the boundary is %q, and the rollback ends with %+v", s.View.Boundary, outcome)
 	}
 }
+
+func TestADetachOfWhatWasJustAttachedOutlastsAReadThatMissesThePrincipal(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("claim old Q"))
+	s.play(strings.Fields("claim a P"))
+	missed := false
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		if step.Kind == plan.Write && !missed {
+			s.change(targets.Change{Action: targets.Attach, Policy: policy("P")})
+			missed, *result = true, plan.Result{Refusal: &targets.Refusal{Cause: targets.Busy, Reason: "not found yet"}}
+			s.deleted, s.stale = targets.View{Missing: true}, 1
+		}
+	}
+	if s.serve(s.request(strings.Fields("release a rollback"))); policy("P").In(s.View.Policies) {
+		t.Errorf("the role still has %v", s.View.Policies)
+	}
+}

@@ -129,13 +129,14 @@ func (s *State) principalPresence() presence {
 }
 
 // missingBelievedFrom is when no read can be older than the last sign that the
-// principal existed: our first sight of it, or our last write to it.
+// principal existed: our first sight of it, or our last write to it, also one that we are now reversing.
 func (s *State) missingBelievedFrom() time.Time {
 	existed := s.Ledger.Principal.Seen
 	for _, write := range s.Ledger.Writes() {
 		if !write.InFlight && write.Policy != "" {
 			existed = later(existed, write.At)
 		}
+		existed = later(existed, write.Reverses)
 	}
 	return existed.Add(timing.Staleness)
 }
