@@ -26,15 +26,14 @@ func (m *Model) boundaryChanged(a Attachment, added, ours bool) {
 	now, original := m.grants(a.Target).Boundary, m.foreignBoundaries[a.Target]
 	if !ours {
 		m.foreignBoundaries[a.Target] = now
-		delete(m.beforeStranding, a.Target)
+		delete(m.fallbacks, a.Target)
 		return
 	}
 	if !added && now != "" {
 		return
 	}
-	// The function set the one that stayed, so it may still take that back.
-	if before, stranded := m.beforeStranding[a.Target]; stranded && now == before {
-		original, m.foreignBoundaries[a.Target] = now, now
+	if m.isFallback(a.Target, now) {
+		original = m.fallBackTo(a.Target, now)
 	}
 	wanted, standing := m.inForce(a.Target), m.boundaries(a.Target, (*claim).standing)
 	switch {
@@ -64,6 +63,18 @@ func (m *Model) strandedAndSaid(boundary string) bool {
 	})
 }
 
+// isFallback reports whether the target may be left with the boundary once no claim wants one. One of ours
+// that had to stay may. So may the one from before it, since the function may still take back what it set.
+func (m *Model) isFallback(target Target, boundary string) bool {
+	return slices.Contains(m.fallbacks[target], boundary) || m.strandedAndSaid(boundary)
+}
+
+func (m *Model) fallBackTo(target Target, boundary string) string {
+	m.fallbacks[target] = append(m.fallbacks[target], m.foreignBoundaries[target], boundary)
+	m.foreignBoundaries[target] = boundary
+	return boundary
+}
+
 func (m *Model) checkBoundarySuccess(c *claim) {
 	target, policy := c.Targets[0], c.Policies[0]
 	// Another resource of the stack may have had the later word.
@@ -86,21 +97,23 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 func (m *Model) checkBoundaryAtRest(target Target) {
 	now, original := m.grants(target).Boundary, m.foreignBoundaries[target]
 	beyondReturn := func(policy string) bool { return m.beyondReturn(grant{Attachment{target, policy}, true}) }
+	for _, c := range m.boundaries(target, func(c *claim) bool { return m.strandedAndSaid(c.Policies[0]) }) {
+		m.fallbacks[target] = append(m.fallbacks[target], c.Policies[0])
+	}
 	switch wanted := m.inForce(target); {
 	case len(wanted) == 0 && some(m.boundaries(target, (*claim).wanted), setting(now)):
 	case now != "" && !some(wanted, setting(now)) && now != original && m.strandedAndSaid(now),
 		now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && beyondReturn(original) ||
 			some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return beyondReturn(c.Policies[0]) })):
 		// The boundary that should be back cannot be set. Ours stays, since none at all would grant more.
-		if _, stranded := m.beforeStranding[target]; !stranded {
-			m.beforeStranding[target] = original
-		}
-		m.foreignBoundaries[target] = now
+		m.fallBackTo(target, now)
 		for _, c := range wanted {
 			c.displaced = true
 		}
 	case len(wanted) > 0 && !some(wanted, setting(now)):
 		m.violate("boundary dropped", "%s has the boundary %q, against the %s", target, now, wanted[0])
+	case len(wanted) == 0 && m.isFallback(target, now):
+		m.fallBackTo(target, now)
 	case len(wanted) == 0 && now != original:
 		m.violate("boundary leaked", "%s has the boundary %q, and had %q before any claim", target, now, original)
 	}

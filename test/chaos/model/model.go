@@ -47,8 +47,8 @@ type Model struct {
 	states    map[Attachment]*state
 	// foreignBoundaries is what each target has when no claim sets its boundary.
 	foreignBoundaries map[Target]string
-	// beforeStranding is what a target had without claims, if one of ours has since had to stay on.
-	beforeStranding map[Target]string
+	// fallbacks is the boundaries that a target may be left with, if one of ours has had to stay on.
+	fallbacks map[Target][]string
 	// taken is when the function last took each policy, or boundary, from a target.
 	taken map[grant]time.Time
 	// unprovisioned is the permission sets whose accounts may lag behind them.
@@ -89,7 +89,7 @@ func New(cloud *awssim.Cloud, meaning func(properties map[string]any) Declaratio
 		cloud: cloud, meaning: meaning, rested: time.Now(), limits: noLimits(),
 		remade: map[Target]remaking{}, names: map[Target]string{}, retired: map[string]bool{},
 		states: map[Attachment]*state{}, foreignBoundaries: map[Target]string{}, unprovisioned: map[Target]bool{},
-		taken: map[grant]time.Time{}, beforeStranding: map[Target]string{},
+		taken: map[grant]time.Time{}, fallbacks: map[Target][]string{},
 	}
 	cloud.Observe(m.changed)
 	return m
