@@ -15,6 +15,8 @@ RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/
 CDK_PACKAGES := ./cdk/... ./examples/cdk/...
 OTHER_PACKAGES = $(shell go list ./... | grep -Ev '/cdk(/|$$)')
 SAMPLING_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' --exclude-dir='.?*' --exclude-dir=packages 'testing\.Short()' .)))
+# go test starts packages in the order named. This one takes longest and uses one core, so the rest run beside it.
+START_FIRST := ./test/scenarios
 # make lint runs vet, which would otherwise analyse every dependency again for each way of compiling it.
 GO_TEST := go test -vet=off
 TEMPLATES = template.yaml $(shell find examples \( -name cdk -o -name node_modules \) -prune -o \( -name '*.yaml' -o -name '*.yml' -o -name '*.json' \) -print | sort)
@@ -43,8 +45,8 @@ test: test-go test-cdk ## Run the tests (needs only Go)
 # (-short), and the packages that sample then run in full without it.
 test-go:
 	@echo "$(GO_TEST) $(RACE) -short (all but the CDK packages)"
-	@$(GO_TEST) $(RACE) -short $(OTHER_PACKAGES)
-	$(GO_TEST) $(SAMPLING_PACKAGES)
+	@$(GO_TEST) $(RACE) -short $(START_FIRST) $(OTHER_PACKAGES)
+	$(GO_TEST) $(START_FIRST) $(SAMPLING_PACKAGES)
 
 # Go's test cache cannot see what Node reads, so it is not used.
 test-cdk:
