@@ -25,7 +25,7 @@ LIBRARY := packages/cdk-policylatch
 LIBRARY_NPM := $(WITH_TOOLS) npm --silent --prefix $(LIBRARY)
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: help build test test-go test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak mutants bench
+.PHONY: help build test test-go test-sample test-full test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak mutants bench
 .PHONY: version function-zip dist packages tools clean build-Function build-OnFailureFunction
 .DELETE_ON_ERROR:
 
@@ -43,9 +43,13 @@ test: test-go test-cdk ## Run the tests (needs only Go)
 
 # The race detector makes a simulation eight times as slow, so it gets a sample
 # (-short), and the packages that sample then run in full without it.
-test-go:
+test-go: test-sample test-full
+
+test-sample:
 	@echo "$(GO_TEST) $(RACE) -short (all but the CDK packages)"
 	@$(GO_TEST) $(RACE) -short $(START_FIRST) $(OTHER_PACKAGES)
+
+test-full:
 	$(GO_TEST) $(START_FIRST) $(SAMPLING_PACKAGES)
 
 # Go's test cache cannot see what Node reads, so it is not used.
