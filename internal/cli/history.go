@@ -53,7 +53,7 @@ func (h targetHistory) write(p *page) {
 	p.line("%s", h.Target)
 	for _, entry := range h.Entries {
 		tone, detail := plain, entry.Detail
-		if entry.Action == ledger.ActionRefused || entry.Action == ledger.ActionNotRestored {
+		if entry.Action == ledger.ActionRefused || entry.Action == ledger.ActionNotRestored || entry.Action == ledger.ActionUnproven {
 			tone = red
 		}
 		if entry.Operator != "" {

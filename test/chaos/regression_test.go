@@ -230,3 +230,26 @@ func TestAnAttachThatOneListDeniesIsRepeatedBeforeTheNext(t *testing.T) {
 		s.expect(s.deploy("main", declared, stacksim.Options{}), "CREATE_COMPLETE")
 	})
 }
+
+func TestAListFromBeforeOurDetachDoesNotHideLostAttaches(t *testing.T) {
+	story(t, stacksim.Config{}, func(s *simulation) {
+		s.world.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.StaleFor, b.LostWrites = 30*time.Second, 1 })
+		role := s.account.principals[0]
+		s.account.toggle(role, policyP)
+		for range 10 {
+			time.Sleep(2 * time.Minute)
+			var clashes atomic.Int32
+			s.world.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+				if call.Function != "" && call.Operation == "AttachRolePolicy" && clashes.Add(1) <= 3 {
+					s.interfere(call)
+				}
+				return awssim.Fault{}
+			})
+			removing := exclusive()
+			removing.Except = []string{s.account.spared}
+			s.expect(s.deploy("main", declaring(removing, role, 0), stacksim.Options{FailAtEnd: true}), "ROLLBACK_COMPLETE")
+			s.rest()
+			must(s.world.Delete("main"))
+		}
+	})
+}

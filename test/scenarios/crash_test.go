@@ -2,11 +2,13 @@ package scenarios
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
 )
 
 // atEveryCall tells a story with n = 1, 2, ... until it says that there was no nth call.
@@ -80,14 +82,35 @@ func (s *story) lifetime(n int32, fault awssim.Fault) (struck bool) {
 	} {
 		if s.disturb(n, fault, step.operation, func() {
 			time.Sleep(late)
-			s.answeredWithin(patience-late, s.deploy("other", resources{"Access": s.target.gets(step.shared, ec2)}))
+			s.deploysBehindALock(patience-late, step.shared)
 		}) {
 			struck = true
 			s.destroy("other")
+			time.Sleep(time.Minute) // So that its next deploy does not reverse this Delete.
 		}
 	}
 	s.has(s.target)
 	return struck
+}
+
+// deploysBehindALock fails the test unless another stack has its two policies, and its answers, within the limit.
+// If the disturbed event was detaching the shared one from a principal, only that answer may wait for proof as well.
+func (s *story) deploysBehindALock(limit time.Duration, shared string) {
+	s.t.Helper()
+	var result stacksim.Result
+	s.together(func() {
+		result = s.deploy("other", resources{"Shared": s.target.gets(shared), "Own": s.target.gets(ec2)})
+	}, func() {
+		time.Sleep(limit)
+		if attached := s.attached(s.target); !slices.Contains(attached, shared) || !slices.Contains(attached, ec2) {
+			s.errorf("after %s the target has only %v", limit, attached)
+		}
+	})
+	if shared != s3 && !s.target.isSet() {
+		s.answeredWithin(limit+proofTime, result)
+		result.Exchanges = slices.DeleteFunc(result.Exchanges, func(x *stacksim.Exchange) bool { return x.LogicalID == "Shared" })
+	}
+	s.answeredWithin(limit, result)
 }
 
 func TestTheProcessDiesAfterAnyOneCall(t *testing.T) {

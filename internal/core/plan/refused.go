@@ -70,8 +70,7 @@ func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason str
 // policy that AWS does not find. With a short ServiceTimeout each try would otherwise run
 // out of time before it ran out of patience. Only a young principal could still be the cause.
 func (r *Round) cannotAwait(m marking) bool {
-	halfway := m.job.Received.Add(m.job.Deadline.Sub(m.job.Received) / 2)
-	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(halfway) && !r.mayPredate(r.Ledger.Principal.Created)
+	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(halfway(m.job)) && !r.mayPredate(r.Ledger.Principal.Created)
 }
 
 // boundaryBesides is the boundary in force, given that one which AWS refuses to set is not.

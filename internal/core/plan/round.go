@@ -8,7 +8,7 @@
 //     (requests.go, with exclusive.go, boundary.go, yield.go and force.go).
 //   - One function says what should be true of a marked policy (ownership.go).
 //   - The round writes until a read shows that (writes.go), believing reads only
-//     as far as reads.go allows, and then provisions (provision.go, blame.go).
+//     as far as reads.go and proof.go allow, and then provisions (provision.go, blame.go).
 //
 // Invariants:
 //
@@ -198,11 +198,19 @@ func (r *Round) pauseUntil() time.Time {
 		since = later(since, write.At)
 	}
 	until := r.now.Add(min(max(r.now.Sub(since)/4, timing.ShortestPause), timing.LongestPause))
+	if r.awaitsOnlyProof() {
+		until = r.now.Add(timing.LongestPause)
+	}
 
 	// A wait ends no later than the moment at which it could be decided.
 	moments := []time.Time{r.missingBelievedFrom()}
 	for _, job := range r.Ledger.Jobs {
 		moments = append(moments, job.Deadline, job.Received.Add(timing.CreationPatience), job.TagsChanged.Add(timing.Staleness))
+	}
+	for _, write := range r.Ledger.Writes() {
+		if write.InFlight {
+			moments = append(moments, provableFrom(write))
+		}
 	}
 	for _, moment := range moments {
 		if moment.After(r.now) && moment.Before(until) {

@@ -60,7 +60,13 @@ func (r *Round) reconcileOne(subject subject) bool {
 		return false
 	case !r.verified(pending):
 		return r.unverifiable(pending)
+	case !r.unproven(pending):
+		r.made(pending)
+	case r.hasTimeForProof(subject):
+		r.WaitingFor = "a read that is sure to be newer than our opposite change"
+		return false
 	default:
+		r.noteUnproven(change)
 		r.made(pending)
 	}
 	for _, m := range r.marksOn(subject) {
@@ -86,7 +92,7 @@ func (r *Round) proves(change targets.Change) bool {
 // recently for a read to show. What we have written before, and is seen to be there, does not.
 func (r *Round) needless(change targets.Change) bool {
 	subject := subjectOf(change)
-	if change.Action == targets.Detach || !r.proves(change) {
+	if change.Action == targets.Detach || !r.proves(change) || !change.Removes() && r.couldFake(change) {
 		return false
 	}
 	claimed := r.marksOn(subject).because(ledger.Claimed)

@@ -151,7 +151,9 @@ func (r *Round) intend(change targets.Change) {
 	}
 	write := r.write(subject)
 	if leaves(*write, change) && (*write).InFlight {
-		r.pendingWrites[subject.key()] = &pendingWrite{change: change, redundant: change.Action == targets.Attach && r.Ledger.Origin(change.Policy).Foreign()}
+		// An earlier round began it. Somebody else's policy was there already, unless we are bringing it back.
+		found := r.Ledger.Origin(change.Policy).Foreign() && !r.marksOn(subject).any(ledger.PutBack, ledger.Returned)
+		r.pendingWrites[subject.key()] = &pendingWrite{change: change, redundant: change.Action == targets.Attach && found}
 		return
 	}
 	r.abandon(subject)
@@ -213,16 +215,15 @@ func (r *Round) due(pending *pendingWrite) bool {
 		// Only IAM's word that there is nothing to remove proves a removal.
 		return pending.calls < maxRepeats
 	}
-	// IAM gives no such word for an attach, so it is made twice.
-	return pending.calls < 2
+	// IAM gives no such word for a grant. With no time to wait for proof, making it twice is the best that can be done.
+	return pending.calls < 2 && !r.hasTimeForProof(subjectOf(pending.change))
 }
 
 // couldHideLoss reports whether a read could bear the change out although IAM lost
 // it to another tool's write (assumption concurrent-writes): by being older
 // than our opposite change, or by skipping the policy between pages.
 func (r *Round) couldHideLoss(change targets.Change) bool {
-	doubtful := r.mayPredate((*r.write(subjectOf(change))).Reverses) || change.Action == targets.Detach && r.View.Paged
-	return doubtful && r.Ledger.Target.Kind != attach.PermissionSet
+	return r.couldFake(change) || change.Action == targets.Detach && r.View.Paged && r.Ledger.Target.Kind != attach.PermissionSet
 }
 
 // earlierBoundaries is those that a stale read could show once the boundary is changed.

@@ -9,6 +9,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/engine/round"
 	"github.com/policylatch/policylatch/internal/parallel"
 )
 
@@ -26,18 +27,22 @@ func (f *requestFailed) Error() string { return f.reason }
 
 // submit has the request served on each target that an earlier invocation has not
 // finished. A claim stops at its first failure; what takes something back goes on
-// to the other targets.
+// to the other targets. A rollback also goes on past a target that it must wait for,
+// so that the others do not stay that long without what it gives back.
 func (p *phase) submit(ctx context.Context, targets []attach.Target, request ledger.Request, renamed renames) error {
 	skipped := p.progress.Done[request.ID]
 	takesBack := request.Op == ledger.OpRelease || request.Op == ledger.OpAmend && request.Rollback
 	failures := make([]error, len(targets)-skipped)
 	done, err := parallel.Each(len(failures), width, func(i int) error {
 		failures[i] = p.submitOne(ctx, targets[skipped+i], request, renamed)
-		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && takesBack {
+		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && takesBack || isParked(failures[i]) && request.Rollback {
 			return nil
 		}
 		return failures[i]
 	})
+	if parked := slices.IndexFunc(failures, isParked); parked >= 0 && err == nil {
+		err = failures[parked]
+	}
 	if first := slices.IndexFunc(failures[:done], func(err error) bool { return err != nil }); first >= 0 {
 		done = first
 		if err == nil {
@@ -49,6 +54,11 @@ func (p *phase) submit(ctx context.Context, targets []attach.Target, request led
 	}
 	p.progress.Done[request.ID] = skipped + done
 	return err
+}
+
+func isParked(err error) bool {
+	_, parked := errors.AsType[*round.Parked](err)
+	return parked
 }
 
 func (p *phase) submitOne(ctx context.Context, target attach.Target, request ledger.Request, renamed renames) error {

@@ -140,7 +140,7 @@ func (m *Model) checkSuccess(c *claim) {
 	for _, a := range c.attachments() {
 		switch s := m.state(a); {
 		case !s.broken.IsZero() && (c.restores() || s.broken.After(c.exchange.Sent)):
-		case !m.attached(a) && (m.haunted(c, a) || m.lostTwice(grant{a, false}) || c.restores() && m.lostAndSaid(a.Policy)):
+		case !m.attached(a) && (m.haunted(c, a) || m.lostUnproven(grant{a, false}) || c.restores() && m.lostAndSaid(a.Policy)):
 			s.broken = time.Now()
 		case !m.attached(a):
 			m.violate("unverified success", "the %s succeeded without %s", c, a)

@@ -86,7 +86,7 @@ func (m *Model) checkBoundarySuccess(c *claim) {
 		// The boundary went with a deleted principal before the deploy, and a rollback returns to that.
 		c.displaced = true
 	case len(rivals) > 0:
-	case now != policy && (c.restores() && (m.lostAndSaid(policy) || m.strandedAndSaid(now)) || m.lostTwice(grant{Attachment{target, policy}, true})):
+	case now != policy && (c.restores() && (m.lostAndSaid(policy) || m.strandedAndSaid(now)) || m.lostUnproven(grant{Attachment{target, policy}, true})):
 	case now != policy:
 		m.violate("unverified success", "the %s succeeded, and the boundary is %q", c, now)
 	case !m.provisioned(c, func(g awssim.Grants) bool { return g.Boundary == policy }):

@@ -116,9 +116,10 @@ type grant struct {
 	boundary bool
 }
 
-// lostTwice reports whether IAM lost two of the function's writes of a grant to another tool's, within
-// a minute of the function taking it away. A stale list then shows it, and only waiting out the minute could tell.
-func (m *Model) lostTwice(g grant) bool {
+// lostUnproven reports whether IAM lost two of the function's writes of a grant to another tool's, within
+// a minute of the function taking it away, and an answer has said that there was no time to prove the grant.
+// A stale list then shows it, and only waiting out the minute could tell. Silence is no excuse.
+func (m *Model) lostUnproven(g grant) bool {
 	taken, losses := m.taken[g], 0
 	for _, lost := range m.cloud.IAM.LostGrants() {
 		same := g == grant{Attachment{m.firstKnownAs(Target{lost.Kind, lost.Target}), lost.Policy}, lost.Boundary}
@@ -126,11 +127,11 @@ func (m *Model) lostTwice(g grant) bool {
 			losses++
 		}
 	}
-	return losses >= 2
+	return losses >= 2 && m.said(func(reason string) bool { return strings.Contains(reason, "Not proven") && mentions(reason, g.Policy) })
 }
 
 // beyondReturn reports whether a stated limit explains why the grant is not back.
-func (m *Model) beyondReturn(g grant) bool { return m.lostAndSaid(g.Policy) || m.lostTwice(g) }
+func (m *Model) beyondReturn(g grant) bool { return m.lostAndSaid(g.Policy) || m.lostUnproven(g) }
 
 func mentions(reason, policy string) bool {
 	return strings.Contains(strings.ToLower(reason), strings.ToLower(path.Base(policy)))

@@ -1,0 +1,107 @@
+package plan_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/core/timing"
+)
+
+// reversals are deploys whose last line takes back what the one before it did.
+var reversals = map[string][]string{
+	"a policy is claimed again":   {"claim a P", "release a", "claim b P"},
+	"a removal is put back":       {"hand +X", "claim a exclusive", "release a rollback"},
+	"a boundary returns":          {"claim a1 B boundary", "claim a2 C boundary", "release a2 rollback"},
+	"a foreign boundary returns":  {"hand =X", "claim a B boundary adopt", "release a"},
+	"a boundary is claimed again": {"claim a B boundary", "release a", "claim b B boundary"},
+	"a policy is released":        {"hand", "claim a P", "release a"},
+	"a boundary is released":      {"hand", "claim a B boundary", "release a"},
+}
+
+// reversing plays the lines, and returns the last as a request that comes a second after the one before.
+// For as long as it may, IAM then loses every write, and shows the target as it was before that one.
+func reversing(lines []string) (s *stage, request ledger.Request, undone func() bool) {
+	s = newStage(story{})
+	s.play(strings.Fields(lines[0]))
+	before := s.View
+	s.play(strings.Fields(lines[1]))
+	between, fresh := s.View, s.now.Add(timing.Staleness-time.Second)
+	s.now = s.now.Add(time.Second)
+	s.meanwhile = func(step plan.Step, result *plan.Result) {
+		switch {
+		case s.now.After(fresh):
+		case step.Kind == plan.Read:
+			result.View = before
+		case step.Kind == plan.Write:
+			s.View = between
+		}
+	}
+	s.history = nil
+	return s, s.request(strings.Fields(lines[2])), func() bool {
+		return slices.Equal(s.View.Policies, before.Policies) && s.View.Boundary == before.Boundary
+	}
+}
+
+func (s *stage) actions() (actions []string) {
+	for _, entry := range s.history {
+		actions = append(actions, entry.Action)
+	}
+	return actions
+}
+
+func TestAReadFromBeforeOurOppositeChangeDoesNotHideLostWrites(t *testing.T) {
+	for name, lines := range reversals {
+		s, request, undone := reversing(lines)
+		s.serve(request)
+		if report := s.Ledger.Outcome(request.ID).Report; !undone() || report.Failure != "" || len(report.Notes) > 0 || len(s.history) != 1 {
+			t.Errorf("%s: the role is %+v, the report %+v, and the history %v", name, s.View, report, s.actions())
+		}
+	}
+}
+
+func TestARequestWithNoTimeForProofSucceedsAndSaysSo(t *testing.T) {
+	for name, lines := range reversals {
+		s, request, _ := reversing(lines)
+		request.Received, request.Deadline = s.now, s.now.Add(90*time.Second)
+		s.serve(request)
+		report := s.Ledger.Outcome(request.ID).Report
+		if report.Failure != "" || !strings.Contains(strings.Join(report.Notes, " "), "Not proven") || !slices.Contains(s.actions(), "unproven") {
+			t.Errorf("%s: the report is %+v, and the history %v", name, report, s.actions())
+		}
+		if took := s.now.Sub(request.Received); took > time.Second {
+			t.Errorf("%s: it took %s", name, took)
+		}
+	}
+}
+
+func TestATwinDoesNotBelieveWhatWasNotProven(t *testing.T) {
+	s, hurried, undone := reversing(reversals["a policy is claimed again"])
+	hurried.Received, hurried.Deadline = s.now, s.now.Add(10*time.Second)
+	s.serve(hurried)
+	if s.serve(s.request(strings.Fields("claim c P"))); !undone() {
+		t.Errorf("the twin succeeded, and the role has %v", s.View.Policies)
+	}
+}
+
+func TestOnlyWhatAStaleReadCouldFakeIsWaitedFor(t *testing.T) {
+	for name, lines := range map[string][]string{
+		"a boundary that is new":      {"claim a1 B boundary", "claim a2 C boundary"},
+		"a twin of that boundary":     {"claim a1 B boundary", "claim a2 C boundary", "release a1", "claim b C boundary"},
+		"a detach that IAM confirms":  {"claim a P", "release a"},
+		"a removal that IAM confirms": {"claim a B boundary", "release a"},
+		"another policy in its place": {"claim a P", "release a", "claim b Q"},
+	} {
+		s := newStage(story{})
+		began := s.now
+		for _, line := range lines {
+			s.serve(s.request(strings.Fields(line)))
+		}
+		if took := s.now.Sub(began); took > time.Second || slices.Contains(s.actions(), "unproven") {
+			t.Errorf("%s: it took %s, and the history is %v", name, took, s.actions())
+		}
+	}
+}
