@@ -15,7 +15,7 @@ func (l *Ledger) Clone() *Ledger {
 		claim.Yields, claim.Removed = slices.Clone(claim.Yields), slices.Clone(claim.Removed)
 	}
 	for _, job := range clone.Jobs {
-		job.Marks = slices.Clone(job.Marks)
+		job.Marks, job.Unproven = slices.Clone(job.Marks), slices.Clone(job.Unproven)
 	}
 	return &clone
 }

@@ -204,6 +204,17 @@ func (l *Ledger) Origin(policy attach.Policy) Origin {
 	return Untracked
 }
 
+// LatestWrite is our latest write to what the mark is on, or nil.
+func (l *Ledger) LatestWrite(mark Mark) *Write {
+	if mark.Boundary {
+		return l.Boundary.Write
+	}
+	if attachment := l.Attachment(mark.Policy); attachment != nil {
+		return attachment.Write
+	}
+	return nil
+}
+
 // Writes is our latest write to each policy, and to the boundary.
 func (l *Ledger) Writes() []*Write {
 	writes := []*Write{l.Boundary.Write}

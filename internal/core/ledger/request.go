@@ -81,6 +81,8 @@ type Job struct {
 	Taken time.Time
 	// Marks are the policies that it has touched, and that are not yet as they should be.
 	Marks []Mark
+	// Unproven are marks whose grant has been made, and that wait for a read which cannot be older than it.
+	Unproven []Mark
 	// Before is the claim as it was, if the job changes one that existed.
 	Before *Before
 	// Report is what its outcome will say.

@@ -101,7 +101,8 @@ func unmark(job *ledger.Job, subject subject) {
 	job.Marks = those(job.Marks, func(mark ledger.Mark) bool { return !subject.has(mark) })
 }
 
-// keepMarks drops the job's marks but those with one of the reasons.
+// keepMarks drops the job's marks, the unproven ones too, but those with one of the reasons.
 func keepMarks(job *ledger.Job, reasons ...ledger.Reason) {
-	job.Marks = those(job.Marks, func(mark ledger.Mark) bool { return slices.Contains(reasons, mark.Reason) })
+	kept := func(mark ledger.Mark) bool { return slices.Contains(reasons, mark.Reason) }
+	job.Marks, job.Unproven = those(job.Marks, kept), those(job.Unproven, kept)
 }

@@ -69,7 +69,7 @@ func (r *Round) expire() {
 // finish ends the jobs that have nothing left to wait for, and reports whether there were any.
 func (r *Round) finish() (finished bool) {
 	for _, job := range r.jobsAt(ledger.Applying, ledger.Undoing, ledger.Suspended, ledger.Stuck) {
-		if len(job.Marks) > 0 || r.awaitsProvisioning(job) || job.Stage == ledger.Applying && r.overdue(job) {
+		if len(job.Marks)+len(job.Unproven) > 0 || r.awaitsProvisioning(job) || job.Stage == ledger.Applying && r.overdue(job) {
 			continue
 		}
 		r.tidy(job)
@@ -108,7 +108,7 @@ func (r *Round) untrack() {
 	l := r.Ledger
 	for _, attachment := range l.Attachments {
 		named := slices.ContainsFunc(l.Claims, func(c *ledger.Claim) bool { return c.Names(attachment.Policy) })
-		if !named && len(r.marksOn(subject{attachment.Policy})) == 0 {
+		if subject := (subject{attachment.Policy}); !named && len(r.marksOn(subject)) == 0 && !r.awaitsProof(subject) {
 			attachment.Origin = ledger.Untracked
 		}
 	}
@@ -155,9 +155,9 @@ func (r *Round) forget() {
 	known := func(at time.Time) bool { return !past(at.Add(timing.Staleness + timing.ClockSkew)) }
 	matters := func(w *ledger.Write) bool { return w != nil && (w.InFlight || known(w.At)) }
 	l.Attachments = those(l.Attachments, func(a *ledger.Attachment) bool {
-		return a.Origin != ledger.Untracked || matters(a.Write) || known(a.Listed)
+		return a.Origin != ledger.Untracked || matters(a.Write) || known(a.Listed) || r.awaitsProof(subject{a.Policy})
 	})
-	if !r.hasBoundaryClaim() && !matters(l.Boundary.Write) {
+	if !r.hasBoundaryClaim() && !matters(l.Boundary.Write) && !r.awaitsProof(theBoundary) {
 		l.Boundary.Write = nil
 	}
 }

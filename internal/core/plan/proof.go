@@ -11,10 +11,13 @@ import (
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// This file is about a write that reverses one of ours from the last minute. IAM
-// may accept it and lose it to another tool's (assumption concurrent-writes), and
-// a read from before the first write then looks just like success. So the write
-// is made at once, and stays in flight until a read cannot be that old.
+// This file is about a grant that reverses a write of ours from the last minute.
+// IAM may accept it and lose it to another tool's write (assumption
+// concurrent-writes), and a read from before both of ours then looks like success.
+//
+// Such a grant is made and recorded as any other. But its marks are set aside as
+// unproven, and their jobs have no outcome until a read is sure to be newer than
+// the grant. If that read lacks it, the marks come back. No lock is held meanwhile.
 
 // couldFake reports whether the view could show the change only because it is older than our opposite one.
 func (r *Round) couldFake(change targets.Change) bool {
@@ -26,45 +29,91 @@ func (r *Round) couldFake(change targets.Change) bool {
 	return change.Action != targets.SetBoundary || change.Removes() || change.Policy.In(write.Earlier)
 }
 
-// unproven reports whether IAM has accepted the write, and only such a view bears it out.
-// IAM's word that there is nothing to remove is never stale.
-func (r *Round) unproven(pending *pendingWrite) bool {
-	return pending.accepted && !pending.alreadyMade && r.View.Shows(pending.change) && r.couldFake(pending.change)
+// setAside is for a change that the view shows, before its marks are dropped.
+// A removal needs no later read, since verified has IAM's word for it.
+func (r *Round) setAside(change targets.Change) {
+	if change.Removes() || !r.couldFake(change) {
+		return
+	}
+	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
+		m.job.Unproven = with(m.job.Unproven, m.Mark)
+	}
 }
 
-// provableFrom is when a read is sure to be newer than what the write reverses.
-func provableFrom(write *ledger.Write) time.Time { return write.Reverses.Add(timing.Staleness) }
-
-// hasTimeForProof reports whether every job with a mark on the subject can wait for such a read.
-func (r *Round) hasTimeForProof(subject subject) bool {
-	provable := provableFrom(*r.write(subject))
-	return !slices.ContainsFunc(r.marksOn(subject), func(m marking) bool { return provable.After(halfway(m.job)) })
+// prove deals with the unproven marks that need wait no longer, and reports whether there were any.
+func (r *Round) prove() (changed bool) {
+	for _, job := range r.Ledger.Jobs {
+		for _, mark := range slices.Clone(job.Unproven) {
+			if r.proveOne(job, mark) {
+				job.Unproven, changed = without(job.Unproven, mark), true
+			}
+		}
+	}
+	return changed
 }
+
+func (r *Round) proveOne(job *ledger.Job, mark ledger.Mark) (done bool) {
+	write := r.Ledger.LatestWrite(mark)
+	if write == nil || write.Policy == "" && !write.InFlight || r.targetIsGone() {
+		// What was granted has gone since: we took it away, or its principal was deleted.
+		return true
+	}
+	grant := targets.Change{Action: targets.Attach, Policy: mark.Policy}
+	if mark.Boundary {
+		grant = targets.Change{Action: targets.SetBoundary, Policy: write.Policy}
+	}
+	switch boundary := r.View.Boundary; {
+	case provableFrom(write).After(halfway(job)), r.now.After(job.Deadline):
+		r.noteUnproven(job, grant, "ServiceTimeout left no time to wait for that")
+	case write.InFlight || r.mayPredate(write.At):
+		return false
+	case r.unreadable != "":
+		r.noteUnproven(job, grant, "AWS refused the read: "+r.unreadable)
+	case !r.viewIsUsable():
+		return false
+	case r.View.Shows(grant):
+	case mark.Boundary && boundary != "" && !boundary.In(write.Earlier):
+		// A lost write leaves an earlier boundary. This one is somebody else's, and taking it away could grant access.
+	default:
+		job.Marks = with(job.Marks, mark)
+	}
+	return true
+}
+
+// provableFrom is when a read is sure to be newer than the write.
+func provableFrom(write *ledger.Write) time.Time { return write.At.Add(timing.Staleness) }
 
 // halfway is when the job has used half of its time. It waits no longer for what it
 // can do without, since its event may have other targets to see to.
 func halfway(job *ledger.Job) time.Time { return job.Received.Add(job.Deadline.Sub(job.Received) / 2) }
 
-// awaitsOnlyProof reports whether the round can learn nothing from an earlier read.
-func (r *Round) awaitsOnlyProof() bool {
-	for _, pending := range r.pendingWrites {
-		if !r.unproven(pending) {
-			return false
+// AwaitsProofUntil is the time before which no round can do anything for the request,
+// because only its unproven marks are left. It is zero for any other request.
+func AwaitsProofUntil(l *ledger.Ledger, request string) (until time.Time) {
+	job := l.Job(request)
+	if job == nil || len(job.Marks) > 0 {
+		return time.Time{}
+	}
+	for _, mark := range job.Unproven {
+		if write := l.LatestWrite(mark); write != nil && !provableFrom(write).After(halfway(job)) {
+			until = later(until, provableFrom(write))
 		}
 	}
-	return len(r.pendingWrites) > 0 && len(r.jobsAt(ledger.Queued)) == 0
+	return until
 }
 
-// noteUnproven tells of a change that counts as made without proof. To fail would be
-// worse: the change has almost surely been made, and a rollback would be stuck without it.
-func (r *Round) noteUnproven(change targets.Change) {
-	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
-		note := fmt.Sprintf("Not proven on %s: if another tool wrote to it at the same instant, it may be that %s. "+
-			"The change reverses one of the last minute, and ServiceTimeout left no time to wait for a read that is sure to be newer. "+
-			"Check it in a minute.", r.Ledger.Target, change.Undone())
-		if !slices.Contains(m.job.Notes, note) {
-			m.job.Notes = append(m.job.Notes, note)
-			r.record(m.job, ledger.ActionUnproven, change.Policy, note)
-		}
+// awaitsProof reports whether any job has an unproven mark on the subject.
+func (s *State) awaitsProof(subject subject) bool {
+	return slices.ContainsFunc(s.Ledger.Jobs, func(job *ledger.Job) bool { return slices.ContainsFunc(job.Unproven, subject.has) })
+}
+
+// noteUnproven tells of a grant that counts as made without proof. To fail would be
+// worse: it has almost surely been made, and a rollback would be stuck without it.
+func (r *Round) noteUnproven(job *ledger.Job, grant targets.Change, why string) {
+	note := fmt.Sprintf("Not proven on %s: if another tool wrote to it at the same instant, it may be that %s. Check it in a minute. "+
+		"It had been taken off just before, so only a read a minute later can tell, and %s.", r.Ledger.Target, grant.Undone(), why)
+	if !slices.Contains(job.Notes, note) {
+		job.Notes = append(job.Notes, note)
+		r.record(job, ledger.ActionUnproven, grant.Policy, note)
 	}
 }

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -8,18 +9,17 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
+	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// reversals are deploys whose last line takes back what the one before it did.
-var reversals = map[string][]string{
+// regrants are deploys whose last line gives back what the one before it took.
+var regrants = map[string][]string{
 	"a policy is claimed again":   {"claim a P", "release a", "claim b P"},
 	"a removal is put back":       {"hand +X", "claim a exclusive", "release a rollback"},
 	"a boundary returns":          {"claim a1 B boundary", "claim a2 C boundary", "release a2 rollback"},
 	"a foreign boundary returns":  {"hand =X", "claim a B boundary adopt", "release a"},
 	"a boundary is claimed again": {"claim a B boundary", "release a", "claim b B boundary"},
-	"a policy is released":        {"hand", "claim a P", "release a"},
-	"a boundary is released":      {"hand", "claim a B boundary", "release a"},
 }
 
 // reversing plays the lines, and returns the last as a request that comes a second after the one before.
@@ -54,17 +54,20 @@ func (s *stage) actions() (actions []string) {
 }
 
 func TestAReadFromBeforeOurOppositeChangeDoesNotHideLostWrites(t *testing.T) {
+	reversals := maps.Clone(regrants)
+	reversals["a policy is released"] = []string{"hand", "claim a P", "release a"}
+	reversals["a boundary is released"] = []string{"hand", "claim a B boundary", "release a"}
 	for name, lines := range reversals {
 		s, request, undone := reversing(lines)
 		s.serve(request)
-		if report := s.Ledger.Outcome(request.ID).Report; !undone() || report.Failure != "" || len(report.Notes) > 0 || len(s.history) != 1 {
-			t.Errorf("%s: the role is %+v, the report %+v, and the history %v", name, s.View, report, s.actions())
+		if report := s.Ledger.Outcome(request.ID).Report; !undone() || report.Failure != "" || len(report.Notes) > 0 {
+			t.Errorf("%s: the role is %+v, and the report %+v", name, s.View, report)
 		}
 	}
 }
 
 func TestARequestWithNoTimeForProofSucceedsAndSaysSo(t *testing.T) {
-	for name, lines := range reversals {
+	for name, lines := range regrants {
 		s, request, _ := reversing(lines)
 		request.Received, request.Deadline = s.now, s.now.Add(90*time.Second)
 		s.serve(request)
@@ -79,7 +82,7 @@ func TestARequestWithNoTimeForProofSucceedsAndSaysSo(t *testing.T) {
 }
 
 func TestATwinDoesNotBelieveWhatWasNotProven(t *testing.T) {
-	s, hurried, undone := reversing(reversals["a policy is claimed again"])
+	s, hurried, undone := reversing(regrants["a policy is claimed again"])
 	hurried.Received, hurried.Deadline = s.now, s.now.Add(10*time.Second)
 	s.serve(hurried)
 	if s.serve(s.request(strings.Fields("claim c P"))); !undone() {
@@ -103,5 +106,62 @@ func TestOnlyWhatAStaleReadCouldFakeIsWaitedFor(t *testing.T) {
 		if took := s.now.Sub(began); took > time.Second || slices.Contains(s.actions(), "unproven") {
 			t.Errorf("%s: it took %s, and the history is %v", name, took, s.actions())
 		}
+	}
+}
+
+// whileAwaitingProof plays the lines a moment apart, and calls meanwhile when the last begins to wait.
+func whileAwaitingProof(t *testing.T, lines []string, meanwhile func(*stage)) (s *stage, calls []string, report ledger.Report) {
+	t.Helper()
+	s = newStage(story{})
+	s.play(strings.Fields(lines[0]))
+	s.play(strings.Fields(lines[1]))
+	s.history, s.meanwhile = nil, func(step plan.Step, _ *plan.Result) {
+		if step.Kind == plan.AwaitProof {
+			s.meanwhile = nil
+			meanwhile(s)
+		}
+	}
+	request := s.request(strings.Fields(lines[2]))
+	if calls = s.serve(request); s.meanwhile != nil {
+		t.Fatalf("%v did not wait", lines)
+	}
+	return s, calls, s.Ledger.Outcome(request.ID).Report
+}
+
+func TestAGrantIsInTheHistoryOnceAndFromWhenItWasMade(t *testing.T) {
+	for name, lines := range regrants {
+		s, _, _ := whileAwaitingProof(t, lines, func(*stage) {})
+		if len(s.history) != 1 || s.now.Sub(s.history[0].At) < timing.Staleness {
+			t.Errorf("%s: at %s the history is %+v", name, s.now, s.history)
+		}
+	}
+}
+
+func TestABoundaryThatIsSetByHandDuringTheWaitStays(t *testing.T) {
+	for name, lines := range regrants {
+		s, _, report := whileAwaitingProof(t, lines, func(s *stage) {
+			s.change(targets.Change{Action: targets.SetBoundary, Policy: policy("Lockdown")})
+		})
+		if s.View.Boundary != policy("Lockdown") || report.Failure != "" {
+			t.Errorf("%s: the boundary is %s, and the report %+v", name, s.View.Boundary, report)
+		}
+	}
+}
+
+func TestAPrincipalThatIsDeletedDuringTheWaitEndsIt(t *testing.T) {
+	for name, lines := range regrants {
+		if _, calls, report := whileAwaitingProof(t, lines, func(s *stage) { s.View = targets.View{Missing: true} }); len(calls) != 1 || report.Failure != "" {
+			t.Errorf("%s: the calls are %v, and the report %+v", name, calls, report)
+		}
+	}
+}
+
+func TestARequestThatWasAbandonedDuringTheWaitGrantsNothingLater(t *testing.T) {
+	s, calls, report := whileAwaitingProof(t, regrants["a removal is put back"], func(s *stage) {
+		s.now = s.now.Add(24 * time.Hour)
+		s.change(targets.Change{Action: targets.Detach, Policy: policy("X")})
+	})
+	if len(s.View.Policies) > 0 || !strings.Contains(strings.Join(report.Notes, " "), "Not proven") {
+		t.Errorf("the calls are %v, the role has %v, and the report is %+v", calls, s.View.Policies, report)
 	}
 }

@@ -192,7 +192,7 @@ func (r *Round) scope() (scope targets.Scope) {
 			terms = claim.Terms
 		}
 		scope = scope.With(scopeOf(terms))
-		for _, mark := range job.Marks {
+		for _, mark := range slices.Concat(job.Marks, job.Unproven) {
 			scope = scope.With(scopeOf(ledger.Terms{Purpose: purposeOf(mark), Policies: []attach.Policy{mark.Policy}}))
 		}
 	}

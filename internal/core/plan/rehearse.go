@@ -35,7 +35,7 @@ func (s *State) Rehearse(request ledger.Request) (rehearsal Rehearsal) {
 				}
 			}
 			return rehearsal
-		case Wait:
+		case Wait, AwaitProof:
 			now = step.Until
 		case Read:
 			result.View = s.View

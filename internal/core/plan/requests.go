@@ -234,7 +234,7 @@ func (r *Round) supersede(job *ledger.Job) {
 			continue
 		}
 		keepMarks(earlier, ledger.Released, ledger.PutBack, ledger.Returned)
-		job.Marks = append(job.Marks, earlier.Marks...)
+		job.Marks, job.Unproven = append(job.Marks, earlier.Marks...), append(job.Unproven, earlier.Unproven...)
 		r.reject(earlier, Superseded)
 	}
 }

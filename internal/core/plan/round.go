@@ -14,7 +14,7 @@
 //
 //   - No change is made before the ledger that explains it has been stored.
 //   - Only marked policies are changed, so one stack's deploy never repairs another's.
-//   - A job has an outcome only when it has no marks left.
+//   - A job has an outcome only when it has no marks left, unproven ones included.
 //   - All that the next holder of the lock needs is in the ledger. What a Round
 //     holds besides only saves calls.
 package plan
@@ -52,6 +52,8 @@ const (
 	ListOutdated
 	// Wait does nothing before Step.Until.
 	Wait
+	// AwaitProof is a Wait for which the lock is given up, so a new round may follow it.
+	AwaitProof
 )
 
 // Step is the one thing to do next.
@@ -140,7 +142,7 @@ func (r *Round) Next(now time.Time, result Result) Step {
 		r.accountsListed(result)
 	case ListOutdated:
 		r.outdatedListed(asked, result)
-	case Wait:
+	case Wait, AwaitProof:
 		r.intakes = 0
 		r.forgetView()
 		r.forget()
@@ -166,8 +168,11 @@ func (r *Round) decide() Step {
 		r.blame()
 		r.expire()
 		r.start()
-		if r.reconcile() || r.finish() {
+		if r.reconcile() || r.prove() || r.finish() {
 			continue
+		}
+		if until := AwaitsProofUntil(r.Ledger, r.own); until.After(r.ReadAt) {
+			return Step{Kind: AwaitProof, Until: until}
 		}
 		if step, found := r.nextWrite(); found {
 			return step
@@ -198,19 +203,11 @@ func (r *Round) pauseUntil() time.Time {
 		since = later(since, write.At)
 	}
 	until := r.now.Add(min(max(r.now.Sub(since)/4, timing.ShortestPause), timing.LongestPause))
-	if r.awaitsOnlyProof() {
-		until = r.now.Add(timing.LongestPause)
-	}
 
 	// A wait ends no later than the moment at which it could be decided.
 	moments := []time.Time{r.missingBelievedFrom()}
 	for _, job := range r.Ledger.Jobs {
 		moments = append(moments, job.Deadline, job.Received.Add(timing.CreationPatience), job.TagsChanged.Add(timing.Staleness))
-	}
-	for _, write := range r.Ledger.Writes() {
-		if write.InFlight {
-			moments = append(moments, provableFrom(write))
-		}
 	}
 	for _, moment := range moments {
 		if moment.After(r.now) && moment.Before(until) {

@@ -31,7 +31,7 @@ func Inspect(l *ledger.Ledger, limits attach.Limits, view targets.View, readAt t
 		attachment.Write, attachment.Listed = nil, time.Time{}
 	}
 	for _, job := range s.Ledger.Jobs {
-		job.Marks = nil
+		job.Marks, job.Unproven = nil, nil
 	}
 	return s
 }

@@ -185,7 +185,7 @@ func (s *stage) serve(requests ...ledger.Request) (calls []string) {
 		switch result = (plan.Result{View: s.View}); step.Kind {
 		case plan.Done:
 			return calls
-		case plan.Wait:
+		case plan.Wait, plan.AwaitProof:
 			s.now = step.Until
 		case plan.Read:
 			if !step.Scope.Identity && !step.Scope.Boundary {

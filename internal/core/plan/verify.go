@@ -60,14 +60,11 @@ func (r *Round) reconcileOne(subject subject) bool {
 		return false
 	case !r.verified(pending):
 		return r.unverifiable(pending)
-	case !r.unproven(pending):
-		r.made(pending)
-	case r.hasTimeForProof(subject):
-		r.WaitingFor = "a read that is sure to be newer than our opposite change"
-		return false
 	default:
-		r.noteUnproven(change)
 		r.made(pending)
+	}
+	if desired {
+		r.setAside(change)
 	}
 	for _, m := range r.marksOn(subject) {
 		unmark(m.job, subject)
@@ -92,7 +89,7 @@ func (r *Round) proves(change targets.Change) bool {
 // recently for a read to show. What we have written before, and is seen to be there, does not.
 func (r *Round) needless(change targets.Change) bool {
 	subject := subjectOf(change)
-	if change.Action == targets.Detach || !r.proves(change) || !change.Removes() && r.couldFake(change) {
+	if change.Action == targets.Detach || !r.proves(change) {
 		return false
 	}
 	claimed := r.marksOn(subject).because(ledger.Claimed)
@@ -129,11 +126,15 @@ func (r *Round) verified(pending *pendingWrite) bool {
 	if !r.View.Shows(pending.change) {
 		return false
 	}
+	if pending.accepted {
+		// Where a read could hide a lost removal, only IAM's word that there is nothing to remove proves it.
+		return !pending.change.Removes() || pending.alreadyMade || !r.couldHideLoss(pending.change)
+	}
 	// A conflict can mean "already attached", and a denial "no boundary to remove". The
 	// read then has only itself to go by, so it must be newer than our opposite change,
 	// and must not be able to miss a policy that is there.
 	stale := r.mayPredate((*r.write(subjectOf(pending.change))).Reverses)
-	return pending.accepted || !stale && (pending.change.Action != targets.Detach || !r.maySkip())
+	return !stale && (pending.change.Action != targets.Detach || !r.maySkip())
 }
 
 // unverifiable gives up on a removal that AWS refuses while the policy is still

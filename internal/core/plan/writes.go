@@ -15,7 +15,7 @@ import (
 // them one at a time, since AWS may lose or refuse concurrent changes to one
 // target, and then reads the target to verify them.
 
-// maxRepeats bounds the removals that are made in a row to be sure of one.
+// maxRepeats bounds the removals that one pass makes to be sure of one.
 const maxRepeats = 9
 
 // writing is what a round remembers of its calls.
@@ -215,15 +215,16 @@ func (r *Round) due(pending *pendingWrite) bool {
 		// Only IAM's word that there is nothing to remove proves a removal.
 		return pending.calls < maxRepeats
 	}
-	// IAM gives no such word for a grant. With no time to wait for proof, making it twice is the best that can be done.
-	return pending.calls < 2 && !r.hasTimeForProof(subjectOf(pending.change))
+	// IAM gives no such word for a grant, and proof takes a minute, so it is made twice.
+	return pending.calls < 2
 }
 
 // couldHideLoss reports whether a read could bear the change out although IAM lost
 // it to another tool's write (assumption concurrent-writes): by being older
 // than our opposite change, or by skipping the policy between pages.
 func (r *Round) couldHideLoss(change targets.Change) bool {
-	return r.couldFake(change) || change.Action == targets.Detach && r.View.Paged && r.Ledger.Target.Kind != attach.PermissionSet
+	couldSkip := change.Action == targets.Detach && r.View.Paged && r.Ledger.Target.Kind != attach.PermissionSet
+	return r.couldFake(change) || couldSkip
 }
 
 // earlierBoundaries is those that a stale read could show once the boundary is changed.

@@ -133,7 +133,9 @@ func (r *run) advance() (*owner.Answer, error) {
 		}
 	case !r.withdrawn && r.event.Kind != owner.Delete:
 		r.failure = attempt.Failure
-		err := r.during(r.withdrawBy(), func(ctx context.Context, p *phase) error { return p.withdraw(ctx, attempt) })
+		err := r.during(r.withdrawBy(), func(ctx context.Context, p *phase) error {
+			return p.untilProven(ctx, func() error { return p.withdraw(ctx, attempt) })
+		})
 		if r.goesOn(err) {
 			return nil, err
 		}

@@ -19,7 +19,9 @@ import (
 type phase struct {
 	*run
 	rounds round.Engine
-	// listing guards the lists in the progress, which the targets' goroutines add to.
+	// provable is when the last of the grants that await proof can have it. It is zero if none does.
+	provable time.Time
+	// listing guards that, and the lists in the progress, which the targets' goroutines add to.
 	listing sync.Mutex
 }
 
@@ -38,6 +40,29 @@ func (r *run) during(end time.Time, work func(context.Context, *phase) error) er
 		}
 		return work(ctx, p)
 	})
+}
+
+// untilProven makes the requests, and makes them again once their grants can be proven.
+// So every target has its changes before the event waits, and it waits for them all at once.
+func (p *phase) untilProven(ctx context.Context, requests func() error) error {
+	for {
+		p.provable = time.Time{}
+		if err := requests(); err != nil || p.provable.IsZero() {
+			return err
+		}
+		if err := p.rounds.Pause(ctx, p.provable); err != nil {
+			return err
+		}
+		p.rounds.Resumed = true
+	}
+}
+
+func (p *phase) expectProof(at time.Time) {
+	p.listing.Lock()
+	defer p.listing.Unlock()
+	if at.After(p.provable) {
+		p.provable = at
+	}
 }
 
 // readLedger asks again while the table is only slow, since the phase has a deadline of its own.

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -27,46 +28,47 @@ func (f *requestFailed) Error() string { return f.reason }
 
 // submit has the request served on each target that an earlier invocation has not
 // finished. A claim stops at its first failure; what takes something back goes on
-// to the other targets. A rollback also goes on past a target that it must wait for,
-// so that the others do not stay that long without what it gives back.
+// to the other targets.
 func (p *phase) submit(ctx context.Context, targets []attach.Target, request ledger.Request, renamed renames) error {
 	skipped := p.progress.Done[request.ID]
 	takesBack := request.Op == ledger.OpRelease || request.Op == ledger.OpAmend && request.Rollback
 	failures := make([]error, len(targets)-skipped)
-	done, err := parallel.Each(len(failures), width, func(i int) error {
-		failures[i] = p.submitOne(ctx, targets[skipped+i], request, renamed)
-		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && takesBack || isParked(failures[i]) && request.Rollback {
+	succeeded := make([]bool, len(failures))
+	_, err := parallel.Each(len(failures), width, func(i int) error {
+		succeeded[i], failures[i] = p.submitOne(ctx, targets[skipped+i], request, renamed)
+		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && takesBack {
 			return nil
 		}
 		return failures[i]
 	})
-	if parked := slices.IndexFunc(failures, isParked); parked >= 0 && err == nil {
-		err = failures[parked]
-	}
-	if first := slices.IndexFunc(failures[:done], func(err error) bool { return err != nil }); first >= 0 {
-		done = first
-		if err == nil {
-			err = failures[first]
-		}
-	}
+	done := slices.Index(append(succeeded, false), false)
 	if p.progress.Done == nil {
 		p.progress.Done = map[string]int{}
 	}
 	p.progress.Done[request.ID] = skipped + done
-	return err
+	return cmp.Or(err, cmp.Or(failures...))
 }
 
-func isParked(err error) bool {
-	_, parked := errors.AsType[*round.Parked](err)
-	return parked
-}
-
-func (p *phase) submitOne(ctx context.Context, target attach.Target, request ledger.Request, renamed renames) error {
+// submitOne returns false and no error if the target only awaits proof, which untilProven sees to.
+func (p *phase) submitOne(ctx context.Context, target attach.Target, request ledger.Request, renamed renames) (succeeded bool, err error) {
 	request.Renamed = renamed[target.Key()]
-	report, err := p.rounds.Submit(ctx, target, request)
-	if err != nil {
-		return err
+	report, err := p.rounds.Try(ctx, target, request)
+	switch unproven, waits := errors.AsType[*round.Unproven](err); {
+	case waits && unproven.Report.Failure == "":
+		p.expectProof(unproven.Until)
+		return false, nil
+	case waits:
+		// A failure is certain already. The request that withdraws this one takes over its proof.
+		report = unproven.Report
+	case err != nil:
+		return false, err
 	}
+	err = p.report(ctx, target, request, report)
+	return err == nil, err
+}
+
+// report notes what the answer must say of a request, and returns its failure.
+func (p *phase) report(ctx context.Context, target attach.Target, request ledger.Request, report ledger.Report) error {
 	for _, policy := range report.Left {
 		p.leave(target, policy, string(policy))
 	}

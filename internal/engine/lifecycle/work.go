@@ -11,8 +11,23 @@ import (
 	"github.com/policylatch/policylatch/internal/core/owner"
 )
 
-// work does what the attempt's record says. Releases go first, as they make room.
+// work does what the attempt's record says, and then lets its claim settle.
 func (p *phase) work(ctx context.Context, attempt *owner.Attempt) error {
+	if err := p.untilProven(ctx, func() error { return p.apply(ctx, attempt) }); err != nil || attempt.Claim == "" {
+		return err
+	}
+	if p.progress.Verified.IsZero() {
+		p.progress.Verified = time.Now()
+	}
+	settle := time.Duration(p.record.Spec(attempt).SettleSeconds) * time.Second
+	if settle == 0 {
+		return nil
+	}
+	return p.rounds.Pause(ctx, p.progress.Verified.Add(settle))
+}
+
+// apply makes the attempt's requests. Releases go first, as they make room.
+func (p *phase) apply(ctx context.Context, attempt *owner.Attempt) error {
 	if err := p.releaseAll(ctx); err != nil || attempt.Claim == "" {
 		return err
 	}
@@ -40,18 +55,9 @@ func (p *phase) work(ctx context.Context, attempt *owner.Attempt) error {
 	if eviction := p.record.Claim(attempt.EvictionID()); eviction != nil {
 		request = p.request(ledger.OpClaim, eviction.ID, attempt.Seq)
 		request.Terms = ledger.EvictionOf(spec)
-		if err := p.submit(ctx, eviction.Spec.Targets, request, nil); err != nil {
-			return err
-		}
+		return p.submit(ctx, eviction.Spec.Targets, request, nil)
 	}
-
-	if p.progress.Verified.IsZero() {
-		p.progress.Verified = time.Now()
-	}
-	if spec.SettleSeconds == 0 {
-		return nil
-	}
-	return p.rounds.Pause(ctx, p.progress.Verified.Add(time.Duration(spec.SettleSeconds)*time.Second))
+	return nil
 }
 
 // withdraw takes back what a failed attempt did.
@@ -103,7 +109,7 @@ func (p *phase) release(ctx context.Context, claim *owner.Claim) error {
 		return err
 	}
 	for _, target := range otherNames {
-		if err := p.submitOne(ctx, target, request, renamed); err != nil {
+		if _, err := p.submitOne(ctx, target, request, renamed); err != nil {
 			return err
 		}
 	}

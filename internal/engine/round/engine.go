@@ -44,6 +44,16 @@ type Parked struct {
 
 func (*Parked) Error() string { return "the event is parked" }
 
+// Unproven says that a request's changes are all made, and that it has no outcome yet
+// only because one of them cannot be proven before Until.
+type Unproven struct {
+	Until time.Time
+	// Report is what the outcome will say at least.
+	Report ledger.Report
+}
+
+func (*Unproven) Error() string { return "a change is not proven yet" }
+
 // Pause sleeps until the given time, or returns *Parked if that is long and the caller can park.
 func (e Engine) Pause(ctx context.Context, until time.Time) error {
 	if time.Until(until) > timing.LongestHold && until.Before(e.WakeBy) {
@@ -55,6 +65,20 @@ func (e Engine) Pause(ctx context.Context, until time.Time) error {
 // Submit returns the request's outcome. An error means that it has none yet: the
 // request may still be served, and submitting it again is harmless.
 func (e Engine) Submit(ctx context.Context, target attach.Target, request ledger.Request) (ledger.Report, error) {
+	for {
+		report, err := e.Try(ctx, target, request)
+		unproven, waits := errors.AsType[*Unproven](err)
+		if !waits {
+			return report, err
+		}
+		if err := e.Pause(ctx, unproven.Until); err != nil {
+			return ledger.Report{}, err
+		}
+	}
+}
+
+// Try is Submit for a caller that has other things to do: it returns *Unproven in place of that wait.
+func (e Engine) Try(ctx context.Context, target attach.Target, request ledger.Request) (ledger.Report, error) {
 	if err := ledgers.CheckSize(target, request); err != nil {
 		return ledger.Report{}, err
 	}

@@ -72,7 +72,7 @@ func (r *round) work(ctx context.Context) (err error) {
 				metrics.Count(ctx, metrics.NotRestored, 1)
 			}
 		}
-		if step.Kind == plan.Done {
+		if step.Kind == plan.Done || step.Kind == plan.AwaitProof {
 			return nil
 		}
 		result, err = r.perform(ctx, step)

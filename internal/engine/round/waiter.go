@@ -8,6 +8,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/lockddb"
@@ -26,7 +27,7 @@ const (
 	read
 )
 
-// waiter is one call of Submit.
+// waiter is one call of Try.
 type waiter struct {
 	Engine
 	target  attach.Target
@@ -103,7 +104,16 @@ func (w *waiter) tryLock(ctx context.Context) (*ledger.Outcome, move, time.Durat
 		}
 		return nil, read, 0, err
 	}
-	return turn.Ledger.Outcome(w.request.ID), read, 0, nil
+	outcome, err := w.result(turn.Ledger)
+	return outcome, read, 0, err
+}
+
+// result is the request's outcome in the ledger, if it has one, or *Unproven.
+func (w *waiter) result(l *ledger.Ledger) (*ledger.Outcome, error) {
+	if until := plan.AwaitsProofUntil(l, w.request.ID); until.After(time.Now()) {
+		return nil, &Unproven{Until: until, Report: l.Job(w.request.ID).Report}
+	}
+	return l.Outcome(w.request.ID), nil
 }
 
 // watch reads the ledger, or posts the request, which reads it too.
@@ -120,8 +130,8 @@ func (w *waiter) watch(ctx context.Context, how move) (*ledger.Outcome, move, ti
 	if err != nil {
 		return nil, read, 0, err
 	}
-	if outcome := snapshot.Ledger.Outcome(w.request.ID); outcome != nil {
-		return outcome, read, 0, nil
+	if outcome, err := w.result(snapshot.Ledger); outcome != nil || err != nil {
+		return outcome, read, 0, err
 	}
 	if w.changed.IsZero() || !snapshot.SameLedger(w.last) {
 		w.changed = time.Now()

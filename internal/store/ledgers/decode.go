@@ -117,7 +117,7 @@ func (d *decoder) request(r storedRequest) ledger.Request {
 func (d *decoder) job(j storedJob) *ledger.Job {
 	job := &ledger.Job{
 		Request: d.request(j.storedRequest), Stage: j.Stage, Taken: j.Taken.time(), Report: d.report(j.storedReport),
-		Marks: append(d.marks(j.Marks, false), d.marks(j.BoundaryMarks, true)...),
+		Marks: d.marks(j.storedMarks), Unproven: d.marks(j.Unproven),
 	}
 	if before := j.Before; before != nil {
 		job.Before = &ledger.Before{Terms: d.terms(before.storedTerms), Seq: before.Seq, Principal: d.text(before.Principal)}
@@ -125,7 +125,11 @@ func (d *decoder) job(j storedJob) *ledger.Job {
 	return job
 }
 
-func (d *decoder) marks(stored map[ledger.Reason][]ref, boundary bool) (marks []ledger.Mark) {
+func (d *decoder) marks(stored storedMarks) []ledger.Mark {
+	return append(d.marksByReason(stored.Marks, false), d.marksByReason(stored.BoundaryMarks, true)...)
+}
+
+func (d *decoder) marksByReason(stored map[ledger.Reason][]ref, boundary bool) (marks []ledger.Mark) {
 	for _, reason := range slices.Sorted(maps.Keys(stored)) {
 		for _, policy := range stored[reason] {
 			marks = append(marks, ledger.Mark{Reason: reason, Policy: d.policy(policy), Boundary: boundary})

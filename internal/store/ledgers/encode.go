@@ -112,17 +112,24 @@ func (e *encoder) request(r ledger.Request) storedRequest {
 func (e *encoder) job(j *ledger.Job) storedJob {
 	stored := storedJob{
 		storedRequest: e.request(j.Request), Stage: j.Stage, Taken: toMillis(j.Taken), storedReport: e.report(j.Report),
-		Marks: map[ledger.Reason][]ref{}, BoundaryMarks: map[ledger.Reason][]ref{},
-	}
-	for _, mark := range j.Marks {
-		marks := stored.Marks
-		if mark.Boundary {
-			marks = stored.BoundaryMarks
-		}
-		marks[mark.Reason] = append(marks[mark.Reason], e.policy(mark.Policy))
+		storedMarks: e.marks(j.Marks), Unproven: e.marks(j.Unproven),
 	}
 	if before := j.Before; before != nil {
 		stored.Before = &storedBefore{storedTerms: e.terms(before.Terms), Seq: before.Seq, Principal: e.text(before.Principal)}
+	}
+	return stored
+}
+
+func (e *encoder) marks(marks []ledger.Mark) (stored storedMarks) {
+	for _, mark := range marks {
+		byReason := &stored.Marks
+		if mark.Boundary {
+			byReason = &stored.BoundaryMarks
+		}
+		if *byReason == nil {
+			*byReason = map[ledger.Reason][]ref{}
+		}
+		(*byReason)[mark.Reason] = append((*byReason)[mark.Reason], e.policy(mark.Policy))
 	}
 	return stored
 }

@@ -147,11 +147,16 @@ type storedJob struct {
 	storedRequest
 	Stage ledger.Stage `json:"stage"`
 	Taken millis       `json:"taken"`
-	// Marks and BoundaryMarks are lists of policies by their reason.
+	storedMarks
+	Unproven storedMarks   `json:"unproven,omitzero"`
+	Before   *storedBefore `json:"before,omitempty"`
+	storedReport
+}
+
+// storedMarks has lists of policies by their reason.
+type storedMarks struct {
 	Marks         map[ledger.Reason][]ref `json:"marks,omitempty"`
 	BoundaryMarks map[ledger.Reason][]ref `json:"boundaryMarks,omitempty"`
-	Before        *storedBefore           `json:"before,omitempty"`
-	storedReport
 }
 
 type storedBefore struct {
