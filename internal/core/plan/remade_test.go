@@ -23,6 +23,14 @@ func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
 			claim b B boundary => =B
 			release b          =>
 			release a          => =`},
+		{name: "and then holds against its stack's older claim, as it did before", lines: `
+			claim s.a A boundary => =A
+			claim s.b B boundary => =B
+			remake
+			claim s.c B boundary => =B
+			release s.c rollback =>
+			amend s.a A boundary =>
+			release s.b          => =A`},
 		{name: "nor does it make one set by hand ours", lines: `
 			claim a1 B boundary => =B
 			remake

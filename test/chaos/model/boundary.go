@@ -101,7 +101,10 @@ func (m *Model) checkBoundaryAtRest(target Target) {
 		m.fallbacks[target] = append(m.fallbacks[target], c.Policies[0])
 	}
 	switch wanted := m.inForce(target); {
-	case len(wanted) == 0 && some(m.boundaries(target, (*claim).wanted), setting(now)):
+	case some(those(m.boundaries(target, (*claim).wanted), setting(now)), func(c *claim) bool {
+		return all(wanted, func(w *claim) bool { return w.owner.stack == c.owner.stack })
+	}):
+		// A claim on an earlier principal counts again once its boundary is in force, and any of a stack's claims may be the newest.
 	case now != "" && !some(wanted, setting(now)) && now != original && m.strandedAndSaid(now),
 		now != "" && !some(wanted, setting(now)) && (len(wanted) == 0 && beyondReturn(original) ||
 			some(m.boundaries(target, (*claim).wanted), func(c *claim) bool { return beyondReturn(c.Policies[0]) })):
