@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -117,4 +118,39 @@ func TestARollbackWithAShortTimeoutSaysWhatItCouldNotProve(t *testing.T) {
 		s.says(successReasons(result), "Not proven", nameOf(ec2), "ServiceTimeout")
 		s.has(s.target, ec2)
 	}, everyPrincipal)
+}
+
+func TestProofLeavesTimeToSettle(t *testing.T) {
+	for timeout, proven := range map[int]bool{200: false, 900: true} {
+		tell(t, func(s *story) {
+			template := resources{"Access": s.target.gets(sns).with("ServiceTimeout", timeout).with("SettleSeconds", 90)}
+			s.deploy("app", template)
+			s.destroy("app")
+			if reasons := successReasons(s.deploy("again", template)); strings.Contains(reasons, "Not proven") == proven {
+				s.errorf("with a ServiceTimeout of %d the reason is %q", timeout, reasons)
+			}
+		}, queueOrNot)
+	}
+}
+
+func TestTheServiceTimeoutThatTheManualGivesIsEnoughForProof(t *testing.T) {
+	tell(t, func(s *story) {
+		template := resources{"Access": s.target.gets(sns).with("ServiceTimeout", 180)}
+		s.deploy("app", template)
+		s.destroy("app")
+		s.provenAMinuteLater(func() stacksim.Result { return s.deploy("again", template) }, func() { s.has(s.target, sns) })
+	})
+}
+
+func TestAnExclusiveListHoldsDuringTheWait(t *testing.T) {
+	tell(t, func(s *story) {
+		s.attachByHand(s.target, ec2)
+		time.Sleep(2 * time.Minute)
+		s.deploy("keeper", resources{"Access": s.target.gets(ec2)})
+		s.deploy("app", resources{"Access": s.target.gets(sns)})
+		s.destroy("app")
+		s.provenAMinuteLater(func() stacksim.Result { return s.deploy("only", resources{"Only": s.target.getsOnly(sns)}) },
+			func() { s.destroy("keeper") })
+		s.has(s.target, sns)
+	})
 }

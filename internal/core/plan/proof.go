@@ -40,19 +40,19 @@ func (r *Round) setAside(change targets.Change) {
 	}
 }
 
-// prove deals with the unproven marks that need wait no longer, and reports whether there were any.
-func (r *Round) prove() (changed bool) {
+// checkProofs ends the wait of each unproven mark that need wait no longer.
+func (r *Round) checkProofs() {
 	for _, job := range r.Ledger.Jobs {
 		for _, mark := range slices.Clone(job.Unproven) {
-			if r.proveOne(job, mark) {
-				job.Unproven, changed = without(job.Unproven, mark), true
+			if r.checkProof(job, mark) {
+				job.Unproven = without(job.Unproven, mark)
 			}
 		}
 	}
-	return changed
 }
 
-func (r *Round) proveOne(job *ledger.Job, mark ledger.Mark) (done bool) {
+// checkProof reports whether the mark's wait is over, one way or another. The first row that matches decides.
+func (r *Round) checkProof(job *ledger.Job, mark ledger.Mark) (over bool) {
 	write := r.Ledger.LatestWrite(mark)
 	if write == nil || write.Policy == "" && !write.InFlight || r.targetIsGone() {
 		// What was granted has gone since: we took it away, or its principal was deleted.
@@ -62,19 +62,22 @@ func (r *Round) proveOne(job *ledger.Job, mark ledger.Mark) (done bool) {
 	if mark.Boundary {
 		grant = targets.Change{Action: targets.SetBoundary, Policy: write.Policy}
 	}
+	tooEarly := write.InFlight || r.mayPredate(write.At)
 	switch boundary := r.View.Boundary; {
+	case !tooEarly && r.viewIsUsable() && r.View.Shows(grant):
+		// This is the proof.
 	case provableFrom(write).After(halfway(job)), r.now.After(job.Deadline):
 		r.noteUnproven(job, grant, "ServiceTimeout left no time to wait for that")
-	case write.InFlight || r.mayPredate(write.At):
+	case tooEarly:
 		return false
 	case r.unreadable != "":
 		r.noteUnproven(job, grant, "AWS refused the read: "+r.unreadable)
 	case !r.viewIsUsable():
 		return false
-	case r.View.Shows(grant):
 	case mark.Boundary && boundary != "" && !boundary.In(write.Earlier):
 		// A lost write leaves an earlier boundary. This one is somebody else's, and taking it away could grant access.
 	default:
+		// It may have been lost, so it is made again.
 		job.Marks = with(job.Marks, mark)
 	}
 	return true
@@ -91,7 +94,7 @@ func halfway(job *ledger.Job) time.Time { return job.Received.Add(job.Deadline.S
 // because only its unproven marks are left. It is zero for any other request.
 func AwaitsProofUntil(l *ledger.Ledger, request string) (until time.Time) {
 	job := l.Job(request)
-	if job == nil || len(job.Marks) > 0 {
+	if job == nil || !awaitsOnlyProof(job) {
 		return time.Time{}
 	}
 	for _, mark := range job.Unproven {
@@ -101,6 +104,9 @@ func AwaitsProofUntil(l *ledger.Ledger, request string) (until time.Time) {
 	}
 	return until
 }
+
+// awaitsOnlyProof reports whether the job has made all its changes, and some are unproven.
+func awaitsOnlyProof(job *ledger.Job) bool { return len(job.Marks) == 0 && len(job.Unproven) > 0 }
 
 // awaitsProof reports whether any job has an unproven mark on the subject.
 func (s *State) awaitsProof(subject subject) bool {

@@ -165,3 +165,29 @@ func TestARequestThatWasAbandonedDuringTheWaitGrantsNothingLater(t *testing.T) {
 		t.Errorf("the calls are %v, the role has %v, and the report is %+v", calls, s.View.Policies, report)
 	}
 }
+
+// leftAwaitingProof serves a rollback that puts X back, until its round gives up the lock.
+func leftAwaitingProof() *stage {
+	s, lines := newStage(story{}), regrants["a removal is put back"]
+	s.play(strings.Fields(lines[0]))
+	s.play(strings.Fields(lines[1]))
+	s.leavesToAwaitProof = true
+	s.serve(s.request(strings.Fields(lines[2])))
+	s.history = nil
+	return s
+}
+
+func TestAnyLaterRoundProvesAnAbandonedGrant(t *testing.T) {
+	s := leftAwaitingProof()
+	if s.play(strings.Fields("claim b Q")); len(s.Ledger.Jobs) > 0 || !slices.Equal(s.actions(), []string{"attach"}) {
+		t.Errorf("%d jobs are left, and the history is %v", len(s.Ledger.Jobs), s.actions())
+	}
+}
+
+func TestAnExclusiveListKeepsOffWhatWouldBeGrantedAgain(t *testing.T) {
+	s := leftAwaitingProof()
+	s.now, s.View.Policies = s.now.Add(timing.Staleness+time.Second), nil
+	if calls := s.serve(s.request(strings.Fields("claim b Q exclusive"))); !slices.Equal(calls, []string{"+Q"}) {
+		t.Errorf("the calls are %v", calls)
+	}
+}

@@ -91,7 +91,7 @@ type Result struct {
 const maxIntakes = 16
 
 // Round is one turn with a target's lock. It serves every request that it is
-// given, and ends as soon as the holder's own has an outcome.
+// given, and ends as soon as the holder's own has an outcome, or awaits only proof.
 type Round struct {
 	State
 	// History is what has happened and is not yet recorded. The caller empties it.
@@ -167,10 +167,13 @@ func (r *Round) decide() Step {
 		}
 		r.blame()
 		r.expire()
+		// Before new jobs start, so that they reckon with a grant that must be made again.
+		r.checkProofs()
 		r.start()
-		if r.reconcile() || r.prove() || r.finish() {
+		if r.reconcile() || r.finish() {
 			continue
 		}
+		// A view from before that time proves nothing, even if the time has come since.
 		if until := AwaitsProofUntil(r.Ledger, r.own); until.After(r.ReadAt) {
 			return Step{Kind: AwaitProof, Until: until}
 		}

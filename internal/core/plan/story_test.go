@@ -60,6 +60,8 @@ type stage struct {
 	deleted targets.View
 	stale   int
 	history []ledger.HistoryEntry
+	// leavesToAwaitProof ends a round at that step, as the function does.
+	leavesToAwaitProof bool
 	// meanwhile, if set, sees each step, and may alter what comes of it.
 	meanwhile func(plan.Step, *plan.Result)
 }
@@ -186,6 +188,9 @@ func (s *stage) serve(requests ...ledger.Request) (calls []string) {
 		case plan.Done:
 			return calls
 		case plan.Wait, plan.AwaitProof:
+			if step.Kind == plan.AwaitProof && s.leavesToAwaitProof {
+				return calls
+			}
 			s.now = step.Until
 		case plan.Read:
 			if !step.Scope.Identity && !step.Scope.Boundary {

@@ -19,6 +19,8 @@ import (
 type phase struct {
 	*run
 	rounds round.Engine
+	// settle is the time that the event must still have when its requests are over.
+	settle time.Duration
 	// provable is when the last of the grants that await proof can have it. It is zero if none does.
 	provable time.Time
 	// listing guards that, and the lists in the progress, which the targets' goroutines add to.

@@ -53,13 +53,13 @@ func (p *phase) submit(ctx context.Context, targets []attach.Target, request led
 func (p *phase) submitOne(ctx context.Context, target attach.Target, request ledger.Request, renamed renames) (succeeded bool, err error) {
 	request.Renamed = renamed[target.Key()]
 	report, err := p.rounds.Try(ctx, target, request)
-	switch unproven, waits := errors.AsType[*round.Unproven](err); {
-	case waits && unproven.Report.Failure == "":
-		p.expectProof(unproven.Until)
+	switch awaiting, waits := errors.AsType[*round.AwaitingProof](err); {
+	case waits && awaiting.Report.Failure == "":
+		p.expectProof(awaiting.Until)
 		return false, nil
 	case waits:
 		// A failure is certain already. The request that withdraws this one takes over its proof.
-		report = unproven.Report
+		report = awaiting.Report
 	case err != nil:
 		return false, err
 	}

@@ -13,17 +13,19 @@ import (
 
 // work does what the attempt's record says, and then lets its claim settle.
 func (p *phase) work(ctx context.Context, attempt *owner.Attempt) error {
+	if attempt.Claim != "" {
+		p.settle = time.Duration(p.record.Spec(attempt).SettleSeconds) * time.Second
+	}
 	if err := p.untilProven(ctx, func() error { return p.apply(ctx, attempt) }); err != nil || attempt.Claim == "" {
 		return err
 	}
 	if p.progress.Verified.IsZero() {
 		p.progress.Verified = time.Now()
 	}
-	settle := time.Duration(p.record.Spec(attempt).SettleSeconds) * time.Second
-	if settle == 0 {
+	if p.settle == 0 {
 		return nil
 	}
-	return p.rounds.Pause(ctx, p.progress.Verified.Add(settle))
+	return p.rounds.Pause(ctx, p.progress.Verified.Add(p.settle))
 }
 
 // apply makes the attempt's requests. Releases go first, as they make room.
@@ -109,7 +111,8 @@ func (p *phase) release(ctx context.Context, claim *owner.Claim) error {
 		return err
 	}
 	for _, target := range otherNames {
-		if _, err := p.submitOne(ctx, target, request, renamed); err != nil {
+		// The claim's own ledgers are what lead to its other names, so they keep it until those are done.
+		if succeeded, err := p.submitOne(ctx, target, request, renamed); !succeeded {
 			return err
 		}
 	}
@@ -119,6 +122,6 @@ func (p *phase) release(ctx context.Context, claim *owner.Claim) error {
 func (p *phase) request(op ledger.Op, claim string, seq int64) ledger.Request {
 	return ledger.Request{
 		ID: ledger.RequestID(claim, seq), Op: op, Claim: claim, Seq: seq,
-		Owner: p.event.Owner, Received: p.event.Received, Deadline: p.workBy(),
+		Owner: p.event.Owner, Received: p.event.Received, Deadline: p.workBy().Add(-p.settle),
 	}
 }

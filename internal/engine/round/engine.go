@@ -44,15 +44,15 @@ type Parked struct {
 
 func (*Parked) Error() string { return "the event is parked" }
 
-// Unproven says that a request's changes are all made, and that it has no outcome yet
+// AwaitingProof says that a request's changes are all made, and that it has no outcome yet
 // only because one of them cannot be proven before Until.
-type Unproven struct {
+type AwaitingProof struct {
 	Until time.Time
 	// Report is what the outcome will say at least.
 	Report ledger.Report
 }
 
-func (*Unproven) Error() string { return "a change is not proven yet" }
+func (*AwaitingProof) Error() string { return "a change is not proven yet" }
 
 // Pause sleeps until the given time, or returns *Parked if that is long and the caller can park.
 func (e Engine) Pause(ctx context.Context, until time.Time) error {
@@ -67,17 +67,17 @@ func (e Engine) Pause(ctx context.Context, until time.Time) error {
 func (e Engine) Submit(ctx context.Context, target attach.Target, request ledger.Request) (ledger.Report, error) {
 	for {
 		report, err := e.Try(ctx, target, request)
-		unproven, waits := errors.AsType[*Unproven](err)
+		awaiting, waits := errors.AsType[*AwaitingProof](err)
 		if !waits {
 			return report, err
 		}
-		if err := e.Pause(ctx, unproven.Until); err != nil {
+		if err := e.Pause(ctx, awaiting.Until); err != nil {
 			return ledger.Report{}, err
 		}
 	}
 }
 
-// Try is Submit for a caller that has other things to do: it returns *Unproven in place of that wait.
+// Try is Submit for a caller that has other things to do: it returns *AwaitingProof in place of that wait.
 func (e Engine) Try(ctx context.Context, target attach.Target, request ledger.Request) (ledger.Report, error) {
 	if err := ledgers.CheckSize(target, request); err != nil {
 		return ledger.Report{}, err

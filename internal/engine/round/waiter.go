@@ -108,10 +108,10 @@ func (w *waiter) tryLock(ctx context.Context) (*ledger.Outcome, move, time.Durat
 	return outcome, read, 0, err
 }
 
-// result is the request's outcome in the ledger, if it has one, or *Unproven.
+// result is the request's outcome in the ledger, if it has one, or *AwaitingProof.
 func (w *waiter) result(l *ledger.Ledger) (*ledger.Outcome, error) {
 	if until := plan.AwaitsProofUntil(l, w.request.ID); until.After(time.Now()) {
-		return nil, &Unproven{Until: until, Report: l.Job(w.request.ID).Report}
+		return nil, &AwaitingProof{Until: until, Report: l.Job(w.request.ID).Report}
 	}
 	return l.Outcome(w.request.ID), nil
 }
