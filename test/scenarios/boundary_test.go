@@ -203,3 +203,20 @@ func TestClaimingABoundaryAsItIsGivesNoLeaveToReplaceIt(t *testing.T) {
 		s.hasBoundary(s.target, s3)
 	}, everyBoundable)
 }
+
+func TestARollbackOfAMoveToAnotherPrincipalLeavesTheFirstItsBoundary(t *testing.T) {
+	tell(t, func(s *story) {
+		other := s.create(s.target.kind, "other")
+		s.boundByHand(s.target, admin)
+		s.boundByHand(other, ec2)
+		on := func(t target) resources {
+			return resources{"Boundary": t.boundedBy(s3).with("IfAlreadyAttached", "Adopt")}
+		}
+		s.deploy("app", on(s.target))
+		s.deployAndRollBack("app", on(other))
+		s.hasBoundary(s.target, s3)
+		s.hasBoundary(other, ec2)
+		s.destroy("app")
+		s.hasBoundary(s.target, admin)
+	}, rolesAndUsers, everyRollback)
+}

@@ -256,3 +256,19 @@ func TestOnlyTheRootOfANestedStackShowsTheRollback(t *testing.T) {
 		s.has(s.target, sns)
 	}, bothServices)
 }
+
+func TestARollbackOfAMoveToAnotherTargetLeavesBothAsTheyWere(t *testing.T) {
+	tell(t, func(s *story) {
+		other := s.create(s.target.kind, "other")
+		s.attachByHand(s.target, sns, admin)
+		s.attachByHand(other, sns, ec2)
+		on := func(t target) resources {
+			return resources{"Access": t.gets(sns, sqs).with("IfAlreadyAttached", "Adopt").with("Exclusive", s.is("exclusive"))}
+		}
+		s.deploy("app", on(s.target))
+		before := s.attached(s.target)
+		s.deployAndRollBack("app", on(other))
+		s.has(s.target, before...)
+		s.has(other, sns, ec2)
+	}, everyKind, everyRollback, cases("shared", "exclusive"))
+}

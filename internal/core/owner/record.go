@@ -133,6 +133,7 @@ type Attempt struct {
 	// Amendment is the new spec, without its targets, when it keeps the claim.
 	Amendment *attach.Spec
 	Rollback  bool
+	// Committed is the Seq of the version that CloudFormation holds, or that its rollback returns to.
 	Committed int64
 	// Unknown says that it names an id of ours that the table never knew.
 	Unknown bool

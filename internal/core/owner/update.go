@@ -34,7 +34,7 @@ func (r *Record) beginClaim(attempt *Attempt, event Event, deploy Deploy, spec a
 	}
 	version := Version{Seq: attempt.Seq, Sent: event.Sent, Properties: event.Properties[0], Status: Pending}
 	if named == nil || !named.Spec.SameSet(spec) {
-		attempt.Claim, attempt.Committed = event.ClaimID(), 0
+		attempt.Claim = event.ClaimID()
 		r.Claims = append(r.Claims, &Claim{
 			ID: attempt.Claim, Spec: spec, Replaces: event.PhysicalID, Sent: event.Sent, StandsIn: deploy.RollingBack, Versions: []Version{version},
 		})

@@ -115,8 +115,9 @@ func (r *Round) claimBoundary(job *ledger.Job, claim *ledger.Claim, foreign atta
 	markBoundary(job, ledger.Claimed, claim.Policies[0])
 
 	// A rollback's claim stands for how things were before the one that it replaces.
+	// That one may be on another target, and what the resource did here before the deploy stands.
 	if own := r.live(func(c *ledger.Claim) bool { return c.Owner == job.Owner }); job.Rollback && len(own) > 1 {
-		if replaced := firstRemoved(own[len(own)-2], 0); replaced != "" {
+		if replaced := firstRemoved(own[len(own)-2], job.Committed); replaced != "" {
 			markBoundary(job, ledger.PutBack, replaced)
 		}
 	}
