@@ -3,6 +3,7 @@ package handler
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -79,7 +80,7 @@ func (in *invocation) invokeSelf(ctx context.Context, payload []byte) error {
 func (in *invocation) wake(ctx context.Context, messages []events.SQSMessage) ([]byte, error) {
 	errs := make([]error, len(messages))
 	_, err := parallel.Each(len(messages), len(messages), func(i int) error {
-		errs[i] = in.invokeSelf(ctx, []byte(messages[i].Body))
+		errs[i] = in.wakeOne(ctx, []byte(messages[i].Body))
 		return nil
 	})
 	if err != nil {
@@ -93,4 +94,24 @@ func (in *invocation) wake(ctx context.Context, messages []events.SQSMessage) ([
 		}
 	}
 	return json.Marshal(response)
+}
+
+// wakeOne parks the event again if it cannot pass it on. SQS would deliver the message
+// again only after its visibility timeout, which is longer than many a ServiceTimeout.
+func (in *invocation) wakeOne(ctx context.Context, body []byte) error {
+	err := in.invokeSelf(ctx, body)
+	if err == nil {
+		return nil
+	}
+	now := time.Now()
+	event := parseEvent(body, now)
+	// Each new message is kept for its own hour, so only the event's end stops this.
+	if in.misconfigured != nil || in.provider.Queue == nil || !event.Resumed || now.After(event.expires()) {
+		return err
+	}
+	if parkErr := in.park(ctx, event, []time.Time{now.Add(timing.LongestPause)}); parkErr != nil {
+		return errors.Join(err, parkErr)
+	}
+	in.log.Error("parked event not woken; it is parked again", "error", err.Error())
+	return nil
 }

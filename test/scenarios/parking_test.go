@@ -189,3 +189,29 @@ func TestAWokenCreateThatCannotReachTheTableIsNotTakenForUnrecorded(t *testing.T
 		s.has(s.target)
 	}, permissionSet)
 }
+
+func TestAParkedEventOutlastsMinutesInWhichTheFunctionCannotInvokeItself(t *testing.T) {
+	tell(t, func(s *story) {
+		s.provisioningTakes(time.Minute)
+		mended := time.Now().Add(4 * time.Minute)
+		refusal := awssim.Fault{Code: "TooManyRequestsException", Status: http.StatusTooManyRequests}
+		s.strike(always, func(call awssim.Call) bool { return calls("Invoke")(call) && call.Function != "" && call.Time.Before(mended) }, refusal)
+		s.answeredWithin(5*time.Minute, s.deploy("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 900)}))
+	}, permissionSet, variants{functionTimeout(30 * time.Second)})
+}
+
+func TestAnEventThatCanNeverBeWokenIsNotParkedForEver(t *testing.T) {
+	tell(t, func(s *story) {
+		s.provisioningTakes(time.Minute)
+		s.goesUnheard()
+		denial := awssim.Fault{Code: "AccessDeniedException", Status: http.StatusForbidden}
+		s.strike(always, func(call awssim.Call) bool { return calls("Invoke")(call) && call.Function != "" }, denial)
+		s.operate(func() {
+			s.try("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 300)}, stacksim.Options{DisableRollback: true})
+			time.Sleep(time.Minute)
+			s.callsAtMost(map[string]int{"SendMessage": 0}, func() { time.Sleep(10 * time.Minute) })
+			s.intercept(nil)
+			s.destroy("app")
+		})
+	}, permissionSet)
+}
