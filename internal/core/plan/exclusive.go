@@ -93,6 +93,8 @@ func (r *Round) putBack(job *ledger.Job, claim *ledger.Claim) {
 			// Even if somebody has claimed it since, it must now outlive them.
 			r.Ledger.Track(removal.Policy).Origin = ledger.Found
 			mark(job, ledger.PutBack, removal.Policy)
+			// An exclusive claim in progress may overrule that mark, and is then the one that has removed it.
+			r.noteRemoval(removal.Policy)
 		}
 	}
 }

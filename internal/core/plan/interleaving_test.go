@@ -297,3 +297,19 @@ func TestADetachOfWhatWasJustAttachedOutlastsAReadThatMissesThePrincipal(t *test
 		t.Errorf("the role still has %v", s.View.Policies)
 	}
 }
+
+func TestAListThatKeepsAPolicyFromBeingPutBackOwesItsReturn(t *testing.T) {
+	s := newStage(story{})
+	s.play(strings.Fields("hand +X"))
+	stale := s.View
+	s.play(strings.Fields("claim a exclusive"))
+	// The second list still sees the policy, and its detach is in flight when the first rolls back.
+	second := s.request(strings.Fields("claim b exclusive"))
+	s.diesAfterStoring(t, stale, second)
+	if calls := s.serve(s.request(strings.Fields("release a rollback")), second); len(calls) > 0 {
+		t.Errorf("the round makes the calls %v", calls)
+	}
+	if calls := s.play(strings.Fields("release b rollback")); calls != "+X" {
+		t.Errorf("the second list's rollback makes the calls %q", calls)
+	}
+}
