@@ -115,6 +115,7 @@ func (m *Model) checkRemoval(a Attachment, s *state) {
 		}
 	case s.origin != foreign || s.removed || m.intercepted(a, s):
 	case m.excluded(a, s, (*claim).inFlight), m.adopted(a, s):
+	case m.yieldsUnawares(a, s):
 	default:
 		m.violate("foreign policy removed", "%s was there before, and nothing adopted or excluded it", a)
 	}
@@ -143,6 +144,12 @@ func (m *Model) yields(a Attachment, wanting []*claim) bool {
 					strings.HasPrefix(strings.ToLower(call.Resource), strings.ToLower(m.nameOf(a.Target))+" ")
 			})
 	})
+}
+
+// yieldsUnawares reports whether an adopted attachment makes room for an Update that has been cancelled, while
+// the Deletes of its rollback are on their way. The function cannot know of them yet, and must still put it back.
+func (m *Model) yieldsUnawares(a Attachment, s *state) bool {
+	return some(s.tenure, func(c *claim) bool { return c.id != "" && !c.gone && c.adopts(a) && m.yields(a, []*claim{c}) })
 }
 
 // forced reports whether the target's last ForceDetach has gone since the last rest, and no other stack wants the attachment.
