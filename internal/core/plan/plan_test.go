@@ -124,6 +124,27 @@ func TestYielding(t *testing.T) {
 			claim a2 Q adopt          => +Q
 			claim a3 P adopt rollback => fails: quota
 			release a2 rollback       =>`},
+		{name: "an adopted one that cannot return at once is still owed when its own claim is rolled back", quota: 1, lines: `
+			hand +P
+			claim a1 P adopt    => +P
+			claim a2 Q          => -P +Q
+			hand +X
+			release a2 rollback => -Q fails: quota
+			release a1 rollback => fails: quota
+			hand -X
+			release a2 rollback =>
+			release a1 rollback => +P`},
+		{name: "or if that claim is rolled back first", quota: 1, lines: `
+			hand +P
+			claim a1 P adopt    => +P
+			claim a2 Q          => -P +Q
+			release a1 rollback =>
+			release a2 rollback => -Q +P`},
+		{name: "but one of ours is not", quota: 1, lines: `
+			claim a1 P          => +P
+			claim a2 Q          => -P +Q
+			release a1 rollback =>
+			release a2 rollback => -Q`},
 		{name: "a reference yields to its namesake", lines: `
 			claim a1 old/P => +old/P
 			claim b new/P  => fails: only one policy of a name

@@ -223,6 +223,7 @@ func (r *Round) giveUp(job *ledger.Job, claim *ledger.Claim, rollback bool) {
 		}
 	}
 	if rollback {
+		r.oweYielded(claim)
 		r.putBack(job, claim)
 	}
 }

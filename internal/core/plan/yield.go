@@ -81,3 +81,19 @@ func (r *Round) returnYielded(job *ledger.Job, claim *ledger.Claim) {
 		}
 	}
 }
+
+// oweYielded is for a claim that is rolled back while a policy that it found has yielded.
+// The claim has adopted nothing after all, so the yield becomes a removal, which a rollback
+// puts back: that of the claim which has taken its room, or else this one.
+func (r *Round) oweYielded(claim *ledger.Claim) {
+	for _, yield := range claim.Yields {
+		if origin := r.Ledger.Origin(yield.Policy); !origin.Foreign() || origin == ledger.Adopted || len(r.Wanting(yield.Policy)) > 0 {
+			continue
+		}
+		debtor := r.Ledger.Claim(yield.To)
+		if debtor == nil || debtor.Releasing {
+			debtor = claim
+		}
+		debtor.Removed = with(debtor.Removed, ledger.Removal{Policy: yield.Policy, Seq: debtor.Seq})
+	}
+}
