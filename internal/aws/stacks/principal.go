@@ -54,10 +54,35 @@ func (s tagSearch) run(ctx context.Context, stackID string) (time.Time, error) {
 	case root == nil:
 		return own.nested, nil
 	case root.StackId == nil || strings.HasPrefix(string(root.StackStatus), "UPDATE_") && inProgress(*root):
+		if owns, err := s.owns(ctx, stack); err != nil || owns {
+			return time.Time{}, err
+		}
 		return s.now, nil
 	}
 	outer, err := s.read(ctx, *root)
 	return later(own.nested, later(outer.principal, outer.nested)), err
+}
+
+// eventsSearched bounds the search for a principal that may be another stack's.
+const eventsSearched = 1000
+
+// owns reports whether the stack's last event about the principal, however old, shows it as the stack's own.
+// Without that, each retry of a nested stack's rollback would be in doubt for a new minute.
+func (s tagSearch) owns(ctx context.Context, stack types.Stack) (owns bool, err error) {
+	seen := 0
+	err = eachEvent(ctx, s.client, stack, func(event types.StackEvent) bool {
+		if seen++; !s.isAbout(event) {
+			return seen < eventsSearched
+		}
+		operation, _, _ := strings.Cut(string(event.ResourceStatus), "_")
+		owns = operation == "CREATE" || operation == "UPDATE"
+		return false
+	})
+	return owns, err
+}
+
+func (s tagSearch) isAbout(event types.StackEvent) bool {
+	return aws.ToString(event.ResourceType) == principalTypes[s.target.Kind] && strings.EqualFold(aws.ToString(event.PhysicalResourceId), s.target.Name)
 }
 
 // updates is when a stack last updated things. A zero time is no update.
@@ -82,7 +107,7 @@ func (s tagSearch) read(ctx context.Context, stack types.Stack) (updates, error)
 			return false
 		}
 		resourceType, logicalID := aws.ToString(event.ResourceType), aws.ToString(event.LogicalResourceId)
-		isPrincipal := resourceType == principalTypes[s.target.Kind] && strings.EqualFold(aws.ToString(event.PhysicalResourceId), s.target.Name)
+		isPrincipal := s.isAbout(event)
 		found.hasPrincipal = found.hasPrincipal || isPrincipal
 		if aboutStack(event) || !strings.HasPrefix(string(event.ResourceStatus), "UPDATE_") {
 			return true
