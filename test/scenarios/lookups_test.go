@@ -152,3 +152,19 @@ func TestD_AMisspeltSetDoesNotStandInTheWayOfTheRightOne(t *testing.T) {
 		s.has(s.target, sns)
 	}, kinds(awssim.PermissionSetKind))
 }
+
+func TestARollbackNeedsNoLookupOfWhatItReturnsTo(t *testing.T) {
+	tell(t, func(s *story) {
+		doomed := s.policy("/team/Retired")
+		s.deploy("app", resources{"Access": s.target.gets(nameOf(doomed), sns)})
+		s.noResourceFailed(s.rolledBack(s.failsLate("app", resources{"Access": s.target.gets(sqs)}, func() {
+			s.detachByHand(s.target, doomed)
+			s.must(s.Cloud.IAM.DeletePolicy(doomed))
+			// The checks can no longer tell that the name is the policy which a person detached.
+			s.yields(s.target, "/Retired")
+			s.withdraws(s.target, "/Retired")
+		})))
+		s.has(s.target, sns)
+		s.destroy("app")
+	}, everyRollback)
+}

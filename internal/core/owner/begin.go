@@ -65,11 +65,18 @@ func (r *Record) ForceTargets(event Event) (principals []attach.Target) {
 	return principals
 }
 
-// RollbackSpec is the spec that a rollback's Update returns to, if it is the named
-// claim's own. Its properties then need no lookup, which might no longer work.
+// RollbackSpec is the spec that a rollback's Update returns to, if a claim still has it.
+// Its properties then need no lookup, which might no longer work.
 func (r *Record) RollbackSpec(event Event, deploy Deploy) (attach.Spec, bool) {
-	if named := r.live(event.PhysicalID); named != nil && deploy.RollingBack && slices.Contains(event.Properties, named.current().Properties) {
-		return named.Spec, true
+	named := r.live(event.PhysicalID)
+	if named == nil || !deploy.RollingBack {
+		return attach.Spec{}, false
+	}
+	// It is the named claim's own, or that of one which the named claim was to replace.
+	for _, claim := range slices.Backward(r.Claims[:slices.Index(r.Claims, named)+1]) {
+		if claim.Parent == "" && claim.Release == nil && slices.Contains(event.Properties, claim.current().Properties) {
+			return claim.Spec, true
+		}
 	}
 	return attach.Spec{}, false
 }
