@@ -144,6 +144,8 @@ func (m *Model) checkSuccess(c *claim) {
 			s.broken = time.Now()
 		case !m.attached(a):
 			m.violate("unverified success", "the %s succeeded without %s", c, a)
+		case c.restores() && s.mended.After(c.exchange.Sent):
+			// A rollback does not bring back what a person detached, so it need not wait for the deploy that does.
 		case !m.provisioned(c, func(g awssim.Grants) bool { return slices.Contains(g.Policies, a.Policy) }):
 			m.violate("unprovisioned success", "the %s succeeded before its accounts had %s", c, a)
 		case c.IfAlreadyAttached == "Fail" && !c.restores() && s.origin == foreign && !s.removed && !m.intercepted(a, s):

@@ -42,8 +42,8 @@ func (m *Model) changed(change awssim.Change) {
 		m.checkRemoval(a, s)
 		s.removed = true
 	}
-	if change.Added {
-		s.broken = time.Time{}
+	if change.Added && !s.broken.IsZero() {
+		s.broken, s.mended = time.Time{}, change.Time
 	}
 }
 

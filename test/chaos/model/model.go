@@ -79,6 +79,8 @@ type state struct {
 	tenure []*claim
 	// broken is when a person or a ForceDetach took it from under a claim, unless it has come back since.
 	broken time.Time
+	// mended is when it was last attached again after that.
+	mended time.Time
 	// removed says that the function has detached it since the last rest.
 	removed bool
 }
