@@ -183,12 +183,13 @@ func (r *Round) outdatedListed(sent time.Time, result Result) {
 	switch settled := p.Ended.Add(timing.Staleness); {
 	case result.Refusal != nil:
 		p.State, p.Failure.Advice = ledger.Failed, strings.TrimSpace(p.Failure.Advice+" Its accounts could not be listed: "+result.Refusal.Reason)
+	case sent.Before(settled):
+		// The list may not show what the provisioning did before it failed. And pages
+		// from before and after that can skip an account, so even an empty one proves nothing.
+		p.Next = settled
 	case len(others) == 0:
 		p.Remaining, p.Skipped = nil, skipped
 		r.provisioningSucceeded()
-	case sent.Before(settled):
-		// The list may not show what the provisioning did before it failed.
-		p.Next = settled
 	case len(skipped) == 0:
 		p.State = ledger.Failed
 	default:
