@@ -30,7 +30,7 @@ func (r *Round) couldFake(change targets.Change) bool {
 }
 
 // setAside is for a change that the view shows, before its marks are dropped.
-// A removal needs no later read, since verified has IAM's word for it.
+// A removal needs no later read, since it is repeated: see verified.
 func (r *Round) setAside(change targets.Change) {
 	if change.Removes() || !r.couldFake(change) {
 		return

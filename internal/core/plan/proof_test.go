@@ -56,7 +56,6 @@ func (s *stage) actions() (actions []string) {
 func TestAReadFromBeforeOurOppositeChangeDoesNotHideLostWrites(t *testing.T) {
 	reversals := maps.Clone(regrants)
 	reversals["a policy is released"] = []string{"hand", "claim a P", "release a"}
-	reversals["a boundary is released"] = []string{"hand", "claim a B boundary", "release a"}
 	for name, lines := range reversals {
 		s, request, undone := reversing(lines)
 		s.serve(request)

@@ -127,8 +127,9 @@ func (r *Round) verified(pending *pendingWrite) bool {
 		return false
 	}
 	if pending.accepted {
-		// Where a read could hide a lost removal, only IAM's word that there is nothing to remove proves it.
-		return !pending.change.Removes() || pending.alreadyMade || !r.couldHideLoss(pending.change)
+		// Where a read could hide a lost detach, only IAM's word that there is nothing to detach proves it.
+		// IAM may never say that of a boundary, so its removal stands once it has been accepted maxRepeats times.
+		return pending.change.Action != targets.Detach || pending.alreadyMade || !r.couldHideLoss(pending.change)
 	}
 	// A conflict can mean "already attached", and a denial "no boundary to remove". The
 	// read then has only itself to go by, so it must be newer than our opposite change,
