@@ -195,7 +195,9 @@ func TestAParkedEventOutlastsMinutesInWhichTheFunctionCannotInvokeItself(t *test
 		s.provisioningTakes(time.Minute)
 		mended := time.Now().Add(4 * time.Minute)
 		refusal := awssim.Fault{Code: "TooManyRequestsException", Status: http.StatusTooManyRequests}
-		s.strike(always, func(call awssim.Call) bool { return calls("Invoke")(call) && call.Function != "" && call.Time.Before(mended) }, refusal)
+		s.strike(always, func(call awssim.Call) bool {
+			return calls("Invoke")(call) && call.Function != "" && call.Time.Before(mended)
+		}, refusal)
 		s.answeredWithin(5*time.Minute, s.deploy("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 900)}))
 	}, permissionSet, variants{functionTimeout(30 * time.Second)})
 }
