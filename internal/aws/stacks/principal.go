@@ -45,7 +45,12 @@ func (s tagSearch) run(ctx context.Context, stackID string) (time.Time, error) {
 	if err != nil || stack.StackId == nil {
 		return s.now, err
 	}
-	own, err := s.read(ctx, stack)
+	rootMayChange := root != nil && (root.StackId == nil || strings.HasPrefix(string(root.StackStatus), "UPDATE_") && inProgress(*root))
+	lookBack := 0
+	if rootMayChange {
+		lookBack = eventsSearched
+	}
+	own, err := s.read(ctx, stack, lookBack)
 	if err != nil || own.hasPrincipal {
 		return own.principal, err
 	}
@@ -53,33 +58,16 @@ func (s tagSearch) run(ctx context.Context, stackID string) (time.Time, error) {
 	switch {
 	case root == nil:
 		return own.nested, nil
-	case root.StackId == nil || strings.HasPrefix(string(root.StackStatus), "UPDATE_") && inProgress(*root):
-		if owns, err := s.owns(ctx, stack); err != nil || owns {
-			return time.Time{}, err
-		}
+	case rootMayChange:
 		return s.now, nil
 	}
-	outer, err := s.read(ctx, *root)
+	outer, err := s.read(ctx, *root, 0)
 	return later(own.nested, later(outer.principal, outer.nested)), err
 }
 
-// eventsSearched bounds the search for a principal that may be another stack's.
+// eventsSearched bounds the search for an older event that shows the principal as the stack's own.
+// Without that search, each retry of a nested stack's rollback would be in doubt for a new minute.
 const eventsSearched = 1000
-
-// owns reports whether the stack's last event about the principal, however old, shows it as the stack's own.
-// Without that, each retry of a nested stack's rollback would be in doubt for a new minute.
-func (s tagSearch) owns(ctx context.Context, stack types.Stack) (owns bool, err error) {
-	seen := 0
-	err = eachEvent(ctx, s.client, stack, func(event types.StackEvent) bool {
-		if seen++; !s.isAbout(event) {
-			return seen < eventsSearched
-		}
-		operation, _, _ := strings.Cut(string(event.ResourceStatus), "_")
-		owns = operation == "CREATE" || operation == "UPDATE"
-		return false
-	})
-	return owns, err
-}
 
 func (s tagSearch) isAbout(event types.StackEvent) bool {
 	return aws.ToString(event.ResourceType) == principalTypes[s.target.Kind] && strings.EqualFold(aws.ToString(event.PhysicalResourceId), s.target.Name)
@@ -93,7 +81,9 @@ type updates struct {
 	nested       time.Time
 }
 
-func (s tagSearch) read(ctx context.Context, stack types.Stack) (updates, error) {
+// read finds the stack's updates since s.since. If none of those events is about the principal,
+// it goes on for up to lookBack older ones, only to learn whether the principal is the stack's.
+func (s tagSearch) read(ctx context.Context, stack types.Stack, lookBack int) (updates, error) {
 	var found updates
 	// A nested stack is read even if it was never updated, to see whether the principal is its own.
 	if stack.LastUpdatedTime == nil && stack.RootId == nil {
@@ -103,11 +93,16 @@ func (s tagSearch) read(ctx context.Context, stack types.Stack) (updates, error)
 	// newest first, so an update that begins without having ended is still going on.
 	ended := map[string]bool{}
 	err := eachEvent(ctx, s.client, stack, func(event types.StackEvent) bool {
-		if event.Timestamp.Before(s.since) {
-			return false
-		}
 		resourceType, logicalID := aws.ToString(event.ResourceType), aws.ToString(event.LogicalResourceId)
 		isPrincipal := s.isAbout(event)
+		if event.Timestamp.Before(s.since) {
+			if lookBack--; lookBack < 0 || found.hasPrincipal {
+				return false
+			}
+			operation, _, _ := strings.Cut(string(event.ResourceStatus), "_")
+			found.hasPrincipal = isPrincipal && (operation == "CREATE" || operation == "UPDATE")
+			return !isPrincipal
+		}
 		found.hasPrincipal = found.hasPrincipal || isPrincipal
 		if aboutStack(event) || !strings.HasPrefix(string(event.ResourceStatus), "UPDATE_") {
 			return true

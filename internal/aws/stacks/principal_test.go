@@ -40,10 +40,10 @@ func TestPrincipalChanged(t *testing.T) {
 		"it may be a nested stack's":       {account{app: updating + "125 UPDATE_COMPLETE stack child;" + cleanup}, 125, 1},
 		"it is not the nested stack's":     {account{app: updating + replaced + "125 UPDATE_COMPLETE stack child;" + cleanup}, never, 1},
 
-		"the root is being updated":      {account{root: updating + cleanup, app: updating + cleanup}, now, 2},
+		"the root is being updated":      {account{root: updating + cleanup, app: updating + cleanup}, now, 1},
 		"its own, in a nested stack":     {account{root: updating + cleanup, app: updating + replaced + cleanup}, never, 1},
-		"its own, by an older event":     {account{root: updating, app: created + "20* UPDATE_IN_PROGRESS; 25 UPDATE_COMPLETE role builder; 140 UPDATE_ROLLBACK_IN_PROGRESS"}, never, 2},
-		"its own no longer":              {account{root: updating, app: created + "20* UPDATE_IN_PROGRESS; 25 UPDATE_COMPLETE role builder; 30 DELETE_SKIPPED role builder; 140 UPDATE_ROLLBACK_IN_PROGRESS"}, now, 2},
+		"its own, by an older event":     {account{root: updating, app: created + "20* UPDATE_IN_PROGRESS; 25 UPDATE_COMPLETE role builder; 140 UPDATE_ROLLBACK_IN_PROGRESS"}, never, 1},
+		"its own no longer":              {account{root: updating, app: created + "20* UPDATE_IN_PROGRESS; 25 UPDATE_COMPLETE role builder; 30 DELETE_SKIPPED role builder; 140 UPDATE_ROLLBACK_IN_PROGRESS"}, now, 1},
 		"the root's, before a teardown":  {account{root: updating + inPlace + "131 UPDATE_COMPLETE;" + deleted, app: created + deleted}, 120, 2},
 		"a sibling's, before a teardown": {account{root: updating + "125 UPDATE_COMPLETE stack sibling; 131 UPDATE_COMPLETE;" + deleted, app: created + deleted}, 125, 2},
 		"a root at rest is torn down":    {account{root: created + deleted, app: created + deleted}, never, 1},
