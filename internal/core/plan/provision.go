@@ -113,9 +113,6 @@ func (r *Round) provisioningNotFound(reason string) {
 		p.Next = r.now.Add(time.Duration(r.notFound) * timing.FirstStatusRead / 2)
 		return
 	}
-	if p.State != ledger.Running {
-		p.Started = r.now
-	}
 	r.notFound, p.State, p.Ended, p.Failure = 0, ledger.NotFound, r.now, targets.Provisioning{Failure: reason}
 }
 
@@ -128,7 +125,15 @@ func (r *Round) accountsListed(result Result) {
 		r.provisioningSucceeded()
 		return
 	}
-	p.State, p.Next = ledger.Checking, p.Started.Add(timing.Staleness)
+	r.checkAccounts()
+}
+
+// checkAccounts has the outdated accounts listed, once no list can be older than the provisioning's end.
+// An earlier list may not show what it did before it failed. And pages from before and
+// after that can skip an account, so even an empty one would prove nothing.
+func (r *Round) checkAccounts() {
+	p := &r.Ledger.Provisioning
+	p.State, p.Next = ledger.Checking, p.Ended.Add(timing.Staleness)
 	r.forgetView()
 }
 
@@ -167,8 +172,7 @@ func (r *Round) provisioningFailed(failure targets.Provisioning) {
 	p.State, p.Failure, p.Ended = ledger.Failed, failure, r.now
 	r.forgetView()
 	if ranOnAll && len(skip) > 0 && (failure.Account == "" || slices.Contains(skip, failure.Account)) {
-		// A list from before our change would show every account as up to date.
-		p.State, p.Next = ledger.Checking, p.Started.Add(timing.Staleness)
+		r.checkAccounts()
 	}
 }
 
@@ -184,8 +188,7 @@ func (r *Round) outdatedListed(sent time.Time, result Result) {
 	case result.Refusal != nil:
 		p.State, p.Failure.Advice = ledger.Failed, strings.TrimSpace(p.Failure.Advice+" Its accounts could not be listed: "+result.Refusal.Reason)
 	case sent.Before(settled):
-		// The list may not show what the provisioning did before it failed. And pages
-		// from before and after that can skip an account, so even an empty one proves nothing.
+		// A stored ledger may have had the list due earlier than checkAccounts would.
 		p.Next = settled
 	case len(others) == 0:
 		p.Remaining, p.Skipped = nil, skipped
