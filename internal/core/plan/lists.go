@@ -16,6 +16,10 @@ func those[T any](items []T, match func(T) bool) []T {
 	return matching
 }
 
+func all[T any](items []T, match func(T) bool) bool {
+	return !slices.ContainsFunc(items, func(item T) bool { return !match(item) })
+}
+
 func without[T comparable](items []T, item T) []T {
 	return those(items, func(other T) bool { return other != item })
 }

@@ -96,10 +96,7 @@ func (s *State) afterRelease(origin ledger.Origin, claim *ledger.Claim, policy a
 func (s *State) excluding(policy attach.Policy) []*ledger.Claim {
 	return s.live(func(c *ledger.Claim) bool {
 		// A list holds from when its changes are made, though their proof may take a minute more.
-		applied := !slices.ContainsFunc(s.Ledger.Jobs, func(job *ledger.Job) bool {
-			return job.Claim == c.ID && job.Stage != ledger.Queued && !awaitsOnlyProof(job)
-		})
-		return excludes(c.Terms, policy) && !s.IsRemade(c) && applied && s.Limits.Removals.Allows(string(policy))
+		return excludes(c.Terms, policy) && !s.IsRemade(c) && s.Limits.Removals.Allows(string(policy)) && all(s.startedJobs(c), awaitsOnlyProof)
 	})
 }
 

@@ -54,10 +54,12 @@ func (s *State) Wanting(policy attach.Policy) []*ledger.Claim {
 	return those(s.naming(policy), func(c *ledger.Claim) bool { return !s.hasYielded(c, policy) })
 }
 
-// busy reports whether a job is changing the claim.
-func (s *State) busy(claim *ledger.Claim) bool {
-	return slices.ContainsFunc(s.Ledger.Jobs, func(job *ledger.Job) bool { return job.Claim == claim.ID && job.Stage != ledger.Queued })
+// startedJobs is the jobs that are changing the claim.
+func (s *State) startedJobs(claim *ledger.Claim) []*ledger.Job {
+	return those(s.Ledger.Jobs, func(job *ledger.Job) bool { return job.Claim == claim.ID && job.Stage != ledger.Queued })
 }
+
+func (s *State) busy(claim *ledger.Claim) bool { return len(s.startedJobs(claim)) > 0 }
 
 func (s *State) jobsAt(stages ...ledger.Stage) []*ledger.Job {
 	return those(s.Ledger.Jobs, func(job *ledger.Job) bool { return slices.Contains(stages, job.Stage) })
