@@ -19,7 +19,7 @@ const (
 	ActionRefused = "refused"
 	// ActionNotRestored is a policy or boundary that could not be put back.
 	ActionNotRestored = "not-restored"
-	// ActionUnproven is a grant that counted as made although it could not be proven.
+	// ActionUnproven is a change that counted as made although it could not be proven.
 	ActionUnproven = "unproven"
 	// ActionRebuild is a claim that was recorded again after the table lost it.
 	ActionRebuild = "rebuild"

@@ -30,7 +30,7 @@ func (r *Round) couldFake(change targets.Change) bool {
 }
 
 // setAside is for a change that the view shows, before its marks are dropped.
-// A removal needs no later read, since it is repeated: see verified.
+// A removal needs no later read, since it is repeated: see verified and noteUnconfirmed.
 func (r *Round) setAside(change targets.Change) {
 	if change.Removes() || !r.couldFake(change) {
 		return
@@ -113,13 +113,25 @@ func (s *State) awaitsProof(subject subject) bool {
 	return slices.ContainsFunc(s.Ledger.Jobs, func(job *ledger.Job) bool { return slices.ContainsFunc(job.Unproven, subject.has) })
 }
 
-// noteUnproven tells of a grant that counts as made without proof. To fail would be
+// noteUnconfirmed tells of a removal that a stale read could fake, and that IAM has
+// accepted each time without ever saying that there was nothing left to remove.
+func (r *Round) noteUnconfirmed(pending *pendingWrite) {
+	change := pending.change
+	if !change.Removes() || pending.alreadyMade || !r.couldFake(change) {
+		return
+	}
+	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
+		r.noteUnproven(m.job, change, "IAM did not confirm it when we repeated the call")
+	}
+}
+
+// noteUnproven tells of a change that counts as made without proof. To fail would be
 // worse: it has almost surely been made, and a rollback would be stuck without it.
-func (r *Round) noteUnproven(job *ledger.Job, grant targets.Change, why string) {
+func (r *Round) noteUnproven(job *ledger.Job, change targets.Change, why string) {
 	note := fmt.Sprintf("Not proven on %s: if another tool wrote to it at the same instant, it may be that %s. Check it in a minute. "+
-		"It had been taken off just before, so only a read a minute later can tell, and %s.", r.Ledger.Target, grant.Undone(), why)
+		"We had made the opposite change just before, so only a read a minute later can tell, and %s.", r.Ledger.Target, change.Undone(), why)
 	if !slices.Contains(job.Notes, note) {
 		job.Notes = append(job.Notes, note)
-		r.record(job, ledger.ActionUnproven, grant.Policy, note)
+		r.record(job, ledger.ActionUnproven, change.Policy, note)
 	}
 }

@@ -22,6 +22,15 @@ var regrants = map[string][]string{
 	"a boundary is claimed again": {"claim a B boundary", "release a", "claim b B boundary"},
 }
 
+// leadingUp plays all but the last of the lines, and forgets their history.
+func leadingUp(lines []string) *stage {
+	s := newStage(story{})
+	s.play(strings.Fields(lines[0]))
+	s.play(strings.Fields(lines[1]))
+	s.history = nil
+	return s
+}
+
 // reversing plays the lines, and returns the last as a request that comes a second after the one before.
 // For as long as it may, IAM then loses every write, and shows the target as it was before that one.
 func reversing(lines []string) (s *stage, request ledger.Request, undone func() bool) {
@@ -80,6 +89,15 @@ func TestARequestWithNoTimeForProofSucceedsAndSaysSo(t *testing.T) {
 	}
 }
 
+func TestABoundarysRemovalThatIAMNeverConfirmsSaysSo(t *testing.T) {
+	s, request, undone := reversing([]string{"hand", "claim a B boundary", "release a"})
+	s.serve(request)
+	report := s.Ledger.Outcome(request.ID).Report
+	if undone() || report.Failure != "" || !strings.Contains(strings.Join(report.Notes, " "), "Not proven") || !slices.Contains(s.actions(), "unproven") {
+		t.Errorf("the role is %+v, the report %+v, and the history %v", s.View, report, s.actions())
+	}
+}
+
 func TestATwinDoesNotBelieveWhatWasNotProven(t *testing.T) {
 	s, hurried, undone := reversing(regrants["a policy is claimed again"])
 	hurried.Received, hurried.Deadline = s.now, s.now.Add(10*time.Second)
@@ -111,10 +129,8 @@ func TestOnlyWhatAStaleReadCouldFakeIsWaitedFor(t *testing.T) {
 // whileAwaitingProof plays the lines a moment apart, and calls meanwhile when the last begins to wait.
 func whileAwaitingProof(t *testing.T, lines []string, meanwhile func(*stage)) (s *stage, calls []string, report ledger.Report) {
 	t.Helper()
-	s = newStage(story{})
-	s.play(strings.Fields(lines[0]))
-	s.play(strings.Fields(lines[1]))
-	s.history, s.meanwhile = nil, func(step plan.Step, _ *plan.Result) {
+	s = leadingUp(lines)
+	s.meanwhile = func(step plan.Step, _ *plan.Result) {
 		if step.Kind == plan.AwaitProof {
 			s.meanwhile = nil
 			meanwhile(s)
@@ -167,9 +183,8 @@ func TestARequestThatWasAbandonedDuringTheWaitGrantsNothingLater(t *testing.T) {
 
 // leftAwaitingProof serves a rollback that puts X back, until its round gives up the lock.
 func leftAwaitingProof() *stage {
-	s, lines := newStage(story{}), regrants["a removal is put back"]
-	s.play(strings.Fields(lines[0]))
-	s.play(strings.Fields(lines[1]))
+	lines := regrants["a removal is put back"]
+	s := leadingUp(lines)
 	s.leavesToAwaitProof = true
 	s.serve(s.request(strings.Fields(lines[2])))
 	s.history = nil

@@ -61,6 +61,7 @@ func (r *Round) reconcileOne(subject subject) bool {
 	case !r.verified(pending):
 		return r.unverifiable(pending)
 	default:
+		r.noteUnconfirmed(pending)
 		r.made(pending)
 	}
 	if desired {
