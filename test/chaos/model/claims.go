@@ -190,6 +190,9 @@ func (m *Model) StackEvent(e stacksim.StackEvent) {
 	if e.Type == "AWS::IAM::Role" && e.Status == "DELETE_FAILED" {
 		m.checkDeleteConflict(Target{awssim.Role, e.PhysicalID})
 	}
+	if e.Type == "AWS::CloudFormation::Stack" && e.Status == "ROLLBACK_IN_PROGRESS" {
+		m.creationRollsBack(e.PhysicalID)
+	}
 	if e.Type != "AWS::CloudFormation::Stack" || !slices.Contains([]string{
 		"CREATE_COMPLETE", "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", "UPDATE_ROLLBACK_COMPLETE", "ROLLBACK_COMPLETE", "DELETE_COMPLETE",
 	}, e.Status) {
@@ -213,6 +216,21 @@ func (m *Model) StackEvent(e stacksim.StackEvent) {
 			c.fate = unsure
 		default:
 			c.commit(claims[:i])
+		}
+	}
+}
+
+// creationRollsBack drops each claim that was sent a Delete only so that it could be tried again. The whole stack
+// is going now, so if that Delete arrives late, it is the same as the one that the rollback is about to send.
+func (m *Model) creationRollsBack(stack string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, x := range m.exchanges {
+		if x.StackID != stack || x.RequestType != stacksim.Delete {
+			continue
+		}
+		for _, c := range those(m.of(ownerOf(x)), func(c *claim) bool { return c.exchange.Sent.Before(x.Sent) }) {
+			c.drop()
 		}
 	}
 }
