@@ -21,7 +21,7 @@ type Provisioning struct {
 	Next time.Time
 	// Failure is AWS's word on a request that has failed.
 	Failure targets.Provisioning
-	// Failures counts the failed provisionings in a row.
+	// Failures counts the failed provisionings of the jobs in hand, from the last that AWS explained.
 	Failures int
 	// Remaining are the accounts that are to be provisioned one at a time, and
 	// Skipped those of SkipAccounts that lack the change.

@@ -24,6 +24,10 @@ func (r *Round) blame() {
 	}
 	failure, jobs := p.Failure, r.awaitingProvisioning()
 	r.recordProvisioning("failed: " + failure.Failure)
+	if failure.Cause != targets.Unexplained {
+		// Whatever caused the failures before this one has passed.
+		p.Failures = 0
+	}
 	*p = ledger.Provisioning{Failures: p.Failures + 1}
 
 	suspects := those(jobs, func(job *ledger.Job) bool { return inProgress(job) && job.Op != ledger.OpRepair && !job.Rollback })

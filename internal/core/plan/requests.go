@@ -45,6 +45,10 @@ func (r *Round) start() {
 	if r.intakes > maxIntakes {
 		return
 	}
+	if len(r.awaitingProvisioning()) == 0 {
+		// The failures of jobs that have ended do not count against the next ones.
+		r.Ledger.Provisioning.Failures = 0
+	}
 	queued := func(job *ledger.Job) bool { return job.Stage == ledger.Queued && slices.Contains(r.Ledger.Jobs, job) }
 	for _, job := range r.jobsAt(ledger.Queued) {
 		if job.Op != ledger.OpRelease && queued(job) && r.mayStart(job) {
@@ -273,5 +277,5 @@ func (r *Round) mayStart(job *ledger.Job) bool {
 		attachment := r.Ledger.Attachment(policy)
 		return attachment != nil && attachment.Write != nil && attachment.Write.InFlight && attachment.Write.Policy == ""
 	})
-	return !detaching && (r.Ledger.Provisioning.Failures == 0 || len(r.awaitingProvisioning()) == 0)
+	return !detaching && r.Ledger.Provisioning.Failures == 0
 }
