@@ -149,18 +149,16 @@ func (a Adapter) Apply(ctx context.Context, target attach.Target, change targets
 
 // Holders lists the principals that have the policy attached. Its use as a
 // permissions boundary does not count. Like targets.List, it reads twice if there are several pages.
-func (a Adapter) Holders(ctx context.Context, policy attach.Policy) ([]attach.Target, error) {
-	holders, paged, err := a.listHolders(ctx, policy)
-	if !paged || err != nil {
-		return holders, err
+func (a Adapter) Holders(ctx context.Context, policy attach.Policy) (targets.Holders, error) {
+	var holders targets.Holders
+	for readings := 0; readings == 0 || readings == 1 && holders.Paged; readings++ {
+		listed, paged, err := a.listHolders(ctx, policy)
+		if err != nil {
+			return targets.Holders{}, err
+		}
+		holders.Add(listed, paged)
 	}
-	again, _, err := a.listHolders(ctx, policy)
-	seen := map[attach.Target]bool{}
-	return slices.DeleteFunc(append(holders, again...), func(holder attach.Target) bool {
-		repeated := seen[holder]
-		seen[holder] = true
-		return repeated
-	}), err
+	return holders, nil
 }
 
 func (a Adapter) listHolders(ctx context.Context, policy attach.Policy) (holders []attach.Target, paged bool, err error) {

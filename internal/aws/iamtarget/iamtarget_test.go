@@ -29,7 +29,7 @@ func TestAHolderThatFellBetweenTwoPagesIsFoundByTheSecondReading(t *testing.T) {
 
 	holders, err := Adapter{Client: client}.Holders(t.Context(), "arn:aws:iam::aws:policy/ReadOnlyAccess")
 	want := []attach.Target{{Kind: attach.Role, Name: "a"}, {Kind: attach.Role, Name: "c"}, {Kind: attach.Role, Name: "b"}}
-	if err != nil || !slices.Equal(holders, want) {
+	if err != nil || !slices.Equal(holders.Principals, want) {
 		t.Errorf("got %v, %v", holders, err)
 	}
 }

@@ -59,6 +59,10 @@ type Request struct {
 	Received, Deadline time.Time
 }
 
+// Halfway is when the request has used half of its time. It waits no longer for what it
+// can do without, since its event may have other targets to see to.
+func (r *Request) Halfway() time.Time { return r.Received.Add(r.Deadline.Sub(r.Received) / 2) }
+
 // RequestID names a request so that each delivery of an event makes the same one.
 func RequestID(claim string, seq int64) string { return fmt.Sprintf("%s/%d", claim, seq) }
 

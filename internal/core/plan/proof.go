@@ -66,7 +66,7 @@ func (r *Round) checkProof(job *ledger.Job, mark ledger.Mark) (over bool) {
 	switch boundary := r.View.Boundary; {
 	case !tooEarly && r.viewIsUsable() && r.View.Shows(grant):
 		// This is the proof.
-	case provableFrom(write).After(halfway(job)), r.now.After(job.Deadline):
+	case provableFrom(write).After(job.Halfway()), r.now.After(job.Deadline):
 		r.noteUnproven(job, grant, "ServiceTimeout left no time to wait for that")
 	case tooEarly:
 		return false
@@ -86,10 +86,6 @@ func (r *Round) checkProof(job *ledger.Job, mark ledger.Mark) (over bool) {
 // provableFrom is when a read is sure to be newer than the write.
 func provableFrom(write *ledger.Write) time.Time { return write.At.Add(timing.Staleness) }
 
-// halfway is when the job has used half of its time. It waits no longer for what it
-// can do without, since its event may have other targets to see to.
-func halfway(job *ledger.Job) time.Time { return job.Received.Add(job.Deadline.Sub(job.Received) / 2) }
-
 // AwaitsProofUntil is the time before which no round can do anything for the request,
 // because only its unproven marks are left. It is zero for any other request.
 func AwaitsProofUntil(l *ledger.Ledger, request string) (until time.Time) {
@@ -98,7 +94,7 @@ func AwaitsProofUntil(l *ledger.Ledger, request string) (until time.Time) {
 		return time.Time{}
 	}
 	for _, mark := range job.Unproven {
-		if write := l.LatestWrite(mark); write != nil && !provableFrom(write).After(halfway(job)) {
+		if write := l.LatestWrite(mark); write != nil && !provableFrom(write).After(job.Halfway()) {
 			until = later(until, provableFrom(write))
 		}
 	}

@@ -70,7 +70,7 @@ func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason str
 // policy that AWS does not find. With a short ServiceTimeout each try would otherwise run
 // out of time before it ran out of patience. Only a young principal could still be the cause.
 func (r *Round) cannotAwait(m marking) bool {
-	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(halfway(m.job)) && !r.mayPredate(r.Ledger.Principal.Created)
+	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(m.job.Halfway()) && !r.mayPredate(r.Ledger.Principal.Created)
 }
 
 // boundaryBesides is the boundary in force, given that one which AWS refuses to set is not.

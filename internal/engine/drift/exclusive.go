@@ -47,19 +47,15 @@ func (s *Scanner) strays(ctx context.Context, record *owner.Record, wanted selec
 
 func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, claim *owner.Claim, wanted selection, found *tally) error {
 	spec := claim.Spec
-	holders, err := iamtarget.Adapter{Client: s.provider.IAM}.Holders(s.Paced(ctx), spec.Policies[0])
+	listed, err := iamtarget.Adapter{Client: s.provider.IAM}.Holders(s.Paced(ctx), spec.Policies[0])
 	if err != nil {
 		return err
 	}
-	seen := map[string]bool{}
+	own := map[string]bool{}
 	for _, target := range spec.Targets {
-		seen[target.Key()] = true
+		own[target.Key()] = true
 	}
-	holders = slices.DeleteFunc(holders, func(holder attach.Target) bool {
-		repeated := seen[holder.Key()]
-		seen[holder.Key()] = true
-		return repeated || !wanted.has(holder)
-	})
+	holders := slices.DeleteFunc(listed.Principals, func(holder attach.Target) bool { return own[holder.Key()] || !wanted.has(holder) })
 
 	eviction := ledger.EvictionOf(spec)
 	_, err = parallel.Each(len(holders), width, func(i int) error {

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -19,33 +20,38 @@ import (
 // surveyBatch is how many principals are looked at before checking MaxRemovals again.
 const surveyBatch = 64
 
-// planEviction finds the principals that an exclusive policy must leave, and
-// records them. It changes none: each is decided again under its own lock.
-func (p *phase) planEviction(ctx context.Context, attempt *owner.Attempt, spec attach.Spec) error {
-	others, err := p.otherHolders(ctx, spec)
+// planEviction finds the principals that an exclusive policy must leave, and records them.
+// It changes none: each is decided again under its own lock. If IAM's list may
+// have skipped one, it is read again when it cannot, provided that is by waitUntil.
+func (p *phase) planEviction(ctx context.Context, attempt *owner.Attempt, spec attach.Spec, waitUntil time.Time) error {
+	policy := spec.Policies[0]
+	sent := time.Now()
+	holders, err := iamtarget.Adapter{Client: p.IAM}.Holders(ctx, policy)
 	if err != nil {
 		return err
 	}
-	var evicted []attach.Target
-	for batch := range slices.Chunk(others, surveyBatch) {
-		states := make([]*plan.State, len(batch))
-		if _, err := parallel.Each(len(batch), width, func(i int) (err error) {
-			states[i], err = p.survey(ctx, batch[i])
+	own, others := divide(holders.Principals, spec.Targets)
+	evicted, ledgers, err := p.surveyAll(ctx, spec, others)
+	if err != nil {
+		return err
+	}
+	if holders.Paged {
+		ownLedgers, err := p.readLedgers(ctx, own)
+		if err != nil {
 			return err
-		}); err != nil {
+		}
+		ledgers = append(ledgers, ownLedgers...)
+	}
+	switch wholeFrom := plan.HoldersWholeFrom(holders, policy, ledgers, time.Now()); {
+	case !sent.Before(wholeFrom):
+	case wholeFrom.After(waitUntil):
+		p.list(&p.progress.Notes, fmt.Sprintf("Not proven: another principal may still have %s. Its holders changed within the last minute, "+
+			"so IAM's list of them may have skipped one, and ServiceTimeout left no time to wait for that. Run \"policylatch drift\" in a minute.", policy))
+	default:
+		if err := p.rounds.Pause(ctx, wholeFrom); err != nil {
 			return err
 		}
-		for i, state := range states {
-			switch removals, left := state.Exclusions(ledger.EvictionOf(spec)); {
-			case len(removals) > 0:
-				evicted = append(evicted, batch[i])
-			case len(left) > 0:
-				p.leave(batch[i], left[0], state.View.Identity.ARN)
-			}
-		}
-		if len(evicted) > spec.MaxRemovals {
-			return errors.New(plan.TooMany(spec.Policies[0].Name()+" from at least %d other principals", evicted, spec.MaxRemovals))
-		}
+		return p.planEviction(ctx, attempt, spec, waitUntil)
 	}
 	if len(evicted) == 0 {
 		return nil
@@ -54,18 +60,57 @@ func (p *phase) planEviction(ctx context.Context, attempt *owner.Attempt, spec a
 	return p.save(nil)
 }
 
-func (p *phase) otherHolders(ctx context.Context, spec attach.Spec) ([]attach.Target, error) {
-	holders, err := iamtarget.Adapter{Client: p.IAM}.Holders(ctx, spec.Policies[0])
-	known := map[string]bool{}
-	for _, target := range spec.Targets {
-		known[target.Key()] = true
+// divide parts the holders into those that the resource names, and the others in order.
+func divide(holders, named []attach.Target) (own, others []attach.Target) {
+	isNamed := map[string]bool{}
+	for _, target := range named {
+		isNamed[target.Key()] = true
 	}
-	holders = slices.DeleteFunc(holders, func(holder attach.Target) bool {
-		defer func() { known[holder.Key()] = true }()
-		return known[holder.Key()]
+	for _, holder := range holders {
+		if isNamed[holder.Key()] {
+			own = append(own, holder)
+		} else {
+			others = append(others, holder)
+		}
+	}
+	slices.SortFunc(others, byKey)
+	return own, others
+}
+
+// surveyAll returns those of the other holders that must lose the policy, and the ledgers of them all.
+func (p *phase) surveyAll(ctx context.Context, spec attach.Spec, others []attach.Target) (evicted []attach.Target, ledgers []*ledger.Ledger, err error) {
+	for batch := range slices.Chunk(others, surveyBatch) {
+		states := make([]*plan.State, len(batch))
+		if _, err := parallel.Each(len(batch), width, func(i int) (err error) {
+			states[i], err = p.survey(ctx, batch[i])
+			return err
+		}); err != nil {
+			return nil, nil, err
+		}
+		for i, state := range states {
+			ledgers = append(ledgers, state.Ledger)
+			switch removals, left := state.Exclusions(ledger.EvictionOf(spec)); {
+			case len(removals) > 0:
+				evicted = append(evicted, batch[i])
+			case len(left) > 0:
+				p.leave(batch[i], left[0], state.View.Identity.ARN)
+			}
+		}
+		if len(evicted) > spec.MaxRemovals {
+			return nil, nil, errors.New(plan.TooMany(spec.Policies[0].Name()+" from at least %d other principals", evicted, spec.MaxRemovals))
+		}
+	}
+	return evicted, ledgers, nil
+}
+
+func (p *phase) readLedgers(ctx context.Context, principals []attach.Target) ([]*ledger.Ledger, error) {
+	ledgers := make([]*ledger.Ledger, len(principals))
+	_, err := parallel.Each(len(principals), width, func(i int) error {
+		snapshot, err := p.readLedger(ctx, principals[i])
+		ledgers[i] = snapshot.Ledger
+		return err
 	})
-	slices.SortFunc(holders, byKey)
-	return holders, err
+	return ledgers, err
 }
 
 func byKey(a, b attach.Target) int { return strings.Compare(a.Key(), b.Key()) }

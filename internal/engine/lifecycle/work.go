@@ -34,15 +34,16 @@ func (p *phase) apply(ctx context.Context, attempt *owner.Attempt) error {
 		return err
 	}
 	spec := p.record.Spec(attempt)
+	request := p.request(ledger.OpClaim, attempt.Claim, attempt.Seq)
 	// If the table never knew the resource, it may have lost the claims that protect others' policies.
 	removes := !attempt.Rollback && !attempt.Unknown
-	if spec.Exclusive == attach.OtherPrincipals && removes && p.record.Claim(attempt.EvictionID()) == nil {
-		if err := p.planEviction(ctx, attempt, spec); err != nil {
+	_, begun := p.progress.Done[request.ID]
+	if spec.Exclusive == attach.OtherPrincipals && removes && !begun && p.record.Claim(attempt.EvictionID()) == nil {
+		if err := p.planEviction(ctx, attempt, spec, request.Halfway()); err != nil {
 			return err
 		}
 	}
 
-	request := p.request(ledger.OpClaim, attempt.Claim, attempt.Seq)
 	request.Terms, request.Rollback, request.Committed, request.NoRemovals = ledger.TermsOf(spec), attempt.Rollback, attempt.Committed, attempt.Unknown
 	if attempt.Amendment != nil {
 		request.Op = ledger.OpAmend

@@ -152,7 +152,7 @@ func (m *Model) checkSuccess(c *claim) {
 			m.violate("Fail ignored", "the %s succeeded though %s was there before", c, a)
 		}
 	}
-	if !c.Exclusive || c.restores() {
+	if !c.Exclusive || c.restores() || c.hadNoTimeToListHolders() {
 		return
 	}
 	for _, a := range m.known() {
@@ -160,6 +160,14 @@ func (m *Model) checkSuccess(c *claim) {
 			m.violate("not exclusive", "the %s succeeded and left %s", c, a)
 		}
 	}
+}
+
+// hadNoTimeToListHolders reports whether the answer says that IAM's list of a policy's holders may have skipped one.
+// Only waiting out the minute could tell. Silence is no excuse, and nor is saying so with time to spare.
+func (c *claim) hadNoTimeToListHolders() bool {
+	return c.Purpose == Principals && c.hurried() && slices.ContainsFunc(c.exchange.Answers(), func(a stacksim.Answer) bool {
+		return strings.Contains(a.Reason, "Not proven: another principal may still have")
+	})
 }
 
 // provisioned reports whether all accounts of the claim's permission set pass, where they must.
