@@ -508,6 +508,7 @@ Resources:
                     - sso:ListCustomerManagedPolicyReferencesInPermissionSet
                     - sso:GetPermissionsBoundaryForPermissionSet
                     - sso:DescribePermissionSetProvisioningStatus
+                    - sso:ListPermissionSetProvisioningStatus
                     - sso:ListAccountsForProvisionedPermissionSet
                   Resource:
                     - !Sub arn:${AWS::Partition}:sso:::instance/*

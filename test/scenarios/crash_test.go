@@ -82,7 +82,11 @@ func (s *story) lifetime(n int32, fault awssim.Fault) (struck bool) {
 	} {
 		if s.disturb(n, fault, step.operation, func() {
 			time.Sleep(late)
-			s.deploysBehindALock(patience-late, step.shared)
+			limit := patience - late
+			if s.isRequestingAProvisioning() {
+				limit += time.Minute // No list can show any sooner whether that request started one.
+			}
+			s.deploysBehindALock(limit, step.shared)
 		}) {
 			struck = true
 			s.destroy("other")

@@ -56,6 +56,8 @@ func (s *story) useEveryFeature() {
 		"Set":          target{set.kind, "app"}.gets(sns, "/team/Deploy"),
 		"RoleBoundary": s.target.boundedBy(s3), "UserBoundary": user.boundedBy(s3), "SetBoundary": set.boundedBy(s3),
 	}
+	// After a lost reply, the function asks which provisionings are running.
+	s.strike(1, calls("Provision"), awssim.Fault{LoseReply: true})
 	s.deployAndRollBack("undone", template)
 	s.deploy("app", template)
 

@@ -1,8 +1,11 @@
 package ssotarget
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
@@ -12,8 +15,8 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-// accountsInPage is the most that Identity Center allows.
-const accountsInPage = 100
+// longestPage is the most that Identity Center allows.
+const longestPage = 100
 
 // Provision sends the set to every account that has it.
 func (a Adapter) Provision(ctx context.Context, target attach.Target) (targets.Provisioning, error) {
@@ -47,6 +50,45 @@ func (a Adapter) Provisioning(ctx context.Context, target attach.Target, id stri
 	return stateOf(out.PermissionSetProvisioningStatus), nil
 }
 
+// Running reports whether a provisioning of the set that began after the given time is in progress.
+func (a Adapter) Running(ctx context.Context, target attach.Target, since time.Time) (bool, error) {
+	s := setOf(target)
+	pages := ssoadmin.NewListPermissionSetProvisioningStatusPaginator(a.Client, &ssoadmin.ListPermissionSetProvisioningStatusInput{
+		InstanceArn: s.instance, Filter: &types.OperationStatusFilter{Status: types.StatusValuesInProgress}, MaxResults: aws.Int32(longestPage),
+	})
+	// The list is of the whole instance, and does not name the sets. It is read
+	// to its end first, so that requests have the least time to shift between its pages.
+	var requests []*string
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return false, a.classifyProvisioning(ctx, target, err)
+		}
+		for _, request := range page.PermissionSetsProvisioningStatus {
+			if request.CreatedDate == nil || request.CreatedDate.After(since) {
+				requests = append(requests, request.RequestId)
+			}
+		}
+	}
+	for _, id := range requests {
+		out, err := a.Client.DescribePermissionSetProvisioningStatus(ctx, &ssoadmin.DescribePermissionSetProvisioningStatusInput{
+			InstanceArn: s.instance, ProvisionPermissionSetRequestId: id,
+		})
+		if err != nil && !NotFound(err) {
+			return false, a.classifyProvisioning(ctx, target, err)
+		}
+		// A request that AWS lists and cannot describe may be this set's.
+		if err != nil || isRunning(out.PermissionSetProvisioningStatus, *s.arn) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+func isRunning(status *types.PermissionSetProvisioningStatus, set string) bool {
+	return status.Status == types.StatusValuesInProgress && strings.EqualFold(cmp.Or(aws.ToString(status.PermissionSetArn), set), set)
+}
+
 // OutdatedAccounts lists the accounts that lack the set's latest version.
 func (a Adapter) OutdatedAccounts(ctx context.Context, target attach.Target) ([]string, error) {
 	return a.accounts(ctx, target, types.ProvisioningStatusLatestPermissionSetNotProvisioned)
@@ -60,7 +102,7 @@ func (a Adapter) Accounts(ctx context.Context, target attach.Target) ([]string, 
 func (a Adapter) accounts(ctx context.Context, target attach.Target, status types.ProvisioningStatus) ([]string, error) {
 	s := setOf(target)
 	pages := ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(a.Client, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
-		InstanceArn: s.instance, PermissionSetArn: s.arn, MaxResults: aws.Int32(accountsInPage),
+		InstanceArn: s.instance, PermissionSetArn: s.arn, MaxResults: aws.Int32(longestPage),
 		ProvisioningStatus: status,
 	})
 	var accounts []string

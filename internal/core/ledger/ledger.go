@@ -26,6 +26,7 @@ type Ledger struct {
 	// accounts were last provisioned. It is stored before the change is made.
 	NeedsProvisioning bool
 	Provisioning      Provisioning
+	Unanswered        Unanswered
 
 	// Released says, for each claim that was released lately, until when a
 	// delayed request to make it could still arrive and must be refused.

@@ -9,8 +9,9 @@ import (
 // Provisioning is how far a permission set's provisioning has come.
 // docs/architecture.md has the transitions.
 //
-// Invariant: the set is changed only while State is Idle. So a provisioning that
-// succeeds has carried every change that was made before it.
+// Invariant: the set is changed only while State is Idle and nothing is Unanswered. So a
+// provisioning that succeeds has carried every change that was made before it, and no
+// earlier one of ours can end after it.
 type Provisioning struct {
 	State ProvisioningState
 	// ID is the ProvisionPermissionSet request that is running.
@@ -26,6 +27,15 @@ type Provisioning struct {
 	// Remaining are the accounts that are to be provisioned one at a time, and
 	// Skipped those of SkipAccounts that lack the change.
 	Remaining, Skipped []string
+}
+
+// Unanswered is what we know of requests to provision whose ids we never learned.
+type Unanswered struct {
+	// InFlight says that a request may be on its way. It is stored before the call is made.
+	InFlight bool
+	// At is the latest moment at which such a request may have started a provisioning
+	// that is still running. It is zero if none can be.
+	At time.Time
 }
 
 // ProvisioningState is the state of a Provisioning.

@@ -151,6 +151,10 @@ func (r *Round) forget() {
 	// The news of a loss is kept for inheritNotes, since a failed rollback may be continued at any time.
 	l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !past(o.Expires) || len(o.NotRestored) > 0 })
 	maps.DeleteFunc(l.Released, func(_ string, until time.Time) bool { return past(until) })
+	// As with a provisioning that we know of, one that may never end is not awaited for longer.
+	if past(l.Unanswered.At.Add(timing.EventLifetime)) {
+		l.Unanswered.At = time.Time{}
+	}
 
 	known := func(at time.Time) bool { return !past(at.Add(timing.Staleness + timing.ClockSkew)) }
 	matters := func(w *ledger.Write) bool { return w != nil && (w.InFlight || known(w.At)) }

@@ -126,8 +126,12 @@ func (r *Round) noteUnconfirmed(pending *pendingWrite) {
 func (r *Round) noteUnproven(job *ledger.Job, change targets.Change, why string) {
 	note := fmt.Sprintf("Not proven on %s: if another tool wrote to it at the same instant, it may be that %s. Check it in a minute. "+
 		"We had made the opposite change just before, so only a read a minute later can tell, and %s.", r.Ledger.Target, change.Undone(), why)
+	r.noteNotProven(job, change.Policy, note)
+}
+
+func (r *Round) noteNotProven(job *ledger.Job, policy attach.Policy, note string) {
 	if !slices.Contains(job.Notes, note) {
 		job.Notes = append(job.Notes, note)
-		r.record(job, ledger.ActionUnproven, change.Policy, note)
+		r.record(job, ledger.ActionUnproven, policy, note)
 	}
 }

@@ -38,12 +38,9 @@ func (r *Round) nextProvisioning() (Step, bool) {
 		return r.decide(), true
 	case r.now.Before(p.Next):
 		return Step{Kind: Wait, Until: p.Next}, true
-	case r.last.Kind != Store:
-		// Whoever has arrived meanwhile can share the provisioning.
-		return Step{Kind: Store}, true
 	}
 	r.WaitingFor = "AWS to start provisioning it"
-	return Step{Kind: Provision}, true
+	return r.requestProvisioning(""), true
 }
 
 // awaitProvisioning is the next step of a provisioning that has begun. Nothing
@@ -64,7 +61,7 @@ func (r *Round) awaitProvisioning() (Step, bool) {
 	case p.State == ledger.Checking:
 		return Step{Kind: ListOutdated}, true
 	case p.State == ledger.CatchingUp:
-		return Step{Kind: Provision, Account: p.Remaining[0]}, true
+		return r.requestProvisioning(p.Remaining[0]), true
 	}
 	return Step{Kind: CheckProvisioning, ProvisioningID: p.ID}, true
 }

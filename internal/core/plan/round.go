@@ -42,7 +42,7 @@ const (
 	// Write makes one change. Step.Change, and Repeat if AWS has accepted it once;
 	// Result.Refusal, AlreadyMade and Uncertain.
 	Write
-	// Provision starts a provisioning, of Step.Account or of all. Result.Provisioning or Refusal.
+	// Provision starts a provisioning, of Step.Account or of all. Result.Provisioning or Refusal, and Uncertain.
 	Provision
 	// CheckProvisioning reads the status of Step.ProvisioningID. Result.Provisioning or Refusal.
 	CheckProvisioning
@@ -50,6 +50,8 @@ const (
 	// lack its latest version. Result.Accounts or Refusal.
 	ListAccounts
 	ListOutdated
+	// ListRunning asks whether any provisioning of the set is in progress. Result.Running or Refusal.
+	ListRunning
 	// Wait does nothing before Step.Until.
 	Wait
 	// AwaitProof is a Wait for which the lock is given up, so a new round may follow it.
@@ -85,6 +87,7 @@ type Result struct {
 	Throttled    bool
 	Provisioning targets.Provisioning
 	Accounts     []string
+	Running      bool
 }
 
 // maxIntakes bounds how often new arrivals may hold up the work in hand.
@@ -113,6 +116,8 @@ type Round struct {
 	writing
 	// notFound counts how often in a row a provisioning call has said so.
 	notFound int
+	// announced says that the last step stored that a request to provision is in flight.
+	announced bool
 }
 
 // NewRound begins a round for the holder of the request own.
@@ -124,6 +129,7 @@ func NewRound(l *ledger.Ledger, limits attach.Limits, own string) *Round {
 func (r *Round) Next(now time.Time, result Result) Step {
 	asked := r.now
 	r.now, r.throttled = now, result.Throttled
+	r.noteUnanswered(result)
 	if r.began.IsZero() {
 		r.began = now
 		r.forget()
@@ -142,6 +148,8 @@ func (r *Round) Next(now time.Time, result Result) Step {
 		r.accountsListed(result)
 	case ListOutdated:
 		r.outdatedListed(asked, result)
+	case ListRunning:
+		r.runningListed(result)
 	case Wait, AwaitProof:
 		r.intakes = 0
 		r.forgetView()
@@ -178,6 +186,9 @@ func (r *Round) decide() Step {
 			return Step{Kind: AwaitProof, Until: until}
 		}
 		if step, found := r.nextWrite(); found {
+			return step
+		}
+		if step, due := r.awaitUnanswered(); due {
 			return step
 		}
 		if step, due := r.nextProvisioning(); due {

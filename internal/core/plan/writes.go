@@ -81,7 +81,7 @@ func leaves(write *ledger.Write, change targets.Change) bool {
 
 // nextWrite is the next step of the pass, if it has one.
 func (r *Round) nextWrite() (Step, bool) {
-	if r.viewIsUsable() && !r.blocked {
+	if r.viewIsUsable() && !r.blocked && r.Ledger.Unanswered.At.IsZero() {
 		changes := r.pendingChanges()
 		for _, change := range changes {
 			r.intend(change)

@@ -2,6 +2,7 @@ package targets
 
 import (
 	"context"
+	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
@@ -16,6 +17,9 @@ type Provisioner interface {
 	ProvisionAccount(ctx context.Context, target attach.Target, account string) (Provisioning, error)
 	// Provisioning reads the state of the provisioning with this id.
 	Provisioning(ctx context.Context, target attach.Target, id string) (Provisioning, error)
+	// Running reports whether a provisioning of the target that began after the given
+	// time is in progress. It goes by a list, so it may miss one that is very new.
+	Running(ctx context.Context, target attach.Target, since time.Time) (bool, error)
 	// Accounts lists, in order, the accounts that have the target.
 	Accounts(ctx context.Context, target attach.Target) ([]string, error)
 	// OutdatedAccounts lists, in order, the accounts that have the target but

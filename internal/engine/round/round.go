@@ -113,21 +113,32 @@ func (r *round) perform(ctx context.Context, step plan.Step) (result plan.Result
 	}
 
 	provisioner, ok := r.adapter.(targets.Provisioner)
-	switch ctx := r.calls.reading(ctx); {
+	switch {
 	case !ok:
-		err = fmt.Errorf("%s cannot be provisioned", target)
-	case step.Kind == plan.ListAccounts:
+		return result, fmt.Errorf("%s cannot be provisioned", target)
+	case step.Kind == plan.Provision:
+		return r.provision(ctx, provisioner, step.Account)
+	}
+	switch ctx := r.calls.reading(ctx); step.Kind {
+	case plan.ListRunning:
+		result.Running, err = provisioner.Running(ctx, target, time.Now().Add(-timing.EventLifetime))
+	case plan.ListAccounts:
 		result.Accounts, err = provisioner.Accounts(ctx, target)
-	case step.Kind == plan.ListOutdated:
+	case plan.ListOutdated:
 		result.Accounts, err = provisioner.OutdatedAccounts(ctx, target)
-	case step.Kind == plan.CheckProvisioning:
+	case plan.CheckProvisioning:
 		result.Provisioning, err = provisioner.Provisioning(ctx, target, step.ProvisioningID)
-	case step.Account != "":
-		result.Provisioning, err = provisioner.ProvisionAccount(ctx, target, step.Account)
-	default:
-		result.Provisioning, err = provisioner.Provision(ctx, target)
 	}
 	return result, err
+}
+
+func (r *round) provision(ctx context.Context, provisioner targets.Provisioner, account string) (result plan.Result, err error) {
+	if ctx, target := r.calls.writing(ctx), r.turn.Ledger.Target; account == "" {
+		result.Provisioning, err = provisioner.Provision(ctx, target)
+	} else {
+		result.Provisioning, err = provisioner.ProvisionAccount(ctx, target, account)
+	}
+	return r.landed(ctx, result, err)
 }
 
 func (r *round) write(ctx context.Context, change targets.Change) (result plan.Result, err error) {
@@ -139,6 +150,11 @@ func (r *round) write(ctx context.Context, change targets.Change) (result plan.R
 	if result.AlreadyMade = errors.Is(err, targets.ErrAlreadyMade); result.AlreadyMade {
 		err = nil
 	}
+	return r.landed(ctx, result, err)
+}
+
+// landed ends a call that changes something, once none of its tries can take effect any more.
+func (r *round) landed(ctx context.Context, result plan.Result, err error) (plan.Result, error) {
 	if err != nil && targets.AsRefusal(err) == nil {
 		return result, err
 	}

@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"cmp"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -61,6 +62,8 @@ func (s *SSO) serve(req *request) (object, error) {
 			}
 		}
 		return ssoPage(s, req, "PermissionSets", arns), nil
+	case "ListPermissionSetProvisioningStatus":
+		return s.listProvisionings(req), nil
 	case "DescribePermissionSetProvisioningStatus":
 		p := s.requests[req.Resource]
 		if p == nil || s.c.behaviour.TeardownNotFound && !p.set.tornAt.Before(p.start) {
@@ -142,6 +145,24 @@ func (p *provisioning) describe() object {
 		out["FailureReason"] = p.reason
 	}
 	return object{"PermissionSetProvisioningStatus": out}
+}
+
+// listProvisionings lists the instance's requests as they stood when the read was made. It does not name their sets.
+func (s *SSO) listProvisionings(req *request) object {
+	filter, _ := req.fields["Filter"].(object)
+	seen := s.c.readTime(req.Call)
+	var listed []object
+	for _, id := range slices.Sorted(maps.Keys(s.requests)) {
+		p := s.requests[id]
+		status := p.status
+		if p.end.After(seen) {
+			status = inProgress
+		}
+		if !p.start.After(seen) && cmp.Or(text(filter, "Status"), status) == status {
+			listed = append(listed, object{"RequestId": p.id, "Status": status, "CreatedDate": epoch(p.start)})
+		}
+	}
+	return ssoPage(s, req, "PermissionSetsProvisioningStatus", listed)
 }
 
 func (s *SSO) read(req *request, set *permissionSet) (object, error) {

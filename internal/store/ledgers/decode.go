@@ -31,7 +31,8 @@ func decodeLedger(stored document) (*ledger.Ledger, error) {
 			State: p.State, ID: p.ID, Started: p.Started.time(), Ended: p.Ended.time(), Next: p.Next.time(),
 			Failure: targets.Provisioning(p.Failure), Failures: p.Failures, Remaining: p.Remaining, Skipped: p.Skipped,
 		},
-		Released: map[string]time.Time{},
+		Unanswered: ledger.Unanswered{InFlight: stored.Unanswered.InFlight, At: stored.Unanswered.At.time()},
+		Released:   map[string]time.Time{},
 		Outcomes: each(stored.Outcomes, func(o storedOutcome) *ledger.Outcome {
 			return &ledger.Outcome{Request: o.Request, Expires: o.Expires.time(), Report: d.report(o.storedReport)}
 		}),

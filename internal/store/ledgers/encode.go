@@ -26,7 +26,8 @@ func encodeLedger(l *ledger.Ledger) document {
 			State: p.State, ID: p.ID, Started: toMillis(p.Started), Ended: toMillis(p.Ended), Next: toMillis(p.Next),
 			Failure: storedFailure(p.Failure), Failures: p.Failures, Remaining: p.Remaining, Skipped: p.Skipped,
 		},
-		Released: map[string]millis{},
+		Unanswered: storedUnanswered{InFlight: l.Unanswered.InFlight, At: toMillis(l.Unanswered.At)},
+		Released:   map[string]millis{},
 		Outcomes: each(l.Outcomes, func(o *ledger.Outcome) storedOutcome {
 			return storedOutcome{Request: o.Request, Expires: toMillis(o.Expires), storedReport: e.report(o.Report)}
 		}),

@@ -43,6 +43,7 @@ type document struct {
 	Jobs              []storedJob        `json:"jobs,omitempty"`
 	NeedsProvisioning bool               `json:"needsProvisioning,omitempty"`
 	Provisioning      storedProvisioning `json:"provisioning,omitzero"`
+	Unanswered        storedUnanswered   `json:"unanswered,omitzero"`
 	Released          map[string]millis  `json:"released,omitempty"`
 	Outcomes          []storedOutcome    `json:"outcomes,omitempty"`
 }
@@ -189,6 +190,11 @@ type storedProvisioning struct {
 	Failures  int                      `json:"failures,omitempty"`
 	Remaining []string                 `json:"remaining,omitempty"`
 	Skipped   []string                 `json:"skipped,omitempty"`
+}
+
+type storedUnanswered struct {
+	InFlight bool   `json:"inFlight,omitempty"`
+	At       millis `json:"at,omitempty"`
 }
 
 type storedFailure struct {
