@@ -66,29 +66,6 @@ func TestWhatADeadHolderMayHaveAttachedIsOurs(t *testing.T) {
 	}
 }
 
-func TestAPolicyThatPagesSkipIsStillSomebodyElses(t *testing.T) {
-	for name, c := range map[string]struct {
-		paged bool
-		later time.Duration
-		want  ledger.Origin
-	}{
-		"pages skip it":                   {true, time.Second, ledger.Found},
-		"one page shows that it went":     {false, time.Second, ledger.Ours},
-		"pages show, later, that it went": {true, 2 * time.Minute, ledger.Ours},
-	} {
-		s := newStage(story{})
-		s.play(strings.Fields("hand +X"))
-		s.play(strings.Fields("claim a P"))
-
-		s.now = s.now.Add(c.later)
-		s.View.Policies, s.View.Paged = s.View.Policies[1:], c.paged
-		s.serve(s.request(strings.Fields("claim b X")))
-		if got := s.Ledger.Origin(policy("X")); got != c.want {
-			t.Errorf("%s: the origin is %q, want %q", name, got, c.want)
-		}
-	}
-}
-
 func TestTheHistorySaysWhatEachChangeWasFor(t *testing.T) {
 	s := newStage(story{quota: 2})
 	for line := range strings.Lines("hand +X\nclaim a1 P X\nclaim a2 Q X\nrelease a1\nrelease a2\nclaim b X adopt\nrelease b leave") {

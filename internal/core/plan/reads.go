@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -51,6 +52,11 @@ func (s *State) judge(shown, expected bool, since time.Time) presence {
 	return absent
 }
 
+// isRecent reports whether the view could be older than the write, which may be nil.
+func (s *State) isRecent(write *ledger.Write) bool {
+	return write != nil && (write.InFlight || s.mayPredate(write.At))
+}
+
 // inDoubt reports whether the view cannot show if the write was made. write may be nil.
 func (s *State) inDoubt(write *ledger.Write) bool {
 	return write != nil && (write.InFlight || write.GivenUp && s.mayPredate(write.At))
@@ -73,12 +79,26 @@ func (s *State) presence(policy attach.Policy) presence {
 // list can differ in age and so skip a policy, so there an earlier sighting counts too.
 func (s *State) lastKnown(attachment *ledger.Attachment) (attached bool, since time.Time) {
 	switch write := attachment.Write; {
-	case write != nil && (write.InFlight || s.mayPredate(write.At)):
+	case s.isRecent(write):
 		return write.Policy != "", write.At
 	case s.View.Paged:
 		return true, attachment.Listed
 	}
 	return false, time.Time{}
+}
+
+// awaitsList reports whether a policy that matters is missing from a paged list, and only
+// an earlier sighting speaks for it. The pages may have skipped it, or the sighting may
+// have been stale. So nothing is decided until a list shows it, or is too new to skip it.
+func (r *Round) awaitsList(matters func(attach.Policy) bool) bool {
+	for _, attachment := range r.Ledger.Attachments {
+		missed := r.View.Paged && !attachment.Policy.In(r.View.Policies) && r.mayPredate(attachment.Listed)
+		if missed && !r.isRecent(attachment.Write) && matters(attachment.Policy) {
+			r.WaitingFor = fmt.Sprintf("AWS to show whether %s is still attached", attachment.Policy)
+			return true
+		}
+	}
+	return false
 }
 
 // believedAttached goes by our own last word where the read proves nothing.

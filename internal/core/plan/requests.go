@@ -88,6 +88,9 @@ func (r *Round) startClaim(job *ledger.Job) {
 	case job.Op == ledger.OpRepair:
 		job.Terms, job.Owner, job.Seq, job.Committed = claim.Terms, claim.Owner, claim.Seq, claim.Seq
 	}
+	if applies(job) && r.awaitsList(func(policy attach.Policy) bool { return concerns(job.Terms, policy) }) {
+		return
+	}
 	r.followRename(job)
 	if applies(job) {
 		if rejection, mayHeal := r.rejection(job, claim); rejection != "" {
@@ -100,6 +103,12 @@ func (r *Round) startClaim(job *ledger.Job) {
 	r.supersede(job)
 	foreignBoundary := r.foreignBoundary(job)
 	r.markClaim(job, r.editClaim(job, claim), foreignBoundary)
+}
+
+// concerns reports whether a claim on these terms depends on whether the policy is attached.
+func concerns(terms ledger.Terms, policy attach.Policy) bool {
+	named := slices.ContainsFunc(terms.Policies, func(own attach.Policy) bool { return own.Is(policy) || clash(own, policy) })
+	return terms.Purpose == attach.Attachments && (named || policy.Is(terms.Evict) || excludes(terms, policy))
 }
 
 // provisionOnly is for a job that has nothing to do, but for a provisioning that may be needed.
@@ -184,7 +193,12 @@ func (r *Round) hasJob(claim *ledger.Claim) bool {
 // startRelease ends a claim, or stays queued until a read can be believed.
 func (r *Round) startRelease(job *ledger.Job) {
 	l := r.Ledger
-	if !r.changesNothing(job, l.Claim(job.Claim)) && r.unreadable == "" && r.principalPresence() == unknown {
+	// What goes because of an exclusive list returns if that list rolls back, so it must really be there.
+	excluded := func(policy attach.Policy) bool {
+		claim := l.Claim(job.Claim)
+		return claim != nil && claim.Names(policy) && len(r.excluding(policy)) > 0
+	}
+	if !r.changesNothing(job, l.Claim(job.Claim)) && r.unreadable == "" && (r.principalPresence() == unknown || r.awaitsList(excluded)) {
 		return
 	}
 	r.followRename(job)
