@@ -54,8 +54,10 @@ func (r *Round) reconcileOne(subject subject) bool {
 	case r.forbidden(change) != "":
 		r.giveUpOn(subject, r.marksOn(subject).behind(change), r.forbidden(change))
 		return true
-	case pending == nil && r.removedBoundary(change):
-		r.madeEarlier(change)
+	case pending == nil && r.madeEarlier(change):
+		// The write is taken over only to be recorded.
+		r.intend(change)
+		r.made(r.pendingWrites[subject.key()])
 	case pending == nil || !pending.read:
 		return false
 	case !r.verified(pending):
@@ -98,15 +100,28 @@ func (r *Round) needless(change targets.Change) bool {
 	return len(claimed) == 0 || !repaired && leaves(*r.write(subject), change) && r.tracked(subject)
 }
 
-// removedBoundary reports whether an earlier round has removed the boundary, as a read newer than our
-// setting it shows. Another call would prove nothing: the function's role is denied it once there is no boundary.
-func (r *Round) removedBoundary(change targets.Change) bool {
-	write := r.Ledger.Boundary.Write
-	return change.Action == targets.SetBoundary && change.Removes() && leaves(write, change) && write.InFlight &&
-		r.View.Shows(change) && !r.mayPredate(write.Reverses)
+// madeEarlier reports whether the view proves a write that an earlier round left in flight.
+// If every holder had to make every call again, holders that keep dying would never finish.
+func (r *Round) madeEarlier(change targets.Change) bool {
+	subject := subjectOf(change)
+	write := *r.write(subject)
+	switch {
+	case !leaves(write, change) || !write.InFlight || !r.View.Shows(change) || r.covered.With(change.Scope()) != r.covered:
+		return false
+	case change.Action == targets.SetBoundary && change.Removes():
+		// Another call would prove nothing: the function's role is denied it once there is no boundary.
+		return !r.mayPredate(write.Reverses)
+	case change.Action == targets.Detach && r.View.Paged:
+		return false
+	}
+	// A call guards against a change that is too recent to show. So does a read that is
+	// sure to be of this principal, and newer than the write and all who ask for it.
+	since := later(write.At, r.Ledger.Principal.Seen)
+	for _, m := range r.marksOn(subject) {
+		since = later(since, m.job.Taken)
+	}
+	return !r.mayPredate(since)
 }
-
-func (r *Round) madeEarlier(change targets.Change) { r.made(&pendingWrite{change: change}) }
 
 // tracked reports whether a claim has answered for the subject since before the jobs that claim it.
 func (r *Round) tracked(subject subject) bool {
