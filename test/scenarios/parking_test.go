@@ -202,6 +202,20 @@ func TestAParkedEventOutlastsMinutesInWhichTheFunctionCannotInvokeItself(t *test
 	}, permissionSet, variants{functionTimeout(30 * time.Second)})
 }
 
+func TestAnEventThatIsWokenTooLateSaysSo(t *testing.T) {
+	tell(t, func(s *story) {
+		s.provisioningTakes(time.Minute)
+		s.goesUnheard()
+		s.strike(2, func(call awssim.Call) bool { return calls("Invoke")(call) && call.Function != "" }, awssim.Fault{KillBefore: true})
+		s.operate(func() {
+			result := s.try("app", resources{"Access": s.target.gets(sns).with("ServiceTimeout", 900)}, stacksim.Options{DisableRollback: true})
+			time.Sleep(5 * time.Minute)
+			s.firstFailure(result, "within ServiceTimeout (900 s)", "reached the function only after", "SQS did not wake it")
+			s.destroy("app")
+		})
+	}, permissionSet)
+}
+
 func TestAnEventThatCanNeverBeWokenIsNotParkedForEver(t *testing.T) {
 	tell(t, func(s *story) {
 		s.provisioningTakes(time.Minute)

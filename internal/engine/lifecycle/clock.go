@@ -80,5 +80,10 @@ func (r *run) reason(err error) string {
 	if end, _ := r.span(); end.Before(r.event.deadline()) {
 		return fmt.Sprintf("Not finished within the invocations that Lambda allows one event. Raise the function's timeout. %v", err)
 	}
+	if !r.event.deadline().After(r.started) {
+		// Whatever this invocation was cut off in, it is not the cause.
+		return fmt.Sprintf("Not finished within ServiceTimeout (%.0f s): the event reached the function only after its time was up. "+
+			"Lambda held it back, an invocation crashed, or SQS did not wake it. Deploy again.", r.event.Timeout.Seconds())
+	}
 	return fmt.Sprintf("Not finished within ServiceTimeout (%.0f s). Deploy again, or raise it. %v", r.event.Timeout.Seconds(), err)
 }

@@ -45,6 +45,7 @@ func (m *Model) CheckAnswers(x *stacksim.Exchange, enough time.Duration) {
 			m.Report("two ids", "the %s got both %s and %s", event, answers[0].PhysicalID, answer.PhysicalID)
 		case answer.Status == "FAILED" && x.RequestType == stacksim.Update && answer.PhysicalID != x.PhysicalID:
 			m.Report("wrong id", "the failed %s did not keep its id", event)
+		case strings.Contains(answer.Reason, "SQS did not wake it") && m.neverWoken(x):
 		case ServiceTimeout(x) >= enoughForAnyWork && !m.stuck && strings.Contains(answer.Reason, "within ServiceTimeout"):
 			m.Report("no progress", "in the %s: %s", event, answer.Reason)
 		case answer.Status == "FAILED" && ServiceTimeout(x) >= enoughForAnyWork && m.needless(answer.Reason):
