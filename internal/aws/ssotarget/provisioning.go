@@ -41,13 +41,21 @@ func (a Adapter) provision(ctx context.Context, target attach.Target, kind types
 
 // Provisioning reads a provisioning's status.
 func (a Adapter) Provisioning(ctx context.Context, target attach.Target, id string) (targets.Provisioning, error) {
-	out, err := a.Client.DescribePermissionSetProvisioningStatus(ctx, &ssoadmin.DescribePermissionSetProvisioningStatusInput{
-		InstanceArn: setOf(target).instance, ProvisionPermissionSetRequestId: &id,
-	})
+	status, err := a.statusOf(ctx, target, &id)
 	if err != nil {
 		return targets.Provisioning{}, a.classifyProvisioning(ctx, target, err)
 	}
-	return stateOf(out.PermissionSetProvisioningStatus), nil
+	return stateOf(status), nil
+}
+
+func (a Adapter) statusOf(ctx context.Context, target attach.Target, id *string) (*types.PermissionSetProvisioningStatus, error) {
+	out, err := a.Client.DescribePermissionSetProvisioningStatus(ctx, &ssoadmin.DescribePermissionSetProvisioningStatusInput{
+		InstanceArn: setOf(target).instance, ProvisionPermissionSetRequestId: id,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return out.PermissionSetProvisioningStatus, nil
 }
 
 // Running reports whether a provisioning of the set that began after the given time is in progress.
@@ -71,14 +79,12 @@ func (a Adapter) Running(ctx context.Context, target attach.Target, since time.T
 		}
 	}
 	for _, id := range requests {
-		out, err := a.Client.DescribePermissionSetProvisioningStatus(ctx, &ssoadmin.DescribePermissionSetProvisioningStatusInput{
-			InstanceArn: s.instance, ProvisionPermissionSetRequestId: id,
-		})
+		status, err := a.statusOf(ctx, target, id)
 		if err != nil && !NotFound(err) {
 			return false, a.classifyProvisioning(ctx, target, err)
 		}
 		// A request that AWS lists and cannot describe may be this set's.
-		if err != nil || isRunning(out.PermissionSetProvisioningStatus, *s.arn) {
+		if err != nil || isRunning(status, *s.arn) {
 			return true, nil
 		}
 	}

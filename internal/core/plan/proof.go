@@ -62,7 +62,7 @@ func (r *Round) checkProof(job *ledger.Job, mark ledger.Mark) (over bool) {
 	if mark.Boundary {
 		grant = targets.Change{Action: targets.SetBoundary, Policy: write.Policy}
 	}
-	tooEarly := write.InFlight || r.mayPredate(write.At)
+	tooEarly := r.isRecent(write)
 	switch boundary := r.View.Boundary; {
 	case !tooEarly && r.viewIsUsable() && r.View.Shows(grant):
 		// This is the proof.

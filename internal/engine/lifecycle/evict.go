@@ -103,16 +103,6 @@ func (p *phase) surveyAll(ctx context.Context, spec attach.Spec, others []attach
 	return evicted, ledgers, nil
 }
 
-func (p *phase) readLedgers(ctx context.Context, principals []attach.Target) ([]*ledger.Ledger, error) {
-	ledgers := make([]*ledger.Ledger, len(principals))
-	_, err := parallel.Each(len(principals), width, func(i int) error {
-		snapshot, err := p.readLedger(ctx, principals[i])
-		ledgers[i] = snapshot.Ledger
-		return err
-	})
-	return ledgers, err
-}
-
 func byKey(a, b attach.Target) int { return strings.Compare(a.Key(), b.Key()) }
 
 func (p *phase) survey(ctx context.Context, target attach.Target) (*plan.State, error) {

@@ -9,8 +9,10 @@ import (
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/round"
+	"github.com/policylatch/policylatch/internal/parallel"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/lockddb"
 )
@@ -74,4 +76,15 @@ func (p *phase) readLedger(ctx context.Context, target attach.Target) (ledgers.S
 			return snapshot, err
 		}
 	}
+}
+
+// readLedgers reads the principals' ledgers side by side, and returns them in the same order.
+func (p *phase) readLedgers(ctx context.Context, principals []attach.Target) ([]*ledger.Ledger, error) {
+	all := make([]*ledger.Ledger, len(principals))
+	_, err := parallel.Each(len(principals), width, func(i int) error {
+		snapshot, err := p.readLedger(ctx, principals[i])
+		all[i] = snapshot.Ledger
+		return err
+	})
+	return all, err
 }

@@ -114,12 +114,7 @@ func (p *phase) otherNames(ctx context.Context, claim *owner.Claim) (names []att
 }
 
 func (p *phase) ledgersByPrincipal(ctx context.Context, principals []attach.Target) (map[string]*ledger.Ledger, error) {
-	all := make([]*ledger.Ledger, len(principals))
-	_, err := parallel.Each(len(principals), width, func(i int) error {
-		snapshot, err := p.readLedger(ctx, principals[i])
-		all[i] = snapshot.Ledger
-		return err
-	})
+	all, err := p.readLedgers(ctx, principals)
 	byID := map[string]*ledger.Ledger{}
 	for _, l := range all {
 		if l != nil && l.Principal.ID != "" {
