@@ -2,6 +2,7 @@ package awssim
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -14,6 +15,9 @@ type need struct {
 }
 
 func (c *Cloud) authorise(req *request) error {
+	if err := c.reachRegion(req); err != nil {
+		return err
+	}
 	f := req.from.function
 	if f == nil || req.Operation == "GetCallerIdentity" { // It needs no permission.
 		return nil
@@ -24,15 +28,42 @@ func (c *Cloud) authorise(req *request) error {
 	}
 	for _, n := range c.needs(req) {
 		if fresh || !c.permits(req.from, n) {
-			code := "AccessDeniedException"
-			if req.form != nil {
-				code = "AccessDenied"
-			}
-			return fail(code, "User: %s is not authorized to perform: %s on resource: %s", c.identity(req.from), n.action, n.resource)
+			return c.denial(req, n, "")
 		}
 	}
 	return nil
 }
+
+func (c *Cloud) denial(req *request, n need, why string) error {
+	code := "AccessDeniedException"
+	if req.form != nil {
+		code = "AccessDenied"
+	}
+	return fail(code, "User: %s is not authorized to perform: %s on resource: %s%s", c.identity(req.from), n.action, n.resource, why)
+}
+
+// CloseRegionsExcept adds a service control policy that denies every caller all
+// regions but these, as Control Tower's does. Global services stay open.
+func (c *Cloud) CloseRegionsExcept(open ...string) {
+	c.mu.Lock()
+	defer c.unlock()
+	c.openRegions = append([]string{}, open...)
+}
+
+func (c *Cloud) reachRegion(req *request) error {
+	if c.openRegions == nil || slices.Contains(c.openRegions, cmp.Or(req.region, c.Region)) ||
+		slices.Contains([]string{"iam", "sts", "account", "organizations", "sso"}, req.Service) {
+		return nil
+	}
+	n := need{action: req.Service + ":" + req.Operation, resource: "*"}
+	if needs := c.needs(req); len(needs) > 0 {
+		n = needs[0]
+	}
+	return c.denial(req, n, " with an explicit deny in a service control policy: arn:"+c.Partition+":organizations::"+c.SSO.owner()+
+		":policy/"+organizationID+"/service_control_policy/p-a1b2c3d4")
+}
+
+const organizationID = "o-a1b2c3d4e5"
 
 // permits reports whether a caller has a permission. Only functions are subject to the enforced policy.
 func (c *Cloud) permits(caller *process, n need) bool {
@@ -57,7 +88,7 @@ func (c *Cloud) needs(req *request) (needs []need) {
 	add := func(action, resource string) {
 		needs = append(needs, need{action: req.Service + ":" + action, resource: resource, keys: keys})
 	}
-	regional := "arn:" + c.Partition + ":" + req.Service + ":" + c.Region + ":" + c.Account + ":"
+	regional := "arn:" + c.Partition + ":" + req.Service + ":" + cmp.Or(req.region, c.Region) + ":" + c.Account + ":"
 	switch req.Service {
 	case "iam":
 		return []need{c.IAM.need(req, keys)}
@@ -83,7 +114,7 @@ func (c *Cloud) needs(req *request) (needs []need) {
 		}
 		add(req.Operation, cmp.Or(stack.ID, regional+"stack/"+req.Resource+"/*"))
 	case "lambda":
-		add(strings.Replace(req.Operation, "Invoke", "InvokeFunction", 1), c.Lambda.ARN(strings.TrimPrefix(req.Resource, c.Lambda.ARN(""))))
+		add(strings.Replace(req.Operation, "Invoke", "InvokeFunction", 1), regional+"function:"+strings.TrimPrefix(req.Resource, regional+"function:"))
 	default:
 		add(req.Operation, cmp.Or(text(req.fields, "InstanceArn"), "*"))
 		if set := text(req.fields, "PermissionSetArn"); set != "" {
@@ -117,7 +148,7 @@ func (s *IAM) need(req *request, keys map[string]string) need {
 		n.resource, n.missing = s.arn(string(kind), "/", name), !s.c.behaviour.MissingHasNoPath
 	}
 	// IAM offers this key to writes and to GetRole, and not to the other reads.
-	if boundary != "" && !strings.HasPrefix(req.Operation, "List") && req.Operation != "GetUser" {
+	if boundary != "" && !strings.HasPrefix(req.Operation, "List") && (!strings.HasPrefix(req.Operation, "Get") || req.Operation == "GetRole") {
 		keys["iam:permissionsboundary"] = boundary
 	}
 	return n

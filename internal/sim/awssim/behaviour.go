@@ -28,6 +28,8 @@ type Behaviour struct {
 	DeprecatedReattaches   bool          // attaching a deprecated policy succeeds where it is already attached
 	BareStarMatchesNoARN   bool          // under ArnLike, a pattern with fewer than six fields matches nothing
 
+	AuthorizationDetailsTime time.Duration // each page of GetAccountAuthorizationDetails takes this much longer
+
 	// Identity Center.
 	SSORateLimit       bool          // 20 calls a second
 	SSOConflicts       bool          // a change conflicts with an overlapping change or provisioning of its set
@@ -45,10 +47,16 @@ type Behaviour struct {
 	AssignmentDeletionTime time.Duration // a provisioning that overlaps an assignment's deletion, which takes this long, fails
 	StuckProvisionings     float64       // they stay IN_PROGRESS for ever, and change no account
 	StuckKeepsConflicting  bool          // and go on causing the conflicts that are switched on
+	ProvisioningLimit      ProvisioningLimit
+	ProvisioningLimitError string // the code that one too many is refused with; default ThrottlingException
+	ClosedNotOutdated      bool   // a closed account is never listed as outdated
+	ChangedBackIsLatest    bool   // nor is an account that has what the set has now, whatever changed in between
+	ClosedIsTakingLonger   bool   // a closed account's failure says "is taking longer", and not "takes longer"
 
 	// The instance.
-	CustomerKey bool   // a function needs kms:Decrypt
-	KeyFault    string // every call on the instance fails with this Reason, such as KeyNotFound
+	PermissionSetsDisabled bool   // DescribeInstance says so, and calls about permission sets are invalid
+	CustomerKey            bool   // a function needs kms:Decrypt
+	KeyFault               string // every call on the instance fails with this Reason, such as KeyNotFound
 	// ManagementAccount, if it is another account, makes this one a delegated administrator.
 	// If it is this account, a provisioning here uses the calling function's IAM permissions.
 	ManagementAccount     string
@@ -72,6 +80,18 @@ type Behaviour struct {
 	EventPropertiesLimit int // a stack event's ResourceProperties are cut after this many bytes
 	URLStyle             URLStyle
 }
+
+// ProvisioningLimit is a reading of AWS's quota of three ProvisionPermissionSet calls at once.
+type ProvisioningLimit int
+
+// The readings of the quota.
+const (
+	NoProvisioningLimit ProvisioningLimit = iota
+	ThreeCalls                            // three calls may overlap; each lasts for Latency
+	ThreeUnfinished                       // three provisionings may be IN_PROGRESS, whatever their sets
+)
+
+func (b *Behaviour) latency() time.Duration { return cmp.Or(b.Latency, 20*time.Millisecond) }
 
 // SetBehaviour edits the switches of a running Cloud. edit must not call the Cloud.
 func (c *Cloud) SetBehaviour(edit func(*Behaviour)) {

@@ -46,17 +46,18 @@ type Cloud struct {
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	mu        sync.Mutex // guards every service's state; release it with unlock
-	behaviour Behaviour
-	intercept func(Call) Fault
-	observers []func(Change)
-	changes   []Change
-	calls     []Call
-	refused   []string
-	serial    int
-	access    *accessPolicy
-	handlers  map[string]func(Request) (object, error)
-	states    map[reflect.Type]any
+	mu          sync.Mutex // guards every service's state; release it with unlock
+	behaviour   Behaviour
+	intercept   func(Call) Fault
+	observers   []func(Change)
+	changes     []Change
+	calls       []Call
+	refused     []string
+	openRegions []string // nil if all are
+	serial      int
+	access      *accessPolicy
+	handlers    map[string]func(Request) (object, error)
+	states      map[reflect.Type]any
 }
 
 // New makes an account that holds only AWS managed policies and an empty
@@ -94,6 +95,7 @@ type Change struct {
 	Target   string // a principal's name or a permission set's ARN
 	Policy   string // an ARN, or a customer managed reference as path and name
 	Boundary bool
+	Inline   bool // Policy is the name of an inline policy
 	Added    bool
 	Caller   string
 }

@@ -34,6 +34,7 @@ type Principal struct {
 	CreateDate time.Time
 	Policies   []string // ARNs, sorted
 	Boundary   string
+	Inline     []InlinePolicy
 }
 
 // Policy is a managed policy.
@@ -115,14 +116,14 @@ func (s *IAM) Create(p Principal) (Principal, error) {
 	}
 	p.ID = fmt.Sprintf("%s%017X", map[Kind]string{Role: "AROA", User: "AIDA", Group: "AGPA"}[p.Kind], s.c.nextID())
 	p.ARN, p.CreateDate = s.arn(string(p.Kind), p.Path, p.Name), time.Now()
-	p.Tags, p.Policies, p.Boundary = maps.Clone(p.Tags), nil, ""
+	p.Tags, p.Policies, p.Boundary, p.Inline = maps.Clone(p.Tags), nil, "", nil
 	s.store(p.Kind, p.Name, &p)
 	return *p.clone(), nil
 }
 
 func (p *Principal) clone() *Principal {
 	q := *p
-	q.Tags, q.Policies = maps.Clone(p.Tags), slices.Clone(p.Policies)
+	q.Tags, q.Policies, q.Inline = maps.Clone(p.Tags), slices.Clone(p.Policies), slices.Clone(p.Inline)
 	return &q
 }
 
@@ -181,6 +182,9 @@ func (s *IAM) Delete(caller string, kind Kind, name string) error {
 	}
 	if len(p.Policies) > 0 {
 		return fail("DeleteConflict", "Cannot delete entity, must detach all policies first.")
+	}
+	if len(p.Inline) > 0 {
+		return fail("DeleteConflict", "Cannot delete entity, must delete policies first.")
 	}
 	s.c.report(Change{Kind: kind, Target: p.Name, Caller: caller}, nil, nil, p.Boundary, "")
 	s.store(kind, name, nil)

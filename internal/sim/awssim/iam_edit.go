@@ -52,6 +52,7 @@ func (s *IAM) edit(caller string, kind Kind, name string, edit func(*Principal) 
 	}
 	s.store(kind, name, p)
 	s.c.report(Change{Kind: kind, Target: p.Name, Caller: caller}, old.Policies, p.Policies, old.Boundary, p.Boundary)
+	s.c.report(Change{Kind: kind, Target: p.Name, Inline: true, Caller: caller}, old.inlineNames(), p.inlineNames(), "", "")
 	return nil
 }
 

@@ -47,7 +47,11 @@ func (s *IAM) serve(req *request) (object, error) {
 		return nil, s.write(req, arn, s.setBoundary(arn))
 	case "DeletePermissionsBoundary":
 		return nil, s.write(req, "", s.setBoundary(""))
-	case "Get", "ListAttachedPolicies":
+	case "PutPolicy":
+		return nil, s.write(req, "", putInline(req.form.Get("PolicyName"), req.form.Get("PolicyDocument")))
+	case "DeletePolicy":
+		return nil, s.write(req, "", deleteInline(req.form.Get("PolicyName")))
+	case "Get", "ListAttachedPolicies", "ListPolicies", "GetPolicy":
 	default:
 		return nil, req.unknown()
 	}
@@ -55,8 +59,15 @@ func (s *IAM) serve(req *request) (object, error) {
 	if p == nil || s.hidden(req, p.CreateDate) {
 		return nil, noPrincipal(kind, name)
 	}
-	if operation == "Get" {
+	switch operation {
+	case "Get":
 		return object{string(kind): describePrincipal(p)}, nil
+	case "GetPolicy":
+		return p.describeInline(req.form.Get("PolicyName"))
+	case "ListPolicies":
+		names, out := iamPage(s, req, p.inlineNames())
+		out["PolicyNames"] = names
+		return out, nil
 	}
 	arns, out := iamPage(s, req, p.Policies)
 	out["AttachedPolicies"] = describeAttached(arns)

@@ -14,6 +14,8 @@ const (
 	KeyAccessDenied = "KMS_AccessDeniedException"
 	KeyThrottled    = "KMS_ThrottlingException"
 	KeyDisabled     = "KMS_DisabledException"
+	KeyInvalidState = "KMS_InvalidStateException"
+	KeyInvalidUsage = "KMS_InvalidKeyUsageException"
 )
 
 // keyError has AWS's code and Reason. AWS's message is not known, so this one says nothing of the key.
@@ -42,7 +44,8 @@ func (s *SSO) listInstances(req *request) object {
 		regions = append(regions, object{"RegionName": replica, "IsPrimaryRegion": false, "Status": "ACTIVE"})
 	}
 	var instances []object
-	if !s.deleted && slices.ContainsFunc(regions, func(r object) bool { return r["RegionName"] == cmp.Or(req.region, s.c.Region) }) {
+	here := slices.ContainsFunc(regions, func(r object) bool { return r["RegionName"] == cmp.Or(req.region, s.c.Region) })
+	if !s.deleted && (here || text(req.fields, "RegionScope") == "ALL_REGIONS") {
 		instances = []object{{"InstanceArn": s.InstanceARN, "IdentityStoreId": "d-9067a1b2c3", "OwnerAccountId": s.owner(),
 			"Status": "ACTIVE", "PrimaryRegion": s.Region, "Regions": regions}}
 	}
@@ -63,6 +66,8 @@ func (s *SSO) reachInstance(req *request) error {
 		return keyError(b.KeyFault)
 	case b.CustomerKey && !s.c.permits(req.from, s.decryption()):
 		return keyError(KeyAccessDenied)
+	case b.PermissionSetsDisabled:
+		return fail("ValidationException", "The operation is not supported for this Identity Center instance.")
 	}
 	return nil
 }

@@ -54,11 +54,41 @@ func (s *SSO) provision(call Call, caller *process, set *permissionSet, only str
 		p.end = now.Add(all + s.c.upTo(call, "provision", b.ProvisionJitter))
 	}
 	set.provisionings++
+	s.provisionCalls = append(s.provisionCalls[max(len(s.provisionCalls)+1-maxProvisionings, 0):], now)
 	s.requests[p.id] = p
 	s.running = append(s.running, p)
 	slices.SortStableFunc(s.running, func(a, b *provisioning) int { return a.end.Compare(b.end) })
 	s.settle()
 	return p
+}
+
+const maxProvisionings = 3
+
+// roomToProvision refuses a provisioning that would be one too many.
+func (s *SSO) roomToProvision() error {
+	b, full := &s.c.behaviour, false
+	switch b.ProvisioningLimit {
+	case ThreeCalls:
+		full = len(s.provisionCalls) == maxProvisionings && time.Since(s.provisionCalls[0]) < b.latency()
+	case ThreeUnfinished:
+		unfinished := slices.DeleteFunc(slices.Clone(s.running), func(p *provisioning) bool { return !p.end.After(time.Now()) && !b.StuckKeepsConflicting })
+		full = len(unfinished) >= maxProvisionings
+	case NoProvisioningLimit:
+	}
+	switch {
+	case !full:
+		return nil
+	case b.ProvisioningLimitError == "ConflictException":
+		return errConflict
+	}
+	return fail(cmp.Or(b.ProvisioningLimitError, "ThrottlingException"), tooManyRequests)
+}
+
+const tooManyRequests = "There are too many requests processing. Please try again later."
+
+func closedAccount(id, delay string) string {
+	return fmt.Sprintf("AWS SSO is unable to complete your request at this time. Obtaining permissions to manage your AWS account '%s' %s than usual. "+
+		"Please try again in a few minutes. If this problem continues, contact AWS Support.", id, delay)
 }
 
 // settle finishes the provisionings whose time has come.
@@ -98,7 +128,7 @@ func (s *SSO) finish(p *provisioning) {
 	if p.reason != "" {
 		p.status = "FAILED"
 	}
-	p.set.list(p.end)
+	s.list(p.set, p.end)
 }
 
 // racedDeletions gives the failure for each account whose assignment was being deleted during p.
@@ -118,10 +148,10 @@ func (s *SSO) racedDeletions(p *provisioning) map[string]string {
 
 // list records which accounts have the set's latest version, as of a time.
 // Any change makes a new version, even one that undoes the last.
-func (set *permissionSet) list(since time.Time) {
+func (s *SSO) list(set *permissionSet, since time.Time) {
 	var l listing
 	for _, account := range slices.Sorted(maps.Keys(set.accounts)) {
-		if set.versions[account] == len(set.grants) {
+		if set.versions[account] == len(set.grants) || s.c.behaviour.ChangedBackIsLatest && set.accounts[account].equal(set.grants.now()) {
 			l.latest = append(l.latest, account)
 		} else {
 			l.outdated = append(l.outdated, account)
@@ -133,9 +163,11 @@ func (set *permissionSet) list(since time.Time) {
 // obstacle says why an account cannot take g, if it cannot.
 func (s *SSO) obstacle(id string, g Grants) string {
 	account := cmp.Or(s.accounts[id], &MemberAccount{})
-	if account.Closed {
-		return fmt.Sprintf("AWS SSO is unable to complete your request at this time. Obtaining permissions to manage your AWS account '%s' takes longer than usual. "+
-			"Please try again in a few minutes. If this problem continues, contact AWS Support.", id)
+	switch {
+	case account.Closed && s.c.behaviour.ClosedIsTakingLonger:
+		return closedAccount(id, "is taking longer")
+	case account.Closed:
+		return closedAccount(id, "takes longer")
 	}
 	for _, policy := range append([]string{g.Boundary}, g.Policies...) {
 		if !isReference(policy) || slices.ContainsFunc(account.Policies, samePolicy(policy)) {

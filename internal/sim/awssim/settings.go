@@ -120,7 +120,8 @@ func describeInstance(c *Cloud, req *request) (object, error) {
 	if c.behaviour.CustomerKey {
 		key["KeyType"], key["KmsKeyArn"] = "CUSTOMER_MANAGED_KEY", s.decryption().resource
 	}
-	return object{"InstanceArn": s.InstanceARN, "OwnerAccountId": s.owner(), "PrimaryRegion": s.Region, "Status": "ACTIVE", "EncryptionConfigurationDetails": key}, nil
+	return object{"InstanceArn": s.InstanceARN, "OwnerAccountId": s.owner(), "PrimaryRegion": s.Region, "Status": "ACTIVE",
+		"EncryptionConfigurationDetails": key, "PermissionSetsEnabled": !c.behaviour.PermissionSetsDisabled}, nil
 }
 
 func listSetsInAccount(c *Cloud, req *request) (object, error) {

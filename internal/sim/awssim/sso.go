@@ -22,6 +22,10 @@ type Grants struct {
 
 func (g Grants) clone() Grants { return Grants{slices.Clone(g.Policies), g.Boundary} }
 
+func (g Grants) equal(other Grants) bool {
+	return g.Boundary == other.Boundary && slices.Equal(g.Policies, other.Policies)
+}
+
 // PermissionSet is the true state of a permission set.
 type PermissionSet struct {
 	Name, ARN   string
@@ -49,6 +53,7 @@ type permissionSet struct {
 	listings                            history[listing]
 	deletions                           []deletion
 	provisionings, accountProvisionings int
+	inline                              string
 }
 
 func newPermissionSet(name, arn string) *permissionSet {
@@ -60,14 +65,15 @@ func newPermissionSet(name, arn string) *permissionSet {
 type SSO struct {
 	InstanceARN, Region string
 
-	c        *Cloud
-	sets     []*permissionSet
-	accounts map[string]*MemberAccount
-	requests map[string]*provisioning // by id
-	running  []*provisioning          // by when they end
-	deleted  bool
-	busy     time.Time
-	recent   []time.Time // the calls of the last second
+	c              *Cloud
+	sets           []*permissionSet
+	accounts       map[string]*MemberAccount
+	requests       map[string]*provisioning // by id
+	running        []*provisioning          // by when they end
+	provisionCalls []time.Time              // when the last three provisionings began
+	deleted        bool
+	busy           time.Time
+	recent         []time.Time // the calls of the last second
 }
 
 func (s *SSO) lock() {
@@ -158,7 +164,7 @@ func (s *SSO) Assign(id, account string) error {
 			return fail("ProvisioningFailed", "%s", reason)
 		}
 		set.accounts[account], set.versions[account] = set.grants.now(), len(set.grants)
-		set.list(time.Now())
+		s.list(set, time.Now())
 		return nil
 	})
 }
@@ -176,7 +182,7 @@ func (s *SSO) Unassign(id, account string) error {
 	return s.with(id, func(set *permissionSet) error {
 		delete(set.accounts, account)
 		set.deletions = append(set.deletions, deletion{account, time.Now()})
-		set.list(time.Now())
+		s.list(set, time.Now())
 		set.tornAt = time.Now()
 		return nil
 	})
@@ -216,7 +222,7 @@ func (s *SSO) edit(caller string, set *permissionSet, edit func(*Grants) error) 
 		return err
 	}
 	set.grants.set(g)
-	set.list(time.Now())
+	s.list(set, time.Now())
 	s.c.report(Change{Kind: PermissionSetKind, Target: set.arn, Caller: caller}, old.Policies, g.Policies, old.Boundary, g.Boundary)
 	return nil
 }

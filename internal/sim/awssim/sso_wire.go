@@ -133,6 +133,9 @@ func (s *SSO) serveProvision(req *request, set *permissionSet) (object, error) {
 	if only == "" && len(set.accounts) == 0 && (b.NoAccountNotFound || b.TeardownNotFound && !set.tornAt.IsZero()) {
 		return nil, fail("ResourceNotFoundException", "Permission set provision not found in any AWS account.")
 	}
+	if err := s.roomToProvision(); err != nil {
+		return nil, err
+	}
 	return s.provision(req.Call, req.from, set, only).describe(), nil
 }
 
@@ -184,6 +187,8 @@ func (s *SSO) read(req *request, set *permissionSet) (object, error) {
 		return ssoPage(s, req, "CustomerManagedPolicyReferences", references), nil
 	case "ListAccountsForProvisionedPermissionSet":
 		return s.listAccounts(req, set)
+	case "GetInlinePolicyForPermissionSet":
+		return object{"InlinePolicy": set.inline}, nil
 	case "ListTagsForResource":
 		return ssoPage(s, req, "Tags", []object{}), nil
 	case "GetPermissionsBoundaryForPermissionSet":
@@ -206,7 +211,9 @@ func (s *SSO) listAccounts(req *request, set *permissionSet) (object, error) {
 	case "LATEST_PERMISSION_SET_PROVISIONED":
 		return ssoPage(s, req, "AccountIds", seen.latest), nil
 	case "LATEST_PERMISSION_SET_NOT_PROVISIONED":
-		return ssoPage(s, req, "AccountIds", seen.outdated), nil
+		return ssoPage(s, req, "AccountIds", slices.DeleteFunc(slices.Clone(seen.outdated), func(id string) bool {
+			return s.c.behaviour.ClosedNotOutdated && s.accounts[id] != nil && s.accounts[id].Closed
+		})), nil
 	}
 	return nil, fail("ValidationException", "ProvisioningStatus is not one of the values of its enumeration.")
 }

@@ -20,8 +20,9 @@ const endpointHost = "awssim.invalid"
 
 // Fault is what the Intercept hook does to a call. The zero value lets it through.
 type Fault struct {
-	Code   string // fail with this error code, without applying
-	Status int    // the HTTP status to fail with; 500 alone is an internal error
+	Code    string // fail with this error code, without applying
+	Message string // and these words
+	Status  int    // the HTTP status to fail with; 500 alone is an internal error
 
 	Hang      bool          // neither apply nor answer, until the caller gives up
 	Reset     bool          // reset the connection without applying
@@ -166,9 +167,13 @@ func (p *process) exchange(r *http.Request) (*httptest.ResponseRecorder, error) 
 	}
 	req.Time = time.Now()
 	c.mu.Lock()
-	hook, leg := c.intercept, cmp.Or(c.behaviour.Latency, 20*time.Millisecond)/4
+	hook, leg := c.intercept, c.behaviour.latency()/4
+	var work time.Duration
+	if req.Operation == "GetAccountAuthorizationDetails" {
+		work = c.behaviour.AuthorizationDetailsTime
+	}
 	c.unlock()
-	there, back := leg+c.upTo(req.Call, "there", leg), leg+c.upTo(req.Call, "back", leg)
+	there, back := leg+c.upTo(req.Call, "there", leg), work+leg+c.upTo(req.Call, "back", leg)
 
 	// The hook runs after the outward leg, when no two calls share an instant.
 	c.sleep(ctx, there)
@@ -209,7 +214,7 @@ func (p *process) apply(ctx context.Context, req *request, fault Fault) (*httpte
 	case fault.Code != "" || fault.Status != 0:
 		code := cmp.Or(fault.Code, map[string]string{"iam": "ServiceFailure", "sso": "InternalServerException", "dynamodb": "InternalServerError", "lambda": "ServiceException"}[req.Service], "InternalError")
 		c.log(req, code)
-		return req.errorReply(&Error{Code: code, Message: "Injected fault."}, fault.Status), nil
+		return req.errorReply(&Error{Code: code, Message: cmp.Or(fault.Message, "Injected fault.")}, fault.Status), nil
 	case fault.Reset:
 		c.log(req, "reset")
 		return nil, errReset

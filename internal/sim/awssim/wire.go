@@ -74,7 +74,7 @@ func parseRequest(p *process, r *http.Request) (*request, error) {
 		req.form, _ = url.ParseQuery(string(req.body))
 		get := req.form.Get
 		req.Service, req.Operation = cmp.Or(queryServices[get("Version")], req.Service), get("Action")
-		req.Resource = strings.TrimSpace(get("StackName") + get("RoleName") + get("UserName") + get("GroupName") + " " + get("PolicyArn") + get("PermissionsBoundary"))
+		req.Resource = strings.TrimSpace(get("StackName") + get("RoleName") + get("UserName") + get("GroupName") + " " + get("PolicyArn") + get("PermissionsBoundary") + get("PolicyName"))
 	}
 	return req, nil
 }
