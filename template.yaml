@@ -1,16 +1,16 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: policylatch, the provider of custom resources that attach managed policies. Deploy one in an account.
+Description: policylatch, the provider of custom resources that attach managed policies and assign permission sets. Deploy one in an account.
 
 Metadata:
   AWS::CloudFormation::Interface:
     ParameterGroups:
       - Label: {default: What may be granted}
-        Parameters: [AllowedPolicies, AllowedTargets, AllowedBoundaries, AllowedRemovals]
+        Parameters: [AllowedPolicies, AllowedTargets, AllowedBoundaries, AllowedRemovals, AllowedAssignments]
       - Label: {default: IAM Identity Center}
         Parameters: [IdentityCenterRegion, ProvisionManagementAccount, SkipAccounts]
       - Label: {default: Operations}
-        Parameters: [TableRegion, ExistingTable, RolePermissionsBoundary, LogRetentionDays, DriftSchedule, AlarmTopic]
+        Parameters: [TableRegion, ExistingTable, RolePermissionsBoundary, LogRetentionDays, ReconcileSchedule, DriftSchedule, AlarmTopic]
 
 Parameters:
   AllowedPolicies:
@@ -36,6 +36,12 @@ Parameters:
     Description: ARN patterns of the unclaimed policies that Exclusive and ForceDetach may detach, or none. The role may also attach these, since a rollback puts them back.
     AllowedPattern: 'none|\*|arn:[a-z*-]+:iam::[a-z0-9*]+:policy/[^\s?$]+'
     ConstraintDescription: must be none, or patterns such as arn:*:iam::aws:policy/AmazonSSM*
+  AllowedAssignments:
+    Type: CommaDelimitedList
+    Default: none
+    Description: The account assignments that may be made, each as SET:PRINCIPAL:PLACE, or none. Whoever can invoke the function can make these.
+    AllowedPattern: 'none|\*|[\w+=.@*-]+:(group|user)/.+:(\*|\d{12}|ou-[a-z0-9]+-[a-z0-9]+)'
+    ConstraintDescription: must be none, *, or entries such as ReadOnly:group/*:* and Dev*:group/dev-*:ou-abcd-11111111
   IdentityCenterRegion:
     Type: String
     Default: none
@@ -45,7 +51,7 @@ Parameters:
   ProvisionManagementAccount:
     Type: String
     Default: "false"
-    Description: Add the IAM permissions needed to provision a permission set to the organization's management account.
+    Description: Add the IAM permissions needed to provision or assign a permission set in the organization's management account.
     AllowedValues: ["true", "false"]
   SkipAccounts:
     Type: CommaDelimitedList
@@ -76,6 +82,12 @@ Parameters:
     Default: 365
     Description: How long the functions' logs are kept.
     AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+  ReconcileSchedule:
+    Type: String
+    Default: rate(5 minutes)
+    Description: When to run the pass that gives and takes assignments as accounts join and leave organizational units, or none.
+    AllowedPattern: 'none|(rate|cron)\(.+\)'
+    ConstraintDescription: must be none, rate(...) or cron(...)
   DriftSchedule:
     Type: String
     Default: none
@@ -111,6 +123,16 @@ Rules:
     Assertions:
       - Assert: {Fn::EachMemberEquals: [!Ref AllowedRemovals, "*"]}
         AssertDescription: AllowedRemovals has a bare * among other patterns. Give * alone, or remove it.
+  AllowedAssignmentsStarStandsAlone:
+    RuleCondition: {Fn::Contains: [!Ref AllowedAssignments, "*"]}
+    Assertions:
+      - Assert: {Fn::EachMemberEquals: [!Ref AllowedAssignments, "*"]}
+        AssertDescription: AllowedAssignments has a bare * among other entries. Give * alone, or remove it.
+  AssignmentsNeedIdentityCenter:
+    RuleCondition: !Equals [!Ref IdentityCenterRegion, none]
+    Assertions:
+      - Assert: {Fn::EachMemberEquals: [!Ref AllowedAssignments, none]}
+        AssertDescription: AllowedAssignments needs Identity Center. Set IdentityCenterRegion.
 
 Conditions:
   PoliciesOn: !Not [!Equals [!Join [",", !Ref AllowedPolicies], none]]
@@ -120,7 +142,9 @@ Conditions:
   AnyTarget: !Equals [!Select [0, !Ref AllowedTargets], "*"]
   AnyBoundary: !Equals [!Select [0, !Ref AllowedBoundaries], "*"]
   AnyRemoval: !Equals [!Select [0, !Ref AllowedRemovals], "*"]
+  AnyAssignment: !Equals [!Select [0, !Ref AllowedAssignments], "*"]
   IdentityCenterOn: !Not [!Equals [!Ref IdentityCenterRegion, none]]
+  AssignmentsOn: !And [!Condition IdentityCenterOn, !Not [!Equals [!Join [",", !Ref AllowedAssignments], none]]]
   PermissionSetBoundariesOn: !And [!Condition IdentityCenterOn, !Condition BoundariesOn]
   ManagementAccountOn: !And [!Condition IdentityCenterOn, !Equals [!Ref ProvisionManagementAccount, "true"]]
   TableGiven: !Not [!Equals [!Ref ExistingTable, none]]
@@ -132,6 +156,7 @@ Conditions:
     - !Select [4, !Split [":", !Join ["", [!Ref ExistingTable, "::::", !Ref AWS::AccountId]]]]
     - !Ref AWS::AccountId
   RoleHasBoundary: !Not [!Equals [!Ref RolePermissionsBoundary, none]]
+  ReconcileOn: !Not [!Equals [!Ref ReconcileSchedule, none]]
   DriftOn: !Not [!Equals [!Ref DriftSchedule, none]]
   AlarmsNotify: !Not [!Equals [!Ref AlarmTopic, none]]
 
@@ -167,7 +192,10 @@ Globals:
         POLICYLATCH_ALLOWED_TARGETS: !If [AnyTarget, "*", !Join [",", !Ref AllowedTargets]]
         POLICYLATCH_ALLOWED_BOUNDARIES: !If [AnyBoundary, "*", !Join [",", !Ref AllowedBoundaries]]
         POLICYLATCH_ALLOWED_REMOVALS: !If [AnyRemoval, "*", !Join [",", !Ref AllowedRemovals]]
+        POLICYLATCH_ALLOWED_ASSIGNMENTS: !If [AnyAssignment, "*", !Join [",", !Ref AllowedAssignments]]
         POLICYLATCH_IDENTITY_CENTER_REGION: !Ref IdentityCenterRegion
+        POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT: !Ref ProvisionManagementAccount
+        POLICYLATCH_RECONCILE_SCHEDULE: !Ref ReconcileSchedule
         POLICYLATCH_SKIP_ACCOUNTS: !Join [",", !Ref SkipAccounts]
 
 Resources:
@@ -286,7 +314,9 @@ Resources:
     DependsOn: [TableMarker, FunctionEventInvokeConfig, QueueMapping, UnansweredAlarm, UnknownIdAlarm, ProvisioningOwedAlarm, NotRestoredAlarm]
     Metadata:
       # DependsOn cannot name a resource that may not exist, so a Ref orders these (assumption template-order).
-      AlsoDependsOn: !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
+      AlsoDependsOn:
+        - !If [ReconcileOn, [!Ref ReconcilePermission, !Ref ReconcileFailedAlarm], []]
+        - !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
@@ -315,6 +345,7 @@ Resources:
     Properties:
       Path: /policylatch/
       PermissionsBoundary: !If [RoleHasBoundary, !Ref RolePermissionsBoundary, !Ref AWS::NoValue]
+      ManagedPolicyArns: !If [AssignmentsOn, [!Ref AssignmentPolicy], !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -334,15 +365,15 @@ Resources:
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/policylatch/*
                   - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:group/policylatch/*
 
-              # This limits every change below to AllowedTargets. Naming the list here, once, keeps the policy
-              # under IAM's 10,240 characters for any lists that fit in Lambda's 4 KB of variables.
+              # This limits every change, AssignmentPolicy's too, to AllowedTargets. Naming the list here, once, keeps
+              # the policy under IAM's 10,240 characters for any lists that fit in Lambda's 4 KB of variables.
               # A call on a permission set is also authorised against its instance and accounts.
               - !If
                 - AnyTarget
                 - !Ref AWS::NoValue
                 - Sid: OnlyChangeAllowedTargets
                   Effect: Deny
-                  Action: [iam:Attach*, iam:Detach*, iam:Put*, iam:Delete*, sso:Attach*, sso:Detach*, sso:Put*, sso:Delete*, sso:Provision*]
+                  Action: [iam:Attach*, iam:Detach*, iam:Put*, iam:Delete*, sso:Attach*, sso:Detach*, sso:Put*, sso:Delete*, sso:Provision*, sso:Create*, sso:ListAccountAssignments]
                   NotResource: !Split
                     - ","
                     - !Sub
@@ -362,6 +393,8 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
+                  - !If [AssignmentsOn, dynamodb:DeleteItem, !Ref AWS::NoValue]
+                  - !If [AssignmentsOn, dynamodb:Query, !Ref AWS::NoValue]
                   - !If [DriftOn, dynamodb:Scan, !Ref AWS::NoValue]
                 Resource: !If
                   - TableGivenByArn
@@ -557,6 +590,7 @@ Resources:
                   Action:
                     - iam:GetSAMLProvider
                     - iam:CreateRole
+                    - !If [AssignmentsOn, iam:DeleteRole, !Ref AWS::NoValue]
                     - iam:UpdateRole
                     - iam:UpdateRoleDescription
                     - iam:AttachRolePolicy
@@ -591,6 +625,87 @@ Resources:
                   Action: iam:ListRoles
                   Resource: "*"
                 - !Ref AWS::NoValue
+
+  # A managed policy, because the role's inline policy has no room for this beside the longest allow-lists.
+  AssignmentPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: AssignmentsOn
+    Metadata:
+      cdk_nag:
+        rules_to_suppress:
+          - id: AwsSolutions-IAM5
+            reason: A rule may name any group, user, account or unit. The role's own policy limits the permission sets to AllowedTargets.
+    Properties:
+      Path: /policylatch/
+      Description: Lets policylatch assign permission sets. Attach it to nothing else.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          # IAM has no condition key for the principal or the unit, so only the function enforces AllowedAssignments.
+          - Sid: AssignPermissionSets
+            Effect: Allow
+            Action:
+              - sso:CreateAccountAssignment
+              - sso:DeleteAccountAssignment
+              - sso:DescribeAccountAssignmentCreationStatus
+              - sso:DescribeAccountAssignmentDeletionStatus
+              - sso:ListAccountAssignments
+            Resource:
+              - !Sub arn:${AWS::Partition}:sso:::instance/*
+              - !Sub arn:${AWS::Partition}:sso:::permissionSet/*
+              - !Sub arn:${AWS::Partition}:sso:::account/*
+
+          - Sid: FindGroupsAndUsers
+            Effect: Allow
+            Action:
+              - identitystore:GetGroupId
+              - identitystore:GetUserId
+              - identitystore:DescribeGroup
+              - identitystore:DescribeUser
+            Resource: "*"
+
+          - Sid: ReadOrganization
+            Effect: Allow
+            Action:
+              - organizations:DescribeOrganization
+              - organizations:DescribeAccount
+              - organizations:ListRoots
+              - organizations:ListAccounts
+              - organizations:ListAccountsForParent
+              - organizations:ListOrganizationalUnitsForParent
+              - organizations:ListParents
+            Resource: "*"
+
+          # For a store with a customer managed key: only the identity store can use this, and only for a store's data.
+          - Sid: DecryptThroughIdentityStore
+            Effect: Allow
+            Action: kms:Decrypt
+            Resource: "*"
+            Condition:
+              StringLike:
+                kms:ViaService: identitystore.*.amazonaws.com
+                kms:EncryptionContext:aws:identitystore:identitystore-arn: "*"
+
+  ReconcileRule:
+    Type: AWS::Events::Rule
+    Condition: ReconcileOn
+    Properties:
+      Description: Asks policylatch to reconcile
+      ScheduleExpression: !Ref ReconcileSchedule
+      State: ENABLED
+      Targets:
+        - Id: policylatch
+          Arn: !GetAtt Function.Arn
+          Input: '{"policylatch":"reconcile"}'
+
+  ReconcilePermission:
+    Type: AWS::Lambda::Permission
+    Condition: ReconcileOn
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !GetAtt Function.Arn
+      Principal: events.amazonaws.com
+      SourceArn: !GetAtt ReconcileRule.Arn
 
   DriftRule:
     Type: AWS::Events::Rule
@@ -667,6 +782,24 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
+      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+
+  # A good pass counts 0, so the minimum is 1 only if every pass of the period failed. One long
+  # period serves any schedule, where several short ones would each need a pass of their own.
+  ReconcileFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: ReconcileOn
+    Properties:
+      AlarmDescription: Every scheduled pass of the last 15 minutes failed, so access may not be what the stacks declare. The log has the cause.
+      Namespace: policylatch
+      MetricName: ReconcileFailed
+      Statistic: Minimum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      # Keeps its state from one pass to the next.
+      TreatMissingData: ignore
       AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
 
   DriftAlarm:

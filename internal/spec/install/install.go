@@ -21,7 +21,7 @@ type Site struct{ Partition, Account, Region string }
 type Provider struct {
 	// Environment is the variables of both functions.
 	Environment map[string]string
-	// RolePolicy is the JSON of the role's inline policy.
+	// RolePolicy is the JSON of one policy with the statements of all the role's policies.
 	RolePolicy json.RawMessage
 	// QueuePolicy is the JSON of the parking queue's resource policy.
 	QueuePolicy json.RawMessage
@@ -44,30 +44,51 @@ func Evaluate(site Site, parameters map[string]string) (Provider, error) {
 		return Provider{}, err
 	}
 	var provider Provider
-	for _, part := range []struct {
-		node *cfntemplate.Node
-		into any
-	}{
-		{e.Template.Root.Get("Globals").Get("Function").Get("Environment").Get("Variables"), &provider.Environment},
-		{e.Template.Resource("Role").Properties.Get("Policies").Items[0].Get("PolicyDocument"), &provider.RolePolicy},
-		{e.Template.Resource("QueuePolicy").Properties.Get("PolicyDocument"), &provider.QueuePolicy},
-	} {
-		value, err := e.Value(part.node)
-		if err != nil {
-			return Provider{}, err
-		}
-		if !cfntemplate.Known(value) {
-			return Provider{}, fmt.Errorf("%s:%d: a value is not known before the deploy: %v", e.Template.File, part.node.Line, value)
-		}
-		text, err := json.Marshal(value)
-		if err != nil {
-			return Provider{}, err
-		}
-		if err := json.Unmarshal(text, part.into); err != nil {
-			return Provider{}, err
-		}
+	if err := decode(e, e.Template.Root.Get("Globals").Get("Function").Get("Environment").Get("Variables"), &provider.Environment); err != nil {
+		return Provider{}, err
 	}
-	return provider, nil
+	if err := decode(e, e.Template.Resource("QueuePolicy").Properties.Get("PolicyDocument"), &provider.QueuePolicy); err != nil {
+		return Provider{}, err
+	}
+	var err error
+	provider.RolePolicy, err = rolePolicy(e)
+	return provider, err
+}
+
+func rolePolicy(e *cfntemplate.Evaluator) (json.RawMessage, error) {
+	var inline, managed struct {
+		Version   string
+		Statement []json.RawMessage
+	}
+	if err := decode(e, e.Template.Resource("Role").Properties.Get("Policies").Items[0].Get("PolicyDocument"), &inline); err != nil {
+		return nil, err
+	}
+	assignments := e.Template.Resource("AssignmentPolicy")
+	attached, _, err := e.Condition(assignments.Condition)
+	if err == nil && attached {
+		err = decode(e, assignments.Properties.Get("PolicyDocument"), &managed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	inline.Statement = append(inline.Statement, managed.Statement...)
+	return json.Marshal(inline)
+}
+
+// decode evaluates a part of the template, and stores it as json.Unmarshal would.
+func decode(e *cfntemplate.Evaluator, node *cfntemplate.Node, into any) error {
+	value, err := e.Value(node)
+	if err != nil {
+		return err
+	}
+	if !cfntemplate.Known(value) {
+		return fmt.Errorf("%s:%d: a value is not known before the deploy: %v", e.Template.File, node.Line, value)
+	}
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, into)
 }
 
 // Evaluator evaluates the template in an account that has no exports.

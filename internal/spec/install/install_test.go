@@ -113,7 +113,7 @@ func TestTheProtectedTableIsMadeLast(t *testing.T) {
 		t.Error("the table must be protected, and retained so that no rollback tries to delete it")
 	}
 	for _, schedule := range []string{"none", "rate(1 day)"} {
-		e := install.Site{}.Evaluator(withPolicies(map[string]string{"DriftSchedule": schedule}))
+		e := install.Site{}.Evaluator(withPolicies(map[string]string{"DriftSchedule": schedule, "ReconcileSchedule": schedule}))
 		graph, err := e.Dependencies()
 		if err != nil {
 			t.Fatal(err)
@@ -145,23 +145,25 @@ func TestTheProtectedTableIsMadeLast(t *testing.T) {
 const (
 	lambdaVariableBytes   = 4096
 	inlinePolicyMaxLength = 10240
+	// stopPolicyLength is kept free for the inline policy with which the runbook stops all changes.
+	stopPolicyLength = 250
 )
 
 // fill adds items to a list for as long as Lambda would take the variables,
-// which it measures as JSON. It returns the fullest provider and the number added.
-func fill(t *testing.T, site install.Site, base map[string]string, list string, item func(n int) string) (full install.Provider, count int) {
+// which it measures as JSON. It returns the fullest parameters and the number added.
+func fill(t *testing.T, site install.Site, base map[string]string, list string, item func(n int) string) (full map[string]string, count int) {
 	t.Helper()
-	with := func(count int) install.Provider {
+	with := func(count int) map[string]string {
 		items := make([]string, count)
 		for n := range items {
 			items[n] = item(n)
 		}
 		parameters := maps.Clone(base)
 		parameters[list] = strings.Join(items, ",")
-		return evaluate(t, site, parameters)
+		return parameters
 	}
-	size := func(p install.Provider) int {
-		text, _ := json.Marshal(p.Environment)
+	size := func(parameters map[string]string) int {
+		text, _ := json.Marshal(evaluate(t, site, parameters).Environment)
 		return len(text)
 	}
 	count = 1 + (lambdaVariableBytes-size(with(1)))/(len(item(0))+1)
@@ -177,16 +179,23 @@ func TestAnyListsThatLambdaTakesFitTheRole(t *testing.T) {
 	everything := map[string]string{
 		"AllowedPolicies": policy, "AllowedTargets": target, "AllowedBoundaries": policy, "AllowedRemovals": policy,
 		"IdentityCenterRegion": "us-gov-west-1", "ProvisionManagementAccount": "true", "DriftSchedule": "rate(1 day)",
+		"AllowedAssignments": "*",
 	}
 	longest := 0
 	for _, site := range []install.Site{{Region: "ap-southeast-2"}, {Partition: "aws-us-gov", Region: "us-gov-west-1"}} {
 		for _, list := range []string{"AllowedPolicies", "AllowedTargets", "AllowedBoundaries", "AllowedRemovals"} {
 			full, _ := fill(t, site, everything, list, func(int) string { return everything[list] })
-			longest = max(longest, len(full.RolePolicy))
+			e := site.Evaluator(full)
+			inline, err := e.Value(e.Template.Resource("Role").Properties.Get("Policies").Items[0].Get("PolicyDocument"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			text, _ := json.Marshal(inline)
+			longest = max(longest, len(text))
 		}
 	}
-	if longest > inlinePolicyMaxLength {
-		t.Errorf("the role's policy can have %d characters, and IAM takes %d", longest, inlinePolicyMaxLength)
+	if room := inlinePolicyMaxLength - stopPolicyLength; longest > room {
+		t.Errorf("the role's inline policy can have %d characters, and there is room for %d", longest, room)
 	}
 
 	_, sets := fill(t, install.Site{}, everything, "AllowedTargets", func(n int) string {
@@ -207,7 +216,6 @@ func TestAnyListsThatLambdaTakesFitTheRole(t *testing.T) {
 	figures := []string{
 		"about " + hundreds(lambdaVariableBytes-len(fixed)) + " characters",
 		fmt.Sprintf(" %d full permission set ARNs", sets),
-		"has under " + hundreds(longest+100),
 	}
 	if slices.ContainsFunc(figures, func(figure string) bool { return !strings.Contains(string(guide), figure) }) {
 		t.Errorf("docs/install.md must say %q", figures)
