@@ -15,8 +15,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/check"
 	"github.com/policylatch/policylatch/internal/cli/command"
-	"github.com/policylatch/policylatch/internal/cli/offline"
+	"github.com/policylatch/policylatch/internal/cli/diff"
+	"github.com/policylatch/policylatch/internal/cli/simulate"
 	"github.com/policylatch/policylatch/internal/version"
 )
 
@@ -78,7 +80,7 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(o.statusCommand(), o.whyCommand(), o.driftCommand(), o.repairCommand(), o.releaseCommand(), o.historyCommand())
 	root.AddCommand(o.auditCommand(), o.importCommand(), o.doctorCommand(), o.selftestCommand())
-	root.AddCommand(offline.CheckCommand(), offline.SimulateCommand(), offline.DiffCommand())
+	root.AddCommand(check.Command(), simulate.Command(), diff.Command())
 	return root
 }
 

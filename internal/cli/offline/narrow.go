@@ -5,21 +5,14 @@ import (
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/sim/world"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/native"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
-// accessProperties are the properties of native resources that decide who holds which managed policy.
-var accessProperties = map[string][]string{
-	"AWS::IAM::Role":  {props.RoleName, "Path", "ManagedPolicyArns", "PermissionsBoundary", "Tags"},
-	"AWS::IAM::User":  {props.UserName, "Path", "ManagedPolicyArns", "PermissionsBoundary", "Tags"},
-	"AWS::IAM::Group": {props.GroupName, "Path", "ManagedPolicyArns"},
-	nativePolicy:      {"ManagedPolicyName", "Path", props.Roles, props.Users, props.Groups},
-	nativeSet:         {"Name", props.InstanceArn, "ManagedPolicies", props.References, "PermissionsBoundary"},
-	nativeAssignment:  {props.InstanceArn, props.PermissionSetArn, "PrincipalId", "PrincipalType", "TargetId", "TargetType"},
-}
-
-func isOurs(r *cfntemplate.Resource) bool {
+// IsOurs reports whether policylatch's function serves the resource.
+func IsOurs(r *cfntemplate.Resource) bool {
 	return props.IsOurs(r.Type) || r.IsCustom() && callsProvider(r)
 }
 
@@ -27,17 +20,17 @@ func isOurs(r *cfntemplate.Resource) bool {
 func narrow(template *cfntemplate.Template, parameters map[string]string) *cfntemplate.Template {
 	var gaps []cfntemplate.Gap
 	narrowed := template.Narrow(parameters, func(r *cfntemplate.Resource) (*cfntemplate.Node, bool) {
-		if r.Type != "" && !isOurs(r) && accessProperties[r.Type] == nil {
+		if r.Type != "" && !IsOurs(r) && native.Of(r.Type).Simulated() == nil {
 			return nil, false
 		}
 		if r.Type == "" || r.Properties.Get("Fn::Transform") != nil || r.Node.Get("Fn::Transform") != nil {
 			gaps = append(gaps, cfntemplate.Gap{File: r.File, Line: r.Line, What: "the resource " + r.LogicalID, Why: "a macro writes it"})
 			return nil, false
 		}
-		if isOurs(r) {
+		if IsOurs(r) {
 			return r.Properties, true
 		}
-		properties := r.Properties.Only(accessProperties[r.Type]...)
+		properties := r.Properties.Only(native.Of(r.Type).Simulated()...)
 		if tags := properties.Get("Tags"); tags != nil && tags.Kind == cfntemplate.List {
 			kept := *tags
 			kept.Items = slices.DeleteFunc(slices.Clone(tags.Items), isOtherTag)
@@ -53,4 +46,41 @@ func narrow(template *cfntemplate.Template, parameters map[string]string) *cfnte
 func isOtherTag(tag *cfntemplate.Node) bool {
 	key := tag.Get("Key").String()
 	return key != "" && !strings.EqualFold(key, attach.ForceDetachTag)
+}
+
+// ForeignSuffix ends the type of a resource that has a type like ours and another provider,
+// so that nothing takes it for ours.
+const ForeignSuffix = " of another provider"
+
+func markForeign(template *cfntemplate.Template) {
+	evaluator := &cfntemplate.Evaluator{Template: template}
+	for _, r := range template.Resources {
+		if !r.IsCustom() || props.NearestType(r.Type) == "" {
+			continue
+		}
+		token, _ := evaluator.Value(r.Properties.Get("ServiceToken")) // The caller meets the error later.
+		id, isARN := strings.CutSuffix(strings.TrimPrefix(ExpressionOf(token), "${"), ".Arn}")
+		if function := template.Resource(id); isARN && function != nil && isOtherFunction(function) {
+			r.Type += ForeignSuffix
+		}
+	}
+}
+
+// isOtherFunction knows our function by its name, or by the variable that it cannot run without.
+func isOtherFunction(r *cfntemplate.Resource) bool {
+	hasTable := func(properties *cfntemplate.Node) (has bool) {
+		properties.Get("Environment").Visit(func(n *cfntemplate.Node) { has = has || n.Get("POLICYLATCH_TABLE") != nil })
+		return has
+	}
+	serverless := r.Type == "AWS::Serverless::Function"
+	ours := r.Properties.Get("FunctionName").String() == world.Function || hasTable(r.Properties) ||
+		serverless && hasTable(r.Section("Globals").Get("Function"))
+	return !ours && (serverless || r.Type == "AWS::Lambda::Function")
+}
+
+func callsProvider(r *cfntemplate.Resource) (calls bool) {
+	r.Properties.Get("ServiceToken").Visit(func(n *cfntemplate.Node) {
+		calls = calls || n.Text == world.TokenExport || strings.HasSuffix(n.Text, ":function:"+world.Function)
+	})
+	return calls
 }

@@ -1,6 +1,6 @@
-// Package offline holds the commands that need no AWS account and make no
-// network call: check, which reads templates, and simulate and diff, which
-// deploy them through the real handler on the simulator.
+// Package offline is what check, simulate and diff share: their flags, the stacks
+// under a path, and their output. None of them needs an AWS account or makes a
+// network call. This folder's tests run all three through the built command.
 package offline
 
 import (
@@ -16,34 +16,35 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 )
 
-// style is the parameter of a terminal's escape sequence.
-type style string
+// Style is the parameter of a terminal's escape sequence.
+type Style string
 
+// The styles of a line.
 const (
-	plain  style = ""
-	bold   style = "1"
-	faint  style = "2"
-	red    style = "31"
-	green  style = "32"
-	yellow style = "33"
+	Plain  Style = ""
+	Bold   Style = "1"
+	Faint  Style = "2"
+	Red    Style = "31"
+	Green  Style = "32"
+	Yellow Style = "33"
 )
 
-// output writes a command's result. It keeps the first error, for the command to return.
-type output struct {
+// Output writes a command's result. It keeps the first error, for the command to return.
+type Output struct {
 	to, errors   io.Writer
-	format       string
+	Format       string
 	json, colour bool
 	err          error
 }
 
-// running gives a command what the three share: the flags that describe the install,
+// WithRun gives a command what the three share: the flags that describe the install,
 // an end at Ctrl-C, and errors that cannot steer a terminal.
-func running(cmd *cobra.Command, run func(out *output, provider install, args []string) error) *cobra.Command {
+func WithRun(cmd *cobra.Command, run func(out *Output, provider Install, args []string) error) *cobra.Command {
 	readInstall := installFlags(cmd)
 	acceptAWSSpellings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		out := &output{to: cmd.OutOrStdout(), errors: cmd.ErrOrStderr(), format: command.Format(cmd)}
-		out.json, out.colour = out.format == "json", out.format == "text" && terminal.Coloured(out.to)
+		out := &Output{to: cmd.OutOrStdout(), errors: cmd.ErrOrStderr(), Format: command.Format(cmd)}
+		out.json, out.colour = out.Format == "json", out.Format == "text" && terminal.Coloured(out.to)
 		err := interruptible(cmd.Context(), func() error {
 			provider, err := readInstall()
 			if err != nil {
@@ -54,38 +55,38 @@ func running(cmd *cobra.Command, run func(out *output, provider install, args []
 		if _, said := errors.AsType[command.Exit](err); err == nil || said {
 			return err
 		}
-		return errors.New(oneLine(err.Error()))
+		return errors.New(OneLine(err.Error()))
 	}
 	return cmd
 }
 
-// aside says something that is no part of the result.
-func (o *output) aside(format string, args ...any) {
-	fmt.Fprintln(o.errors, "policylatch:", oneLine(fmt.Sprintf(format, args...)))
+// Aside says something that is no part of the result.
+func (o *Output) Aside(format string, args ...any) {
+	fmt.Fprintln(o.errors, "policylatch:", OneLine(fmt.Sprintf(format, args...)))
 }
 
-// line writes one line of the text format, and nothing in the JSON format.
-func (o *output) line(s style, format string, args ...any) {
+// Line writes one line of the text format, and nothing in the JSON format.
+func (o *Output) Line(s Style, format string, args ...any) {
 	if o.json || o.err != nil {
 		return
 	}
-	text := strings.TrimRight(oneLine(fmt.Sprintf(format, args...)), " ")
-	if o.colour && s != plain {
+	text := strings.TrimRight(OneLine(fmt.Sprintf(format, args...)), " ")
+	if o.colour && s != Plain {
 		text = "\x1b[" + string(s) + "m" + text + "\x1b[0m"
 	}
 	_, o.err = fmt.Fprintln(o.to, text)
 }
 
-// finish writes the document, in the JSON format, and returns the first error in writing.
-func (o *output) finish(document any) error {
+// Finish writes the document, in the JSON format, and returns the first error in writing.
+func (o *Output) Finish(document any) error {
 	if !o.json {
 		return o.err
 	}
 	return terminal.WriteJSON(o.to, document)
 }
 
-// oneLine keeps a template's text from breaking a line or steering the terminal.
-func oneLine(text string) string {
+// OneLine keeps a template's text from breaking a line or steering the terminal.
+func OneLine(text string) string {
 	return terminal.EscapeDirection(strings.Map(func(r rune) rune {
 		if unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) {
 			return ' '

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 )
 
-// inVirtualTime runs work on a clock that jumps ahead whenever all its goroutines wait,
+// InVirtualTime runs work on a clock that jumps ahead whenever all its goroutines wait,
 // so the function's waits take no real time and need no switch to turn them off.
 //
 // Go offers such a clock only through testing/synctest, which wants a T just to report a
@@ -15,7 +15,7 @@ import (
 //
 // work must end every goroutine that it starts. It must not wait on a context or a channel
 // that was made outside, since the clock stands still during such a wait.
-func inVirtualTime(work func() error) (err error) {
+func InVirtualTime(work func() error) (err error) {
 	synctest.Test(new(testing.T), func(*testing.T) { err = work() })
 	return err
 }
