@@ -80,6 +80,7 @@ func parseEvent(payload []byte, now time.Time) *event {
 	if e.Kind != owner.Create {
 		e.PhysicalID = text(fields, "PhysicalResourceId")
 	}
+	e.Triggered = e.Kind == owner.Update && owner.Digest(e.ResourceProperties["Trigger"]) != owner.Digest(object(fields, "OldResourceProperties")["Trigger"])
 	e.Key = owner.Digest([]string{e.requestID, e.responseURL, string(e.Kind), e.Owner.StackID, e.Owner.LogicalID, e.PhysicalID})
 
 	continuation := object(fields, continuationField)

@@ -78,7 +78,7 @@ func (a account) send(t *testing.T, event stacksim.Event) stacksim.Answer {
 }
 
 func TestEachStoredFormatOpensWhole(t *testing.T) {
-	current := filepath.Join("testdata", fmt.Sprintf("format-%d.json", table.Format))
+	current := filepath.Join("testdata", fmt.Sprintf("format-%d.json", table.PolicyFormat))
 	if _, err := os.Stat(current); err != nil && *record {
 		synctest.Test(t, func(t *testing.T) { store(t, current) })
 	}

@@ -23,8 +23,8 @@ import (
 
 // recordings returns the files of a story, one for each format. With -record it first adds this build's.
 func recordings(t *testing.T, name string, s story) []string {
-	current := filepath.Join("testdata", fmt.Sprint("in-flight-", table.Format), name)
-	if found, _ := filepath.Glob(current + ".json*"); found == nil && *record && cmp.Or(s.lastFormat, table.Format) >= table.Format {
+	current := filepath.Join("testdata", fmt.Sprint("in-flight-", table.PolicyFormat), name)
+	if found, _ := filepath.Glob(current + ".json*"); found == nil && *record && cmp.Or(s.lastFormat, table.PolicyFormat) >= table.PolicyFormat {
 		must(t, os.MkdirAll(filepath.Dir(current), 0o755))
 		synctest.Test(t, func(t *testing.T) {
 			r := newRecorder(t)

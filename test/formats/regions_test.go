@@ -22,7 +22,7 @@ func TestOneRegionIsUpgradedBeforeTheOther(t *testing.T) {
 		r.running.Go(func() {
 			// The dead holder's lease still runs, so the new request lies beside the old one.
 			time.Sleep(3 * time.Second)
-			if formats := requestFormats(t, scan(t, r.World)); !slices.Equal(formats, []int{1, table.Format}) {
+			if formats := requestFormats(t, scan(t, r.World)); !slices.Equal(formats, []int{1, table.PolicyFormat}) {
 				t.Errorf("the posted requests have the formats %v, by which an older release knows what to leave alone", formats)
 			}
 		})
@@ -35,7 +35,7 @@ func TestOneRegionIsUpgradedBeforeTheOther(t *testing.T) {
 		for _, now := range scan(t, r.World) {
 			kept := slices.ContainsFunc(before, func(old item) bool { return maps.EqualFunc(old, now, maps.Equal) })
 			switch key := now["pk"]["S"]; {
-			case !kept && now[table.FormatAttribute]["N"] != strconv.Itoa(table.Format):
+			case !kept && now[table.FormatAttribute]["N"] != strconv.Itoa(table.PolicyFormat):
 				t.Errorf("%s was written without the format that makes an older release refuse it", key)
 			case !kept && strings.HasPrefix(key, "owner#") && !strings.Contains(key, "/upgraded/"):
 				t.Errorf("%s is the other region's record, and was changed", key)

@@ -67,7 +67,7 @@ func TestAnItemOfANewerFormatIsRefused(t *testing.T) {
 				s.changesNothing(func() {
 					s.says(s.attempt(func() (stacksim.Result, error) { return s.Delete("app") }).Reason, "format", "upgrade")
 				})
-				if after := s.setFormat(isLedger, table.Format); len(before) == 0 || !reflect.DeepEqual(before, after) {
+				if after := s.setFormat(isLedger, table.PolicyFormat); len(before) == 0 || !reflect.DeepEqual(before, after) {
 					s.t.Errorf("the documents changed from %v to %v", before, after)
 				}
 				s.destroy("app")

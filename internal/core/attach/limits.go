@@ -25,6 +25,10 @@ type Limits struct {
 	Removals   AllowList
 	// SkipAccounts need not take a provisioning. They are sorted, without repeats.
 	SkipAccounts []string
+	// Assignments are those that may be made, and ManagementAccount says that the
+	// function's role may make them in the organisation's management account.
+	Assignments       AllowedAssignments
+	ManagementAccount bool
 }
 
 // Granting is the list that says which policies a resource with this purpose may
@@ -78,7 +82,8 @@ func Getenv(lookup func(string) (string, bool)) func(string) string {
 	}
 }
 
-// ReadLimits reads the POLICYLATCH_ALLOWED_* variables and POLICYLATCH_SKIP_ACCOUNTS.
+// ReadLimits reads the POLICYLATCH_ALLOWED_* variables, POLICYLATCH_SKIP_ACCOUNTS and
+// POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT.
 func ReadLimits(getenv func(string) string) (Limits, error) {
 	var limits Limits
 	for _, setting := range []struct {
@@ -101,6 +106,10 @@ func ReadLimits(getenv func(string) string) (Limits, error) {
 		return Limits{}, fmt.Errorf("POLICYLATCH_SKIP_ACCOUNTS: %w", err)
 	}
 	limits.SkipAccounts = skipped
+	if limits.Assignments, err = parseAllowedAssignments(getenv("POLICYLATCH_ALLOWED_ASSIGNMENTS")); err != nil {
+		return Limits{}, fmt.Errorf("POLICYLATCH_ALLOWED_ASSIGNMENTS: %w", err)
+	}
+	limits.ManagementAccount = getenv("POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT") == "true"
 	return limits, nil
 }
 

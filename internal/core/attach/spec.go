@@ -13,6 +13,8 @@ const (
 	Boundary Purpose = "boundary"
 	// ForceDetach clears a principal of its policies when the resource is deleted.
 	ForceDetach Purpose = "force-detach"
+	// Assignments gives the targets, which are permission sets, to users and groups in accounts.
+	Assignments Purpose = "assignments"
 )
 
 // IfAlreadyAttached says what becomes of a policy that was attached before any claim.
@@ -37,6 +39,9 @@ const (
 	// OtherPrincipals detaches the policy from principals for which nobody
 	// claims it. Except holds principal patterns.
 	OtherPrincipals Exclusivity = "principals"
+	// OtherAssignments deletes the unclaimed assignments of a rule's sets in its
+	// accounts. Except holds patterns for users and groups.
+	OtherAssignments Exclusivity = "assignments"
 )
 
 // ForceDetachTag must be "true" on a principal for ForceDetach to act.
@@ -62,6 +67,8 @@ type Spec struct {
 	Purpose  Purpose  `json:"purpose"`
 	Targets  []Target `json:"targets,omitempty"`
 	Policies []Policy `json:"policies,omitempty"`
+	// Rule is set, and Policies is not, if the purpose is Assignments.
+	Rule *Rule `json:"rule,omitempty"`
 	Options
 	// Attributes are what Fn::GetAtt gives back.
 	Attributes map[string]string `json:"attributes,omitempty"`
@@ -70,7 +77,7 @@ type Spec struct {
 // SameSet reports whether both declare the same attachments, however spelled
 // and whatever their options.
 func (s Spec) SameSet(other Spec) bool {
-	return s.Purpose == other.Purpose &&
+	return s.Purpose == other.Purpose && s.Rule.same(other.Rule) &&
 		slices.Equal(sortedKeys(s.Targets), sortedKeys(other.Targets)) &&
 		slices.Equal(sortedKeys(s.Policies), sortedKeys(other.Policies))
 }

@@ -23,6 +23,9 @@ const (
 	ActionUnproven = "unproven"
 	// ActionRebuild is a claim that was recorded again after the table lost it.
 	ActionRebuild = "rebuild"
+	// ActionAssign and ActionUnassign are an account assignment that was created or deleted.
+	ActionAssign   = "assign"
+	ActionUnassign = "unassign"
 )
 
 // HistoryEntry is one thing that happened to a target. Its JSON is both stored
@@ -32,6 +35,9 @@ type HistoryEntry struct {
 	Action string        `json:"action"`
 	Policy attach.Policy `json:"policy,omitempty"`
 	Owner  attach.Owner  `json:"owner"`
+	// Assignee and Account are set in place of Policy for an account assignment.
+	Assignee attach.Assignee `json:"principal,omitzero"`
+	Account  string          `json:"account,omitempty"`
 	// Detail is a change's Reason, a refusal, or a provisioning's result.
 	Detail string `json:"detail,omitempty"`
 	// Operator and Op are set if a person's command asked for it, and no deploy.

@@ -23,6 +23,8 @@ type Event struct {
 	owner.Event
 	ResourceType       string
 	ResourceProperties map[string]any
+	// Triggered says that the event is an Update which changes the property Trigger.
+	Triggered bool
 	// Timeout is the resource's ServiceTimeout.
 	Timeout time.Duration
 	// Abandon, if set, is why the event must fail without more work.

@@ -42,7 +42,7 @@ func encodeLedger(l *ledger.Ledger) document {
 func encodeRequest(request ledger.Request) posted {
 	e := newEncoder()
 	stored := e.request(request)
-	return posted{Format: table.Format, Dictionary: e.dictionary, Request: stored}
+	return posted{Format: table.PolicyFormat, Dictionary: e.dictionary, Request: stored}
 }
 
 func (e *encoder) text(text string) ref {

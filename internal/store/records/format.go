@@ -1,10 +1,12 @@
 package records
 
 import (
+	"slices"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/store/table"
 )
 
 // These types are format 2. A type whose fields are those of its namesake in
@@ -20,6 +22,14 @@ type storedRecord struct {
 	Attempts      []storedAttempt `json:"attempts,omitempty"`
 	Released      []string        `json:"released,omitempty"`
 	RollbackBegan time.Time       `json:"rollbackBegan,omitzero"`
+}
+
+// Format keeps a release that knows no assignments from taking a rule for something else.
+func (r storedRecord) Format() int {
+	if slices.ContainsFunc(r.Claims, func(c storedClaim) bool { return c.Spec.Rule != nil }) {
+		return table.Format
+	}
+	return table.PolicyFormat
 }
 
 type storedLatest struct {

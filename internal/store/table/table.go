@@ -16,9 +16,17 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/retry"
 )
 
-// Format is the version of the items that this build writes, and the newest
-// that it reads.
-const Format = 2
+const (
+	// Format is the newest version of an item that this build reads. Only an item
+	// that is about account assignments is written with it.
+	Format = 3
+	// PolicyFormat is the version of every other item. So an account without
+	// assignments can upgrade its regions in any order.
+	PolicyFormat = 2
+)
+
+// Versioned is a document that may need a newer format than PolicyFormat.
+type Versioned interface{ Format() int }
 
 // The attributes that any item may have.
 const (
@@ -55,7 +63,10 @@ func Encode(document any, lifetime time.Duration) (Item, error) {
 	if err != nil {
 		return nil, err
 	}
-	item := Item{FormatAttribute: Number(Format), DocumentAttribute: String(string(body))}
+	item := Item{FormatAttribute: Number(PolicyFormat), DocumentAttribute: String(string(body))}
+	if versioned, ok := document.(Versioned); ok {
+		item[FormatAttribute] = Number(int64(versioned.Format()))
+	}
 	if lifetime > 0 {
 		item[TTLAttribute] = Number(time.Now().Add(lifetime).Unix())
 	}
