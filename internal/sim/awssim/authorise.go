@@ -52,7 +52,7 @@ func (c *Cloud) CloseRegionsExcept(open ...string) {
 
 func (c *Cloud) reachRegion(req *request) error {
 	if c.openRegions == nil || slices.Contains(c.openRegions, cmp.Or(req.region, c.Region)) ||
-		slices.Contains([]string{"iam", "sts", "account", "organizations", "sso"}, req.Service) {
+		slices.Contains([]string{"iam", "sts", "account", "organizations", "sso", "identitystore"}, req.Service) {
 		return nil
 	}
 	n := need{action: req.Service + ":" + req.Operation, resource: "*"}
@@ -62,8 +62,6 @@ func (c *Cloud) reachRegion(req *request) error {
 	return c.denial(req, n, " with an explicit deny in a service control policy: arn:"+c.Partition+":organizations::"+c.SSO.owner()+
 		":policy/"+organizationID+"/service_control_policy/p-a1b2c3d4")
 }
-
-const organizationID = "o-a1b2c3d4e5"
 
 // permits reports whether a caller has a permission. Only functions are subject to the enforced policy.
 func (c *Cloud) permits(caller *process, n need) bool {
@@ -115,13 +113,25 @@ func (c *Cloud) needs(req *request) (needs []need) {
 		add(req.Operation, cmp.Or(stack.ID, regional+"stack/"+req.Resource+"/*"))
 	case "lambda":
 		add(strings.Replace(req.Operation, "Invoke", "InvokeFunction", 1), regional+"function:"+strings.TrimPrefix(req.Resource, regional+"function:"))
+	case "identitystore":
+		keys["aws:resourceaccount"] = c.SSO.owner()
+		for _, arn := range c.Directory.resources(req) {
+			add(req.Operation, arn)
+		}
+	case "organizations":
+		keys["aws:resourceaccount"] = c.SSO.owner()
+		if req.Resource == "" {
+			add(req.Operation, "*")
+		} else {
+			add(req.Operation, c.Org.arnOf(req.Resource))
+		}
 	default:
 		add(req.Operation, cmp.Or(text(req.fields, "InstanceArn"), "*"))
 		if set := text(req.fields, "PermissionSetArn"); set != "" {
 			add(req.Operation, set)
 		}
-		if req.Operation == "ProvisionPermissionSet" {
-			add(req.Operation, "arn:"+c.Partition+":sso:::account/"+cmp.Or(text(req.fields, "TargetId"), "*"))
+		if account := joinFields(req.fields, "TargetId", "AccountId"); account != "" || req.Operation == "ProvisionPermissionSet" {
+			add(req.Operation, "arn:"+c.Partition+":sso:::account/"+cmp.Or(account, "*"))
 		}
 	}
 	return needs

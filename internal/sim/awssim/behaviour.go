@@ -53,6 +53,34 @@ type Behaviour struct {
 	ChangedBackIsLatest    bool   // nor is an account that has what the set has now, whatever changed in between
 	ClosedIsTakingLonger   bool   // a closed account's failure says "is taking longer", and not "takes longer"
 
+	// Assignments. Operations also conflict with the set's changes, as SSOConflicts and InstanceConflicts say.
+	AssignmentTime             time.Duration // of a creation or deletion; default 3 s
+	AssignmentJitter           time.Duration // up to this much longer
+	StatusNotFoundFor          time.Duration // an operation's status is not found at first
+	FailedAssignments          float64       // they end FAILED with InternalFailure
+	StuckAssignments           float64       // they stay IN_PROGRESS for ever, and change nothing
+	RoleConflicts              bool          // two operations of one set in one account conflict
+	AccountConflicts           bool          // so do any two in one account
+	CreateRefreshesRole        bool          // a creation brings an outdated role up to date
+	ClosedFailureTime          time.Duration // an operation fails in a closed account after this long; default 1 min
+	ClosedRefusesDelete        bool          // a deletion fails there too
+	GonePrincipalRefusesDelete bool          // a deletion fails once its user or group is deleted
+	DepartedRefusesDelete      bool          // a deletion is denied in an account that has left, as a creation is
+	DepartedFailsLate          bool          // both end FAILED there instead of being denied
+	DepartureDropsAssignments  bool          // an account's assignments go when it leaves
+	PrincipalListOmitsGroups   bool          // ListAccountAssignmentsForPrincipal leaves out what a user has through groups
+
+	// The identity store and Organizations. StaleFor, the pages' switches and Throttle hold for them too.
+	DirectoryRateLimit bool          // 20 calls a second of each kind
+	DirectorySyncTime  time.Duration // an assignment does not find a new user or group for this long
+	DirectoryKeyFault  string        // as KeyFault, for the store alone
+	NamesIgnoreCase    bool          // in GetGroupId and GetUserId
+	NameLookupError    string        // both always fail with this code, as on some Active Directory stores
+	OrgRateLimit       bool          // 1 to 20 calls a second, by operation
+	NoOrganization     bool          // the account is in none
+	StatusRetired      bool          // an account has a State, and no Status
+	StaleLookups       bool          // ListParents and the Describe and Get calls of both are as stale as lists
+
 	// The instance.
 	PermissionSetsDisabled bool   // DescribeInstance says so, and calls about permission sets are invalid
 	CustomerKey            bool   // a function needs kms:Decrypt
@@ -97,7 +125,9 @@ func (b *Behaviour) latency() time.Duration { return cmp.Or(b.Latency, 20*time.M
 func (c *Cloud) SetBehaviour(edit func(*Behaviour)) {
 	c.mu.Lock()
 	defer c.unlock()
+	c.SSO.settle() // What is due has ended under the old switches.
 	edit(&c.behaviour)
+	c.Org.ensure(c.SSO.owner())
 }
 
 // history keeps a value's past, for stale reads. Values are never edited in place.
@@ -108,7 +138,9 @@ type version[T any] struct {
 	value T
 }
 
-func (h *history[T]) set(value T) { *h = append(*h, version[T]{time.Now(), value}) }
+func (h *history[T]) set(value T) { h.setAt(time.Now(), value) }
+
+func (h *history[T]) setAt(t time.Time, value T) { *h = append(*h, version[T]{t, value}) }
 
 func (h history[T]) at(t time.Time) (value T) {
 	for i := len(h) - 1; i >= 0; i-- {
@@ -132,6 +164,14 @@ func (c *Cloud) readTime(call Call) time.Time {
 		return time.Now()
 	}
 	return time.Now().Add(-c.upTo(call, "stale", c.behaviour.StaleFor))
+}
+
+// lookupTime is readTime for a read of one thing in the identity store or Organizations.
+func (c *Cloud) lookupTime(call Call) time.Time {
+	if c.behaviour.StaleLookups {
+		return c.readTime(call)
+	}
+	return time.Now()
 }
 
 // page cuts one page from items and returns the next page's token, if any.

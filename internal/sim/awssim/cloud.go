@@ -31,12 +31,14 @@ type Options struct {
 type Cloud struct {
 	Account, Partition, Region string
 
-	IAM    *IAM
-	SSO    *SSO
-	Stacks *Stacks
-	Bucket *Bucket
-	Lambda *Lambda
-	SQS    *SQS
+	IAM       *IAM
+	SSO       *SSO
+	Directory *Directory
+	Org       *Org
+	Stacks    *Stacks
+	Bucket    *Bucket
+	Lambda    *Lambda
+	SQS       *SQS
 
 	DynamoDB *ddbsim.Service
 
@@ -50,7 +52,9 @@ type Cloud struct {
 	behaviour   Behaviour
 	intercept   func(Call) Fault
 	observers   []func(Change)
-	changes     []Change
+	news        []func() // for observers, once the mutex is free
+	counts      map[[3]string]int
+	fullAt      map[string]time.Time // by token bucket
 	calls       []Call
 	refused     []string
 	openRegions []string // nil if all are
@@ -67,12 +71,14 @@ func New(o Options) *Cloud {
 		Account: cmp.Or(o.Account, "123456789012"), Partition: cmp.Or(o.Partition, "aws"),
 		Region: cmp.Or(o.Region, "us-east-1"), seed: o.Seed, start: time.Now(), behaviour: o.Behaviour,
 		handlers: map[string]func(Request) (object, error){}, states: map[reflect.Type]any{},
+		counts: map[[3]string]int{}, fullAt: map[string]time.Time{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
 	c.IAM = newIAM(c)
 	c.DynamoDB = ddbsim.New()
-	c.SSO = &SSO{c: c, Region: cmp.Or(o.SSORegion, c.Region), accounts: map[string]*MemberAccount{}, requests: map[string]*provisioning{},
-		InstanceARN: "arn:" + c.Partition + ":sso:::instance/" + instanceID}
+	c.SSO, c.Directory, c.Org = newSSO(c, cmp.Or(o.SSORegion, c.Region)), newDirectory(c), newOrg(c)
+	c.Org.ensure(c.Account)
+	c.Org.ensure(c.SSO.owner())
 	c.Stacks = &Stacks{c: c, events: map[string][]StackEvent{}}
 	c.SQS = &SQS{c: c, queues: map[string]*queue{}}
 	c.Bucket = &Bucket{c: c, slots: map[string]*slot{}}
@@ -109,18 +115,23 @@ func (c *Cloud) Observe(f func(Change)) {
 
 func (c *Cloud) changed(change Change) {
 	change.Time = time.Now()
-	c.changes = append(c.changes, change)
+	notify(c, c.observers, change)
+}
+
+// notify queues a change for observers. The mutex is held.
+func notify[T any](c *Cloud, observers []func(T), change T) {
+	for _, observe := range observers {
+		c.news = append(c.news, func() { observe(change) })
+	}
 }
 
 // unlock tells observers only once the mutex is free, so that they can read state.
 func (c *Cloud) unlock() {
-	changes, observers := c.changes, c.observers
-	c.changes = nil
+	news := c.news
+	c.news = nil
 	c.mu.Unlock()
-	for _, change := range changes {
-		for _, observe := range observers {
-			observe(change)
-		}
+	for _, tell := range news {
+		tell()
 	}
 }
 
@@ -146,6 +157,23 @@ func (c *Cloud) Calls() []Call {
 	return slices.Clone(c.calls)
 }
 
+// Count returns how many calls have finished with a service, operation and outcome. An empty one matches any.
+func (c *Cloud) Count(service, operation, outcome string) (n int) {
+	c.mu.Lock()
+	defer c.unlock()
+	for key, count := range c.counts {
+		if key == [3]string{cmp.Or(service, key[0]), cmp.Or(operation, key[1]), cmp.Or(outcome, key[2])} {
+			n += count
+		}
+	}
+	return n
+}
+
+// Throttled returns how many calls to a service, or to any, were throttled.
+func (c *Cloud) Throttled(service string) int {
+	return c.Count(service, "", "Throttling") + c.Count(service, "", "ThrottlingException") + c.Count(service, "", "TooManyRequestsException")
+}
+
 // Refused returns the URLs outside the simulator that a client tried to reach.
 func (c *Cloud) Refused() []string {
 	c.mu.Lock()
@@ -157,6 +185,7 @@ func (c *Cloud) Refused() []string {
 type Error struct {
 	Code, Message string
 	Reason        string // Identity Center gives one when its KMS key is the cause
+	ResourceType  string // what the identity store did not find
 }
 
 func (e *Error) Error() string { return e.Code + ": " + e.Message }
@@ -168,11 +197,15 @@ func fail(code, format string, args ...any) error {
 // Draw returns a repeatable random number for a call and a purpose. Intercept
 // hooks use it in place of a shared generator.
 func (c *Cloud) Draw(call Call, purpose string) uint64 {
+	return mix(mix(hash(call.Caller, call.Operation, call.Resource, purpose)^mix(c.seed)) + uint64(call.Time.Sub(c.start)))
+}
+
+func hash(parts ...string) uint64 {
 	h := fnv.New64a()
-	for _, part := range [...]string{call.Caller, call.Operation, call.Resource, purpose} {
+	for _, part := range parts {
 		_, _ = h.Write(append([]byte(part), 0))
 	}
-	return mix(mix(h.Sum64()^mix(c.seed)) + uint64(call.Time.Sub(c.start)))
+	return h.Sum64()
 }
 
 // Chance is true for the given share of calls, repeatably.
@@ -200,10 +233,7 @@ func (c *Cloud) nextID() uint64 {
 	return mix(mix(c.seed) + uint64(c.serial))
 }
 
-func (c *Cloud) nextUUID() string {
-	s := fmt.Sprintf("%016x%016x", c.nextID(), c.nextID())
-	return s[:8] + "-" + s[8:12] + "-" + s[12:16] + "-" + s[16:20] + "-" + s[20:]
-}
+func (c *Cloud) nextUUID() string { return uuid(c.nextID(), c.nextID()) }
 
 // sleep reports whether all of d passed before ctx ended or the Cloud closed.
 func (c *Cloud) sleep(ctx context.Context, d time.Duration) bool {

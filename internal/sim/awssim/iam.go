@@ -56,7 +56,6 @@ type IAM struct {
 	policies   map[string]*Policy // by ARN in lower case
 	lastWrite  map[string]time.Time
 	lost       []Change
-	fullAt     map[string]time.Time // by token bucket
 }
 
 var (
@@ -67,7 +66,7 @@ var (
 
 func newIAM(c *Cloud) *IAM {
 	s := &IAM{c: c, principals: map[string]history[*Principal]{}, policies: map[string]*Policy{},
-		lastWrite: map[string]time.Time{}, fullAt: map[string]time.Time{}}
+		lastWrite: map[string]time.Time{}}
 	for i, full := range awsManagedPolicies {
 		dir, name := path.Split("/" + full)
 		arn := "arn:" + c.Partition + ":iam::aws:policy/" + full

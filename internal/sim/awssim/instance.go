@@ -32,7 +32,9 @@ func (s *SSO) DeleteInstance(caller string) {
 	s.lock()
 	defer s.c.unlock()
 	for _, set := range s.sets {
-		clear(set.accounts)
+		for _, account := range slices.Clone(set.accounts[""].now()) {
+			s.withdraw(caller, set, account)
+		}
 		_ = s.edit(caller, set, func(g *Grants) error { *g = Grants{}; return nil }) // This edit cannot fail.
 	}
 	s.sets, s.deleted = nil, true
@@ -46,18 +48,20 @@ func (s *SSO) listInstances(req *request) object {
 	var instances []object
 	here := slices.ContainsFunc(regions, func(r object) bool { return r["RegionName"] == cmp.Or(req.region, s.c.Region) })
 	if !s.deleted && (here || text(req.fields, "RegionScope") == "ALL_REGIONS") {
-		instances = []object{{"InstanceArn": s.InstanceARN, "IdentityStoreId": "d-9067a1b2c3", "OwnerAccountId": s.owner(),
+		instances = []object{{"InstanceArn": s.InstanceARN, "IdentityStoreId": IdentityStoreID, "OwnerAccountId": s.owner(),
 			"Status": "ACTIVE", "PrimaryRegion": s.Region, "Regions": regions}}
 	}
 	return ssoPage(s, req, "Instances", instances)
 }
+
+const noSuchResource = "because the resource does not exist in this Region, no resource-based policies allow access, or a resource-based policy explicitly denies access"
 
 // reachInstance refuses a call whose instance is elsewhere or gone, or cannot be decrypted.
 func (s *SSO) reachInstance(req *request) error {
 	b, instance, region := &s.c.behaviour, text(req.fields, "InstanceArn"), cmp.Or(req.region, s.c.Region)
 	switch {
 	case instance == s.InstanceARN && s.deleted:
-		return s.deniedByResource(req, instance, "because the resource does not exist in this Region, no resource-based policies allow access, or a resource-based policy explicitly denies access")
+		return s.deniedByResource(req, instance, noSuchResource)
 	case instance == s.InstanceARN && region == b.ReplicaRegion:
 		return fail(cmp.Or(b.ReplicaError, "ValidationException"), "The request could not be completed.")
 	case instance != s.InstanceARN || region != s.Region:
@@ -89,16 +93,19 @@ func (s *SSO) deniedByResource(req *request, resource, why string) error {
 
 // mayChange refuses a delegated administrator any change to a set that is in the management account.
 func (s *SSO) mayChange(req *request, set *permissionSet) error {
-	if _, there := set.accounts[s.owner()]; there && s.owner() != s.c.Account {
+	if set.roles[s.owner()] != nil && s.owner() != s.c.Account {
 		return s.deniedByResource(req, set.arn, "with an explicit deny in a resource-based policy")
 	}
 	return nil
 }
 
-// deniedInManagementAccount gives the failure of a provisioning there, where
+// roleWork is what Identity Center does to a set's role: these IAM actions, and a change of its policies.
+type roleWork struct{ actions, from, to []string }
+
+// deniedInManagementAccount gives the failure of a provisioning or an assignment there, where
 // Identity Center changes the set's role with the caller's own permissions.
-func (s *SSO) deniedInManagementAccount(p *provisioning) string {
-	iam, name := s.c.IAM, "AWSReservedSSO_"+p.set.name+"_0123456789abcdef"
+func (s *SSO) deniedInManagementAccount(caller *process, set *permissionSet, requestID string, work roleWork) string {
+	iam, name := s.c.IAM, set.roleName(s.c.Account)
 	path := "/aws-reserved/sso.amazonaws.com/"
 	if s.Region != "us-east-1" {
 		path += s.Region + "/"
@@ -119,17 +126,19 @@ func (s *SSO) deniedInManagementAccount(p *provisioning) string {
 			needs = append(needs, need{action: action, resource: role, keys: map[string]string{"iam:policyarn": policy}})
 		}
 	}
-	held := p.set.accounts[s.c.Account].Policies
-	differences("iam:AttachRolePolicy", p.snapshot.Policies, held)
-	differences("iam:DetachRolePolicy", held, p.snapshot.Policies)
+	for _, action := range work.actions {
+		needs = append(needs, need{action: "iam:" + action, resource: role})
+	}
+	differences("iam:AttachRolePolicy", work.to, work.from)
+	differences("iam:DetachRolePolicy", work.from, work.to)
 	for _, n := range needs {
 		keys := s.c.globalKeys(s.c.Region)
 		maps.Copy(keys, n.keys)
 		n.keys, keys["aws:viaawsservice"] = keys, "true"
-		if !s.c.permits(p.caller, n) {
+		if !s.c.permits(caller, n) {
 			return fmt.Sprintf("Received a 403 status error: Access denied by IAM. Please check your policy, or wait for role propagation to complete. "+
 				"IAM Error: User: %s is not authorized to perform: %s on resource: %s (Service: AmazonIdentityManagement; Status Code: 403; Error Code: AccessDenied; Request ID: %s; Proxy: null)",
-				s.c.identity(p.caller), n.action, strings.Replace(n.resource, role, "role "+name, 1), p.id)
+				s.c.identity(caller), n.action, strings.Replace(n.resource, role, "role "+name, 1), requestID)
 		}
 	}
 	return ""

@@ -106,6 +106,19 @@ func (l *Lambda) Invoke(name string, payload []byte) error {
 	return l.enqueue(name, slices.Clone(payload), 0)
 }
 
+// Every invokes a function at each interval, as a schedule does, until stop is called or the Cloud closes.
+func (l *Lambda) Every(interval time.Duration, name string, payload []byte) (stop func()) {
+	l.c.mu.Lock()
+	defer l.c.unlock()
+	ctx, stop := context.WithCancel(l.c.ctx)
+	l.c.spawn(func() {
+		for l.c.sleep(ctx, interval) {
+			_ = l.Invoke(name, payload) // A schedule outlives its target.
+		}
+	})
+	return stop
+}
+
 // Invocations returns the finished invocations in the order that they ended.
 func (l *Lambda) Invocations() []Invocation {
 	l.c.mu.Lock()

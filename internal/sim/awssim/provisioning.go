@@ -15,21 +15,26 @@ type provisioning struct {
 	snapshot           Grants
 	version            int
 	accounts           []string
-	only               string // the account, if the request named one
+	raced              []string // accounts in which a DeleteAccountAssignment overlapped it
+	only               string   // the account, if the request named one
 	stuck              bool
 	start, end         time.Time
 }
 
-// deletion is the deletion of an assignment.
+// deletion is the deletion of an assignment by hand.
 type deletion struct {
 	account string
 	at      time.Time
 }
 
-// listing is what ListAccountsForProvisionedPermissionSet shows at one time.
-type listing struct{ latest, outdated []string }
+const inProgress, failed = "IN_PROGRESS", "FAILED"
 
-const inProgress = "IN_PROGRESS"
+func statusFor(failureReason string) string {
+	if failureReason != "" {
+		return failed
+	}
+	return "SUCCEEDED"
+}
 
 // Provision starts to provision a set to its accounts, as another tool would.
 func (s *SSO) Provision(id string) error {
@@ -44,14 +49,18 @@ func (s *SSO) Provision(id string) error {
 func (s *SSO) provision(call Call, caller *process, set *permissionSet, only string) *provisioning {
 	b, now := &s.c.behaviour, time.Now()
 	p := &provisioning{id: s.c.nextUUID(), status: inProgress, caller: caller, set: set, snapshot: set.grants.now(), version: len(set.grants),
-		accounts: slices.Sorted(maps.Keys(set.accounts)), only: only, stuck: s.c.Chance(call, "stuck", b.StuckProvisionings), start: now, end: now}
+		only: only, stuck: s.c.Chance(call, "stuck", b.StuckProvisionings), start: now, end: now}
 	all := cmp.Or(b.ProvisionTime, 2*time.Second)
 	switch {
 	case only != "":
 		p.accounts, p.end = []string{only}, now.Add(cmp.Or(b.ProvisionOneTime, min(all, 5*time.Second)))
 		set.accountProvisionings++
-	case len(p.accounts) > 0:
-		p.end = now.Add(all + s.c.upTo(call, "provision", b.ProvisionJitter))
+		s.settleAt(p.end)
+	case len(set.roles) > 0:
+		p.accounts, p.end = slices.Clone(set.accounts[""].now()), now.Add(all+s.c.upTo(call, "provision", b.ProvisionJitter))
+	}
+	for _, op := range s.outstanding {
+		p.meets(op)
 	}
 	set.provisionings++
 	s.provisionCalls = append(s.provisionCalls[max(len(s.provisionCalls)+1-maxProvisionings, 0):], now)
@@ -91,16 +100,40 @@ func closedAccount(id, delay string) string {
 		"Please try again in a few minutes. If this problem continues, contact AWS Support.", id, delay)
 }
 
-// settle finishes the provisionings whose time has come.
+// settle finishes the provisionings and assignment operations whose time has come, in order.
 func (s *SSO) settle() {
-	now := time.Now()
-	s.running = slices.DeleteFunc(s.running, func(p *provisioning) bool {
-		if p.stuck || p.end.After(now) {
-			return false
+	for now := time.Now(); ; {
+		i := slices.IndexFunc(s.running, func(p *provisioning) bool { return !p.stuck && !p.end.After(now) })
+		switch {
+		case len(s.outstanding) > 0 && !s.outstanding[0].end.After(now) && (i < 0 || s.outstanding[0].end.Before(s.running[i].end)):
+			s.finishOperation(s.outstanding[0])
+			s.outstanding = s.outstanding[1:]
+		case i >= 0:
+			s.finish(s.running[i])
+			s.running = slices.Delete(s.running, i, i+1)
+		default:
+			return
 		}
-		s.finish(p)
-		return true
-	})
+	}
+}
+
+// settleAt lets observers see a change when it happens. Without any, it can wait for the next call.
+func (s *SSO) settleAt(t time.Time) {
+	if len(s.assignmentObservers)+len(s.roleObservers) > 0 {
+		s.c.spawn(func() {
+			if s.c.sleep(s.c.ctx, time.Until(t)) {
+				s.lock()
+				s.c.unlock()
+			}
+		})
+	}
+}
+
+// meets notes an assignment operation that is in progress during p.
+func (p *provisioning) meets(op *assignmentOperation) {
+	if op.deletes && op.set == p.set {
+		p.raced = append(p.raced, op.Account)
+	}
 }
 
 // finish gives each account the snapshot, in the order of their ids. One that fails keeps what it had.
@@ -110,67 +143,56 @@ func (s *SSO) finish(p *provisioning) {
 	slices.Sort(accounts)
 	for _, account := range slices.Compact(accounts) {
 		reason := raced[account]
-		if _, assigned := p.set.accounts[account]; reason == "" && !assigned && p.only == "" {
+		role := p.set.roles[account]
+		if reason == "" && role == nil && p.only == "" {
 			continue
 		}
 		if reason == "" && account == s.c.Account && account == s.c.behaviour.ManagementAccount {
-			reason = s.deniedInManagementAccount(p)
+			reason = s.deniedInManagementAccount(p.caller, p.set, p.id, roleWork{from: cmp.Or(role, &setRole{}).grants.Policies, to: p.snapshot.Policies})
 		}
 		if reason = cmp.Or(reason, s.obstacle(account, p.snapshot)); reason == "" {
-			p.set.accounts[account], p.set.versions[account] = p.snapshot, p.version
+			s.putRole(cmp.Or(p.caller, &process{}).name, p.set, account, p.snapshot, p.version, p.end)
 			continue
 		}
 		if p.reason = cmp.Or(p.reason, reason); s.c.behaviour.StopAtFailedAccount {
 			break
 		}
 	}
-	p.status = "SUCCEEDED"
-	if p.reason != "" {
-		p.status = "FAILED"
-	}
-	s.list(p.set, p.end)
+	p.status = statusFor(p.reason)
 }
 
 // racedDeletions gives the failure for each account whose assignment was being deleted during p.
 func (s *SSO) racedDeletions(p *provisioning) map[string]string {
-	takes, reasons := s.c.behaviour.AssignmentDeletionTime, map[string]string{}
+	takes, accounts, reasons := s.c.behaviour.AssignmentDeletionTime, p.raced, map[string]string{}
 	for _, d := range p.set.deletions {
-		if takes == 0 || d.at.After(p.end) || !d.at.Add(takes).After(p.start) || cmp.Or(p.only, d.account) != d.account {
+		if takes > 0 && !d.at.After(p.end) && d.at.Add(takes).After(p.start) {
+			accounts = append(accounts, d.account)
+		}
+	}
+	for _, account := range accounts {
+		if cmp.Or(p.only, account) != account {
 			continue
 		}
-		reasons[d.account] = "Received a 404 status error: Assignment not found."
+		reasons[account] = "Received a 404 status error: Assignment not found."
 		if s.c.Chance(Call{Time: p.start, Resource: p.set.arn}, "wording", 0.5) {
-			reasons[d.account] = fmt.Sprintf("Received a 404 status error: Permission set provision not found in AWS account %s.", d.account)
+			reasons[account] = fmt.Sprintf("Received a 404 status error: Permission set provision not found in AWS account %s.", account)
 		}
 	}
 	return reasons
 }
 
-// list records which accounts have the set's latest version, as of a time.
-// Any change makes a new version, even one that undoes the last.
-func (s *SSO) list(set *permissionSet, since time.Time) {
-	var l listing
-	for _, account := range slices.Sorted(maps.Keys(set.accounts)) {
-		if set.versions[account] == len(set.grants) || s.c.behaviour.ChangedBackIsLatest && set.accounts[account].equal(set.grants.now()) {
-			l.latest = append(l.latest, account)
-		} else {
-			l.outdated = append(l.outdated, account)
-		}
-	}
-	set.listings = append(set.listings, version[listing]{since, l})
-}
-
 // obstacle says why an account cannot take g, if it cannot.
 func (s *SSO) obstacle(id string, g Grants) string {
-	account := cmp.Or(s.accounts[id], &MemberAccount{})
+	account := s.c.Org.ensure(id)
+	unreachable := s.c.Org.closed(id) || account.place.now() == nil
 	switch {
-	case account.Closed && s.c.behaviour.ClosedIsTakingLonger:
+	case unreachable && s.c.behaviour.ClosedIsTakingLonger:
 		return closedAccount(id, "is taking longer")
-	case account.Closed:
+	case unreachable:
 		return closedAccount(id, "takes longer")
 	}
 	for _, policy := range append([]string{g.Boundary}, g.Policies...) {
-		if !isReference(policy) || slices.ContainsFunc(account.Policies, samePolicy(policy)) {
+		if !isReference(policy) || slices.ContainsFunc(account.policies, samePolicy(policy)) {
 			continue
 		}
 		arn := "arn:" + s.c.Partition + ":iam::" + id + ":policy" + policy
@@ -178,17 +200,34 @@ func (s *SSO) obstacle(id string, g Grants) string {
 			return fmt.Sprintf("Received a 404 status error: Not supported policy %s.", arn)
 		}
 	}
-	if quota := cmp.Or(account.RoleQuota, 25); len(g.Policies) > quota {
+	if quota := cmp.Or(account.roleQuota, 25); len(g.Policies) > quota {
 		return fmt.Sprintf("Received a 409 status error in account %s: Cannot exceed quota for PoliciesPerRole: %d", id, quota)
 	}
 	return ""
 }
 
-// conflicts reports whether a change to set, sent at the given time, meets other work.
-func (s *SSO) conflicts(set *permissionSet, sent time.Time) bool {
-	b, now := &s.c.behaviour, time.Now()
-	inScope := func(other *permissionSet) bool { return b.InstanceConflicts || b.SSOConflicts && other == set }
+// conflict refuses a change or a provisioning of set, sent at the given time, that meets other work.
+func (s *SSO) conflict(set *permissionSet, sent time.Time) error {
+	switch {
+	case s.changing(set, sent):
+		return errConflict
+	case slices.ContainsFunc(s.outstanding, func(op *assignmentOperation) bool { return s.inScope(set, op.set) }):
+		return errOperationInProcess
+	}
+	return nil
+}
+
+// changing reports whether a call about set meets a change or a provisioning.
+func (s *SSO) changing(set *permissionSet, sent time.Time) bool {
+	now := time.Now()
 	return s.busy.After(now) || set.busy.After(now) ||
-		slices.ContainsFunc(s.sets, func(other *permissionSet) bool { return inScope(other) && other.lastWrite.After(sent) }) ||
-		slices.ContainsFunc(s.running, func(p *provisioning) bool { return inScope(p.set) && (p.end.After(now) || b.StuckKeepsConflicting) })
+		slices.ContainsFunc(s.sets, func(other *permissionSet) bool { return s.inScope(set, other) && other.lastWrite.After(sent) }) ||
+		slices.ContainsFunc(s.running, func(p *provisioning) bool {
+			return s.inScope(set, p.set) && (p.end.After(now) || s.c.behaviour.StuckKeepsConflicting)
+		})
+}
+
+// inScope reports whether work on two sets conflicts.
+func (s *SSO) inScope(set, other *permissionSet) bool {
+	return s.c.behaviour.InstanceConflicts || s.c.behaviour.SSOConflicts && other == set
 }

@@ -17,7 +17,7 @@ type Settings struct {
 	AccountConcurrency int
 	// MappingState is that of every queue's event source mapping; default Enabled.
 	MappingState string
-	// NotDelegated leaves this account off Identity Center's delegated administrators.
+	// NotDelegated leaves this account off the delegated administrators, so that as a member it cannot list the organisation.
 	NotDelegated bool
 
 	regions map[string]OtherRegion
@@ -80,7 +80,6 @@ func init() {
 		return object{"ContinuousBackupsDescription": object{"ContinuousBackupsStatus": "ENABLED", "PointInTimeRecoveryDescription": recovery}}
 	}))
 	handle("sso", "DescribeInstance", describeInstance)
-	handle("sso", "ListPermissionSetsProvisionedToAccount", listSetsInAccount)
 	handle("organizations", "ListDelegatedAdministrators", listDelegates)
 	for _, kind := range []Kind{Role, User, Group} {
 		handle("iam", "List"+string(kind)+"s", func(c *Cloud, req *request) (object, error) { return c.IAM.listPrincipals(req, kind), nil })
@@ -120,21 +119,8 @@ func describeInstance(c *Cloud, req *request) (object, error) {
 	if c.behaviour.CustomerKey {
 		key["KeyType"], key["KmsKeyArn"] = "CUSTOMER_MANAGED_KEY", s.decryption().resource
 	}
-	return object{"InstanceArn": s.InstanceARN, "OwnerAccountId": s.owner(), "PrimaryRegion": s.Region, "Status": "ACTIVE",
+	return object{"InstanceArn": s.InstanceARN, "IdentityStoreId": IdentityStoreID, "OwnerAccountId": s.owner(), "PrimaryRegion": s.Region, "Status": "ACTIVE",
 		"EncryptionConfigurationDetails": key, "PermissionSetsEnabled": !c.behaviour.PermissionSetsDisabled}, nil
-}
-
-func listSetsInAccount(c *Cloud, req *request) (object, error) {
-	if err := c.SSO.reachInstance(req); err != nil {
-		return nil, err
-	}
-	var arns []string
-	for _, set := range c.SSO.sets {
-		if _, there := set.accounts[text(req.fields, "AccountId")]; there {
-			arns = append(arns, set.arn)
-		}
-	}
-	return ssoPage(c.SSO, req, "PermissionSets", arns), nil
 }
 
 func listDelegates(c *Cloud, _ *request) (object, error) {

@@ -3,7 +3,6 @@ package awssim
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -45,19 +44,20 @@ type MemberAccount struct {
 }
 
 type permissionSet struct {
-	name, arn                           string
+	name, arn, inline                   string
 	created, lastWrite, busy, tornAt    time.Time
 	grants                              history[Grants]
-	accounts                            map[string]Grants
-	versions                            map[string]int // by account: how many changes to grants it has had
-	listings                            history[listing]
+	roles                               map[string]*setRole // by account
+	rolesDeleted                        map[string]uint64   // by account
+	assigned                            staleLists          // principals, by account
+	accounts                            staleLists          // those with a role, by ProvisioningStatus; "" has all
 	deletions                           []deletion
 	provisionings, accountProvisionings int
-	inline                              string
 }
 
 func newPermissionSet(name, arn string) *permissionSet {
-	return &permissionSet{name: name, arn: arn, created: time.Now(), accounts: map[string]Grants{}, versions: map[string]int{}}
+	return &permissionSet{name: name, arn: arn, created: time.Now(), roles: map[string]*setRole{}, rolesDeleted: map[string]uint64{},
+		assigned: staleLists{}, accounts: staleLists{}}
 }
 
 // SSO is the Identity Center instance. Its methods act on the true state
@@ -65,15 +65,30 @@ func newPermissionSet(name, arn string) *permissionSet {
 type SSO struct {
 	InstanceARN, Region string
 
-	c              *Cloud
-	sets           []*permissionSet
-	accounts       map[string]*MemberAccount
+	c       *Cloud
+	sets    []*permissionSet
+	setsIn  staleLists // by account and ProvisioningStatus
+	deleted bool
+	busy    time.Time
+	recent  []time.Time // the calls of the last second
+
 	requests       map[string]*provisioning // by id
 	running        []*provisioning          // by when they end
-	provisionCalls []time.Time              // when the last three provisionings began
-	deleted        bool
-	busy           time.Time
-	recent         []time.Time // the calls of the last second
+	provisionCalls []time.Time              // when the last three began
+
+	byPrincipal         staleLists                      // each assignment's account and set
+	operations          map[string]*assignmentOperation // by id
+	operationIDs        staleLists                      // by kind, and by kind and status
+	outstanding         []*assignmentOperation          // by when they end
+	peakOutstanding     int
+	failing             map[string]string // reasons, by account
+	assignmentObservers []func(AssignmentChange)
+	roleObservers       []func(RoleChange)
+}
+
+func newSSO(c *Cloud, region string) *SSO {
+	return &SSO{c: c, Region: region, InstanceARN: "arn:" + c.Partition + ":sso:::instance/" + instanceID, requests: map[string]*provisioning{},
+		setsIn: staleLists{}, byPrincipal: staleLists{}, operations: map[string]*assignmentOperation{}, operationIDs: staleLists{}, failing: map[string]string{}}
 }
 
 func (s *SSO) lock() {
@@ -115,7 +130,7 @@ func (s *SSO) CreatePermissionSet(name string) (string, error) {
 // DeletePermissionSet removes a set, or conflicts if it is still assigned.
 func (s *SSO) DeletePermissionSet(caller, id string) error {
 	return s.with(id, func(set *permissionSet) error {
-		if len(set.accounts) > 0 {
+		if len(set.roles) > 0 {
 			return fail("ConflictException", "Could not delete because PermissionSet has ApplicationProfile associated with it.")
 		}
 		set.tornAt = time.Now()
@@ -127,9 +142,9 @@ func (s *SSO) DeletePermissionSet(caller, id string) error {
 // Get returns a set's true state.
 func (s *SSO) Get(id string) (out PermissionSet, ok bool) {
 	err := s.with(id, func(set *permissionSet) error {
-		out = PermissionSet{set.name, set.arn, set.created, set.grants.now().clone(), maps.Clone(set.accounts), set.provisionings, set.accountProvisionings}
-		for account, grants := range out.Accounts {
-			out.Accounts[account] = grants.clone()
+		out = PermissionSet{set.name, set.arn, set.created, set.grants.now().clone(), map[string]Grants{}, set.provisionings, set.accountProvisionings}
+		for account, role := range set.roles {
+			out.Accounts[account] = role.grants.clone()
 		}
 		return nil
 	})
@@ -146,25 +161,28 @@ func (s *SSO) PermissionSets() (all []PermissionSet) {
 	return all
 }
 
-// PutAccount adds or replaces a member account.
+// PutAccount sets what Identity Center meets in an account. One that was never seen joins the root.
 func (s *SSO) PutAccount(account MemberAccount) {
 	s.lock()
 	defer s.c.unlock()
-	account.Policies = slices.Clone(account.Policies)
-	s.accounts[account.ID] = &account
+	known := s.c.Org.ensure(account.ID)
+	known.policies, known.roleQuota = slices.Clone(account.Policies), account.RoleQuota
+	if place := known.place.now(); place != nil && account.Closed != s.c.Org.closed(account.ID) {
+		s.c.Org.place(account.ID, &OrgAccount{place.ID, place.Name, place.Unit, map[bool]AccountState{false: Active, true: Closed}[account.Closed]})
+	}
 }
 
-// Assign provisions a set to an account at once. An unknown account is added.
+// Assign provisions a set to an account at once. An unknown account is added. If the
+// set is new there, an assignment that no list shows keeps it there until Unassign.
 func (s *SSO) Assign(id, account string) error {
 	return s.with(id, func(set *permissionSet) error {
-		if s.accounts[account] == nil {
-			s.accounts[account] = &MemberAccount{ID: account}
-		}
+		s.c.Org.ensure(account)
 		if reason := s.obstacle(account, set.grants.now()); reason != "" {
 			return fail("ProvisioningFailed", "%s", reason)
 		}
-		set.accounts[account], set.versions[account] = set.grants.now(), len(set.grants)
-		s.list(set, time.Now())
+		isNew := set.roles[account] == nil
+		role := s.putRole("", set, account, set.grants.now(), len(set.grants), time.Now())
+		role.held = role.held || isNew
 		return nil
 	})
 }
@@ -180,9 +198,8 @@ func (s *SSO) DeleteAssignment(id, account string) error {
 // Unassign removes a set from an account, as deleting its last assignment there does.
 func (s *SSO) Unassign(id, account string) error {
 	return s.with(id, func(set *permissionSet) error {
-		delete(set.accounts, account)
+		s.withdraw("", set, account)
 		set.deletions = append(set.deletions, deletion{account, time.Now()})
-		s.list(set, time.Now())
 		set.tornAt = time.Now()
 		return nil
 	})
@@ -202,7 +219,7 @@ func (s *SSO) Busy(id string, d time.Duration) error {
 
 // Attach adds a policy (see Grants) to a set, without provisioning.
 func (s *SSO) Attach(caller, id, policy string) error {
-	return s.with(id, func(set *permissionSet) error { return s.edit(caller, set, s.attach(policy)) })
+	return s.with(id, func(set *permissionSet) error { return s.edit(caller, set, s.attach(set, policy)) })
 }
 
 // Detach removes a policy from a set, without provisioning.
@@ -222,7 +239,9 @@ func (s *SSO) edit(caller string, set *permissionSet, edit func(*Grants) error) 
 		return err
 	}
 	set.grants.set(g)
-	s.list(set, time.Now())
+	for _, account := range set.accounts[""].now() {
+		s.list(set, account, time.Now())
+	}
 	s.c.report(Change{Kind: PermissionSetKind, Target: set.arn, Caller: caller}, old.Policies, g.Policies, old.Boundary, g.Boundary)
 	return nil
 }
@@ -246,7 +265,7 @@ func (s *SSO) resolve(policy string) (string, error) {
 	return "", fail("ResourceNotFoundException", "Policy %s does not exist or is not attachable.", policy)
 }
 
-func (s *SSO) attach(policy string) func(*Grants) error {
+func (s *SSO) attach(set *permissionSet, policy string) func(*Grants) error {
 	return func(g *Grants) error {
 		policy, err := s.resolve(policy)
 		if err != nil {
@@ -254,7 +273,10 @@ func (s *SSO) attach(policy string) func(*Grants) error {
 		}
 		for _, held := range g.Policies {
 			clash := s.c.behaviour.ReferenceNameClash && isReference(held) && isReference(policy) && strings.EqualFold(path.Base(held), path.Base(policy))
-			if clash || samePolicy(held)(policy) {
+			switch {
+			case held == policy && !isReference(policy): // The misspelling is AWS's.
+				return fail("ConflictException", "Permission set with id %s already has a typed link attachment to a manged policy with %s", path.Base(set.arn), policy)
+			case clash || samePolicy(held)(policy):
 				return errConflict
 			}
 		}
@@ -292,7 +314,7 @@ func (s *SSO) setBoundary(policy string) func(*Grants) error {
 }
 
 var (
-	// One message serves "busy" and "already attached", so that no caller leans on it.
+	// This serves "busy", and also a reference that is already attached, for which AWS's words are not known.
 	errConflict   = fail("ConflictException", "Conflicting operation occurred on Permission Set.")
 	errNoBoundary = fail("ResourceNotFoundException", "PermissionsBoundary not present in the permission set.")
 )

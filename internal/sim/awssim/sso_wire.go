@@ -28,21 +28,41 @@ func reference(policy string) object {
 func epoch(t time.Time) float64 { return float64(t.UnixMilli()) / 1000 }
 
 func ssoPage[T any](s *SSO, req *request, key string, items []T) object {
+	return describedPage(s, req, key, items, func(item T) T { return item })
+}
+
+// describedPage describes only the items that are on the page.
+func describedPage[T, D any](s *SSO, req *request, key string, items []T, describe func(T) D) object {
 	items, next := page(s.c, req.Call, items, text(req.fields, "NextToken"), text(req.fields, "MaxResults"))
-	out := object{key: append([]T{}, items...)}
+	return jsonPage(key, items, next, describe)
+}
+
+func jsonPage[T, D any](key string, items []T, next string, describe func(T) D) object {
+	described := make([]D, len(items))
+	for i, item := range items {
+		described[i] = describe(item)
+	}
+	out := object{key: described}
 	if next != "" {
 		out["NextToken"] = next
 	}
 	return out
 }
 
-func (s *SSO) overLimit() bool {
-	s.recent = slices.DeleteFunc(s.recent, func(t time.Time) bool { return time.Since(t) >= time.Second })
-	if len(s.recent) >= 20 {
-		return true
+func checkPageSize(req *request) error {
+	if asked, _ := req.fields["MaxResults"].(float64); asked > 100 {
+		return invalid("maxResults", text(req.fields, "MaxResults"), "have value less than or equal to 100")
 	}
-	s.recent = append(s.recent, time.Now())
-	return false
+	return nil
+}
+
+// named returns the set whose ARN a call gives.
+func (s *SSO) named(req *request) (*permissionSet, error) {
+	arn := cmp.Or(text(req.fields, "PermissionSetArn"), text(req.fields, "ResourceArn"))
+	if !strings.HasPrefix(arn, "arn:") {
+		return nil, fail("ValidationException", "%q is not a permission set's ARN.", arn)
+	}
+	return s.find(arn)
 }
 
 func (s *SSO) serve(req *request) (object, error) {
@@ -71,18 +91,14 @@ func (s *SSO) serve(req *request) (object, error) {
 		}
 		return p.describe(), nil
 	}
-	arn := cmp.Or(text(req.fields, "PermissionSetArn"), text(req.fields, "ResourceArn"))
-	if !strings.HasPrefix(arn, "arn:") {
-		return nil, fail("ValidationException", "%q is not a permission set's ARN.", arn)
-	}
-	set, err := s.find(arn)
+	set, err := s.named(req)
 	if err != nil {
 		return nil, err
 	}
 	policy := ssoPolicy(req.fields)
 	switch req.Operation {
 	case "AttachManagedPolicyToPermissionSet", "AttachCustomerManagedPolicyReferenceToPermissionSet":
-		return nil, s.write(req, set, s.attach(policy))
+		return nil, s.write(req, set, s.attach(set, policy))
 	case "DetachManagedPolicyFromPermissionSet", "DetachCustomerManagedPolicyReferenceFromPermissionSet":
 		return nil, s.write(req, set, s.detach(policy))
 	case "PutPermissionsBoundaryToPermissionSet":
@@ -102,8 +118,8 @@ func (s *SSO) write(req *request, set *permissionSet, edit func(*Grants) error) 
 	if err := s.mayChange(req, set); err != nil {
 		return err
 	}
-	if s.conflicts(set, req.Time) {
-		return errConflict
+	if err := s.conflict(set, req.Time); err != nil {
+		return err
 	}
 	err := s.edit(req.Caller, set, edit)
 	if err == nil {
@@ -126,11 +142,11 @@ func (s *SSO) serveProvision(req *request, set *permissionSet) (object, error) {
 	if err := s.mayChange(req, set); err != nil {
 		return nil, err
 	}
-	if s.conflicts(set, req.Time) {
-		return nil, errConflict
+	if err := s.conflict(set, req.Time); err != nil {
+		return nil, err
 	}
 	b := &s.c.behaviour
-	if only == "" && len(set.accounts) == 0 && (b.NoAccountNotFound || b.TeardownNotFound && !set.tornAt.IsZero()) {
+	if only == "" && len(set.roles) == 0 && (b.NoAccountNotFound || b.TeardownNotFound && !set.tornAt.IsZero()) {
 		return nil, fail("ResourceNotFoundException", "Permission set provision not found in any AWS account.")
 	}
 	if err := s.roomToProvision(); err != nil {
@@ -201,19 +217,4 @@ func (s *SSO) read(req *request, set *permissionSet) (object, error) {
 		return object{"PermissionsBoundary": object{"ManagedPolicyArn": grants.Boundary}}, nil
 	}
 	return nil, req.unknown()
-}
-
-func (s *SSO) listAccounts(req *request, set *permissionSet) (object, error) {
-	seen := set.listings.at(s.c.readTime(req.Call))
-	switch text(req.fields, "ProvisioningStatus") {
-	case "":
-		return ssoPage(s, req, "AccountIds", slices.Sorted(slices.Values(slices.Concat(seen.latest, seen.outdated)))), nil
-	case "LATEST_PERMISSION_SET_PROVISIONED":
-		return ssoPage(s, req, "AccountIds", seen.latest), nil
-	case "LATEST_PERMISSION_SET_NOT_PROVISIONED":
-		return ssoPage(s, req, "AccountIds", slices.DeleteFunc(slices.Clone(seen.outdated), func(id string) bool {
-			return s.c.behaviour.ClosedNotOutdated && s.accounts[id] != nil && s.accounts[id].Closed
-		})), nil
-	}
-	return nil, fail("ValidationException", "ProvisioningStatus is not one of the values of its enumeration.")
 }

@@ -212,7 +212,8 @@ func (p *process) apply(ctx context.Context, req *request, fault Fault) (*httpte
 	c := p.c
 	switch {
 	case fault.Code != "" || fault.Status != 0:
-		code := cmp.Or(fault.Code, map[string]string{"iam": "ServiceFailure", "sso": "InternalServerException", "dynamodb": "InternalServerError", "lambda": "ServiceException"}[req.Service], "InternalError")
+		code := cmp.Or(fault.Code, map[string]string{"iam": "ServiceFailure", "sso": "InternalServerException", "identitystore": "InternalServerException",
+			"organizations": "ServiceException", "dynamodb": "InternalServerError", "lambda": "ServiceException"}[req.Service], "InternalError")
 		c.log(req, code)
 		return req.errorReply(&Error{Code: code, Message: cmp.Or(fault.Message, "Injected fault.")}, fault.Status), nil
 	case fault.Reset:
@@ -252,6 +253,7 @@ func (c *Cloud) log(req *request, outcome string) {
 	call := req.Call
 	call.Outcome = outcome
 	c.calls = append(c.calls, call)
+	c.counts[[3]string{call.Service, call.Operation, outcome}]++
 }
 
 func credentialScope(r *http.Request) (key, region, service string) {

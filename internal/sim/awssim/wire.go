@@ -56,6 +56,17 @@ func parseRequest(p *process, r *http.Request) (*request, error) {
 		_ = json.Unmarshal(req.body, &req.fields)
 		req.Service, req.Operation = "sso", operation
 		req.Resource = strings.TrimSpace(text(req.fields, "PermissionSetArn") + text(req.fields, "ProvisionPermissionSetRequestId") + " " + ssoPolicy(req.fields))
+		if strings.Contains(operation, "Assignment") || strings.HasSuffix(operation, "ToAccount") {
+			req.Resource = joinFields(req.fields, "PermissionSetArn", "TargetId", "AccountId", "PrincipalId", "AccountAssignmentCreationRequestId", "AccountAssignmentDeletionRequestId")
+		}
+	case target == "AWSIdentityStore":
+		_ = json.Unmarshal(req.body, &req.fields)
+		_, name := soughtName(req.fields)
+		req.Service, req.Operation = "identitystore", operation
+		req.Resource = name + joinFields(req.fields, "GroupId", "UserId") + text(child(req.fields, "MemberId"), "UserId")
+	case strings.HasPrefix(target, "AWSOrganizations"):
+		_ = json.Unmarshal(req.body, &req.fields)
+		req.Service, req.Operation, req.Resource = "organizations", operation, joinFields(req.fields, "ParentId", "ChildId", "AccountId", "OrganizationalUnitId")
 	case strings.HasPrefix(target, "DynamoDB_"):
 		req.Service, req.Operation = "dynamodb", operation
 		req.parseDynamoDB()
@@ -84,6 +95,16 @@ func text(fields object, key string) string {
 		return fmt.Sprint(value)
 	}
 	return ""
+}
+
+func joinFields(fields object, keys ...string) string {
+	var values []string
+	for _, key := range keys {
+		if value := text(fields, key); value != "" {
+			values = append(values, value)
+		}
+	}
+	return strings.Join(values, " ")
 }
 
 func child(fields object, key string) object {
@@ -150,6 +171,10 @@ func (c *Cloud) dispatch(req *request) (object, error) {
 		return nil, errForDynamoDB
 	case "sso":
 		return c.SSO.serve(req)
+	case "identitystore":
+		return c.Directory.serve(req)
+	case "organizations":
+		return c.Org.serve(req)
 	case "iam":
 		return c.IAM.serve(req)
 	case "cloudformation":
@@ -166,19 +191,10 @@ func (c *Cloud) admit(req *request) error {
 	if err := c.authorise(req); err != nil {
 		return err
 	}
-	throttled := c.Chance(req.Call, "throttle", c.behaviour.Throttle)
-	switch req.Service {
-	case "sso":
+	if req.Service == "sso" {
 		c.SSO.settle()
-		if throttled || c.behaviour.SSORateLimit && c.SSO.overLimit() {
-			return fail("ThrottlingException", "Rate exceeded")
-		}
-	case "iam", "cloudformation":
-		if throttled || req.Service == "iam" && c.behaviour.IAMRateLimit && c.IAM.overLimit(req.Operation) {
-			return fail("Throttling", "Rate exceeded")
-		}
 	}
-	return nil
+	return c.throttle(req)
 }
 
 var statusOf = map[string]int{
@@ -187,6 +203,7 @@ var statusOf = map[string]int{
 	"ServiceUnavailable": 503, "ServiceFailure": 500, "InternalServerException": 500, "InternalServerError": 500,
 	"ServiceException": 500, "InternalError": 500, "InternalFailure": 500,
 	"lambda:ResourceNotFoundException": 404, "lambda:AccessDeniedException": 403, "sqs:AccessDeniedException": 403,
+	"organizations:TooManyRequestsException": 400,
 }
 
 func (req *request) errorReply(e *Error, status int) *httptest.ResponseRecorder {
@@ -197,6 +214,9 @@ func (req *request) errorReply(e *Error, status int) *httptest.ResponseRecorder 
 		body := object{"__type": e.Code, "message": e.Message, "Message": e.Message}
 		if e.Reason != "" {
 			body["Reason"] = e.Reason
+		}
+		if e.ResourceType != "" {
+			body["ResourceType"] = e.ResourceType
 		}
 		if req.Service == "sqs" {
 			// SQS also gives the code that it had in the query protocol, which SDKs prefer.

@@ -17,6 +17,7 @@ import (
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/install"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
@@ -40,6 +41,10 @@ type Options struct {
 	Stacks stacksim.Config
 	// Environment is added to both functions' environment, which names the table.
 	Environment map[string]string
+	// Install, if not nil, holds parameters of template.yaml, such as AllowedAssignments. The functions
+	// then get the template's environment, beneath Environment, and only the permissions of its role.
+	// AllowedPolicies is * and IdentityCenterRegion the instance's, unless given. New panics if the template refuses them.
+	Install map[string]string
 	// Timeout, Concurrency and MaxEventAge are the main function's, with Lambda's limits as defaults.
 	Timeout     time.Duration
 	Concurrency int
@@ -78,13 +83,17 @@ func New(options Options) *World {
 	if options.Cloud.Seed == 0 {
 		options.Cloud.Seed = options.Seed
 	}
+	cloud := awssim.New(options.Cloud)
+	if options.Install != nil {
+		options.Environment = overlay(mustInstall(cloud, options.Install), options.Environment)
+	}
 	options.Queue = options.Queue || options.Environment[queueVariable] != ""
 	if options.NewHandler == nil {
 		options.NewHandler = func(config aws.Config, getenv func(string) string, logs io.Writer) awssim.Handler {
 			return handler.New(config, getenv, logs)
 		}
 	}
-	w := &World{Cloud: awssim.New(options.Cloud), options: options, logs: logBuffer{copyTo: options.Logs}}
+	w := &World{Cloud: cloud, options: options, logs: logBuffer{copyTo: options.Logs}}
 	w.ServiceToken = w.Cloud.Lambda.ARN(Function)
 	w.environment = map[string]string{"POLICYLATCH_TABLE": Table, "AWS_REGION": w.Cloud.Region}
 	if options.Queue {
@@ -110,6 +119,19 @@ func New(options Options) *World {
 	}
 	w.Engine = stacksim.New(w.Cloud, config)
 	return w
+}
+
+// mustInstall enforces the template's role, and returns its functions' environment.
+func mustInstall(cloud *awssim.Cloud, parameters map[string]string) map[string]string {
+	site := install.Site{Partition: cloud.Partition, Account: cloud.Account, Region: cloud.Region}
+	provider, err := install.Evaluate(site, overlay(map[string]string{"AllowedPolicies": "*", "IdentityCenterRegion": cloud.SSO.Region}, parameters))
+	if err == nil {
+		err = cloud.Enforce(provider.RolePolicy)
+	}
+	if err != nil {
+		panic("world: Options.Install: " + err.Error())
+	}
+	return provider.Environment
 }
 
 func overlay(base, more map[string]string) map[string]string {
@@ -172,6 +194,16 @@ func (w *World) DeployFile(stack, path string, parameters map[string]string, opt
 // Delete deletes a stack.
 func (w *World) Delete(stack string) (stacksim.Result, error) {
 	return w.Engine.Delete(stack, stacksim.Options{})
+}
+
+const reconcilePayload = `{"policylatch": "reconcile"}`
+
+// Reconcile starts one scheduled pass. Settle waits for it.
+func (w *World) Reconcile() error { return w.Cloud.Lambda.Invoke(Function, []byte(reconcilePayload)) }
+
+// ReconcileEvery starts a pass at each interval, as the template's schedule does, until stop is called.
+func (w *World) ReconcileEvery(interval time.Duration) (stop func()) {
+	return w.Cloud.Lambda.Every(interval, Function, []byte(reconcilePayload))
 }
 
 // Settle waits until no event is waiting, parked, running or due for a retry.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
@@ -56,6 +57,32 @@ func TestTheInstalledProviderServesAStack(t *testing.T) {
 		w.Setenv("POLICYLATCH_ALLOWED_POLICIES", "none")
 		if result, err = w.Deploy("app", template, nil, stacksim.Options{}); err != nil || result.Status != "ROLLBACK_COMPLETE" {
 			t.Fatalf("deploy with no policy allowed: %v\n%s%s", err, result, w.Logs())
+		}
+	})
+}
+
+func TestAnInstallHasTheTemplatesSettingsAndASchedule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := world.New(world.Options{Install: map[string]string{"AllowedPolicies": "arn:aws:iam::aws:policy/AmazonSQSFullAccess"}})
+		defer w.Close()
+		if result, err := w.Deploy("app", template, nil, stacksim.Options{}); err != nil || result.Status != "ROLLBACK_COMPLETE" {
+			t.Errorf("a policy that the install does not allow was deployed: %v\n%s", err, result)
+		}
+		if used, _ := w.Cloud.ActionUse(); len(used) == 0 {
+			t.Error("the template's role is not enforced")
+		}
+		stop := w.ReconcileEvery(5 * time.Minute)
+		time.Sleep(11 * time.Minute)
+		stop()
+		time.Sleep(time.Hour)
+		passes := map[string]bool{}
+		for _, run := range w.Cloud.Lambda.Invocations() {
+			if string(run.Payload) == `{"policylatch": "reconcile"}` {
+				passes[run.RequestID] = true
+			}
+		}
+		if len(passes) != 2 {
+			t.Errorf("%d passes began in 11 minutes, want 2", len(passes))
 		}
 	})
 }
