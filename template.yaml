@@ -6,7 +6,7 @@ Metadata:
   AWS::CloudFormation::Interface:
     ParameterGroups:
       - Label: {default: What may be granted}
-        Parameters: [AllowedPolicies, AllowedTargets, AllowedBoundaries, AllowedRemovals, AllowedAssignments]
+        Parameters: [AllowedPolicies, AllowedTargets, AllowedBoundaries, AllowedRemovals, AllowedAssignments, AllowInlineDeletion]
       - Label: {default: IAM Identity Center}
         Parameters: [IdentityCenterRegion, ProvisionManagementAccount, SkipAccounts]
       - Label: {default: Operations}
@@ -40,8 +40,13 @@ Parameters:
     Type: CommaDelimitedList
     Default: none
     Description: The account assignments that may be made, each as SET:PRINCIPAL:PLACE, or none. Whoever can invoke the function can make these.
-    AllowedPattern: 'none|\*|[\w+=.@*-]+:(group|user)/.+:(\*|\d{12}|ou-[a-z0-9]+-[a-z0-9]+)'
+    AllowedPattern: 'none|\*|[\w+=.@*-]+:(group|user)/.+:(\*|\d{12}|r-[a-z0-9]+|ou-[a-z0-9]+-[a-z0-9]+)'
     ConstraintDescription: must be none, *, or entries such as ReadOnly:group/*:* and Dev*:group/dev-*:ou-abcd-11111111
+  AllowInlineDeletion:
+    Type: String
+    Default: "false"
+    Description: Let ForceDetach delete the inline policies of an allowed role or user that has the tag policylatch:force-detach.
+    AllowedValues: ["true", "false"]
   IdentityCenterRegion:
     Type: String
     Default: none
@@ -74,9 +79,9 @@ Parameters:
   RolePermissionsBoundary:
     Type: String
     Default: none
-    Description: The ARN of a permissions boundary for the function's own role, or none.
-    AllowedPattern: 'none|arn:[a-z-]+:iam::(aws|\d{12}):policy/\S+'
-    ConstraintDescription: must be none, or a policy's ARN
+    Description: A permissions boundary for the function's own role, or none. Give its ARN, or the name of a policy in this account, with any path.
+    AllowedPattern: 'arn:[a-z-]+:iam::(aws|\d{12}):policy/\S+|[\w+=,.@-]+(/[\w+=,.@-]+)*'
+    ConstraintDescription: must be none, a policy's ARN, or a name such as boundary or platform/boundary, with no slash in front
   LogRetentionDays:
     Type: Number
     Default: 365
@@ -97,9 +102,9 @@ Parameters:
   AlarmTopic:
     Type: String
     Default: none
-    Description: The ARN of an SNS topic that the alarms notify, or none.
-    AllowedPattern: 'none|arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]+'
-    ConstraintDescription: must be none, or an SNS topic's ARN
+    Description: An SNS topic that the alarms notify, or none. Give its ARN, or the name of a topic in this account and region.
+    AllowedPattern: '(arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:)?[\w-]+'
+    ConstraintDescription: must be none, or an SNS topic's name or ARN
 
 # A parameter's AllowedPattern sees one item of a list at a time.
 Rules:
@@ -143,6 +148,7 @@ Conditions:
   AnyBoundary: !Equals [!Select [0, !Ref AllowedBoundaries], "*"]
   AnyRemoval: !Equals [!Select [0, !Ref AllowedRemovals], "*"]
   AnyAssignment: !Equals [!Select [0, !Ref AllowedAssignments], "*"]
+  InlineDeletionOn: !Equals [!Ref AllowInlineDeletion, "true"]
   IdentityCenterOn: !Not [!Equals [!Ref IdentityCenterRegion, none]]
   AssignmentsOn: !And [!Condition IdentityCenterOn, !Not [!Equals [!Join [",", !Ref AllowedAssignments], none]]]
   PermissionSetBoundariesOn: !And [!Condition IdentityCenterOn, !Condition BoundariesOn]
@@ -152,13 +158,16 @@ Conditions:
   TableRegionIsHere: !Or [!Equals [!Ref TableRegion, none], !Equals [!Ref TableRegion, !Ref AWS::Region]]
   MakeTable: !And [!Condition TableRegionIsHere, !Not [!Condition TableGiven]]
   # An ARN's fifth field is its account. The padding gives a bare name this account as its fifth field.
-  TableInThisAccount: !Equals
-    - !Select [4, !Split [":", !Join ["", [!Ref ExistingTable, "::::", !Ref AWS::AccountId]]]]
-    - !Ref AWS::AccountId
+  TableInAnotherAccount: !Not
+    - !Equals
+      - !Select [4, !Split [":", !Join ["", [!Ref ExistingTable, "::::", !Ref AWS::AccountId]]]]
+      - !Ref AWS::AccountId
   RoleHasBoundary: !Not [!Equals [!Ref RolePermissionsBoundary, none]]
+  BoundaryGivenByArn: !Equals [!Select [0, !Split [":", !Ref RolePermissionsBoundary]], arn]
   ReconcileOn: !Not [!Equals [!Ref ReconcileSchedule, none]]
   DriftOn: !Not [!Equals [!Ref DriftSchedule, none]]
   AlarmsNotify: !Not [!Equals [!Ref AlarmTopic, none]]
+  TopicGivenByArn: !Equals [!Select [0, !Split [":", !Ref AlarmTopic]], arn]
 
 Globals:
   Function:
@@ -175,12 +184,10 @@ Globals:
     Environment:
       Variables:
         POLICYLATCH_VERSION: 0.2.0
-        POLICYLATCH_FORMAT: "2"
+        POLICYLATCH_FORMAT: "3"
         POLICYLATCH_TABLE: !If
           - TableGivenByArn
-          # A rule cannot look inside an ARN. Importing what nobody exports fails the deploy with these words
-          # (assumption template-order).
-          - !If [TableInThisAccount, !Ref ExistingTable, !ImportValue "ExistingTable-is-in-another-account:Give-each-account-its-own-table"]
+          - !Ref ExistingTable
           - !If
             - TableRegionIsHere
             - !If [TableGiven, !Ref ExistingTable, policylatch]
@@ -193,6 +200,7 @@ Globals:
         POLICYLATCH_ALLOWED_BOUNDARIES: !If [AnyBoundary, "*", !Join [",", !Ref AllowedBoundaries]]
         POLICYLATCH_ALLOWED_REMOVALS: !If [AnyRemoval, "*", !Join [",", !Ref AllowedRemovals]]
         POLICYLATCH_ALLOWED_ASSIGNMENTS: !If [AnyAssignment, "*", !Join [",", !Ref AllowedAssignments]]
+        POLICYLATCH_ALLOW_INLINE_DELETION: !Ref AllowInlineDeletion
         POLICYLATCH_IDENTITY_CENTER_REGION: !Ref IdentityCenterRegion
         POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT: !Ref ProvisionManagementAccount
         POLICYLATCH_RECONCILE_SCHEDULE: !Ref ReconcileSchedule
@@ -288,11 +296,25 @@ Resources:
       BatchSize: 10
       FunctionResponseTypes: [ReportBatchItemFailures]
 
+  # A rule cannot look inside an ARN. Nothing signals this, so it fails the deploy, and its name gives the cause.
+  ExistingTableIsInAnotherAccount:
+    Type: AWS::CloudFormation::WaitCondition
+    Condition: TableInAnotherAccount
+    CreationPolicy:
+      ResourceSignal: {Timeout: PT1M}
+
   # Two tables in one account would each detach what the other claims. IAM's names are
   # unique across regions, so a second install that would make a table fails on this one.
+  # Deleting a failed stack retains it, so it waits for all that could fail but the table.
   TableMarker:
     Type: AWS::IAM::ManagedPolicy
     Condition: MakeTable
+    DependsOn: [FunctionEventInvokeConfig, QueueMapping, UnansweredAlarm, UnknownIdAlarm, ProvisioningOwedAlarm, NotRestoredAlarm]
+    Metadata:
+      # DependsOn cannot name a resource that may not exist, so a Ref orders these (assumption template-order).
+      AlsoDependsOn:
+        - !If [ReconcileOn, [!Ref ReconcilePermission, !Ref ReconcileFailedAlarm], []]
+        - !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
@@ -311,12 +333,7 @@ Resources:
   Table:
     Type: AWS::DynamoDB::Table
     Condition: MakeTable
-    DependsOn: [TableMarker, FunctionEventInvokeConfig, QueueMapping, UnansweredAlarm, UnknownIdAlarm, ProvisioningOwedAlarm, NotRestoredAlarm]
-    Metadata:
-      # DependsOn cannot name a resource that may not exist, so a Ref orders these (assumption template-order).
-      AlsoDependsOn:
-        - !If [ReconcileOn, [!Ref ReconcilePermission, !Ref ReconcileFailedAlarm], []]
-        - !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
+    DependsOn: TableMarker
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
@@ -344,7 +361,10 @@ Resources:
     Type: AWS::IAM::Role
     Properties:
       Path: /policylatch/
-      PermissionsBoundary: !If [RoleHasBoundary, !Ref RolePermissionsBoundary, !Ref AWS::NoValue]
+      PermissionsBoundary: !If
+        - RoleHasBoundary
+        - !If [BoundaryGivenByArn, !Ref RolePermissionsBoundary, !Sub "arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/${RolePermissionsBoundary}"]
+        - !Ref AWS::NoValue
       ManagedPolicyArns: !If [AssignmentsOn, [!Ref AssignmentPolicy], !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
@@ -393,8 +413,6 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
-                  - !If [AssignmentsOn, dynamodb:DeleteItem, !Ref AWS::NoValue]
-                  - !If [AssignmentsOn, dynamodb:Query, !Ref AWS::NoValue]
                   - !If [DriftOn, dynamodb:Scan, !Ref AWS::NoValue]
                 Resource: !If
                   - TableGivenByArn
@@ -403,6 +421,20 @@ Resources:
                     - arn:${AWS::Partition}:dynamodb:${Region}:${AWS::AccountId}:table/${Name}
                     - Region: !If [TableRegionIsHere, !Ref AWS::Region, !Ref TableRegion]
                       Name: !If [TableGiven, !Ref ExistingTable, policylatch]
+
+              - Sid: FindScheduledWork
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !If
+                  - TableGivenByArn
+                  - !Ref ExistingTable
+                  - !Sub
+                    - arn:${AWS::Partition}:dynamodb:${Region}:${AWS::AccountId}:table/${Name}
+                    - Region: !If [TableRegionIsHere, !Ref AWS::Region, !Ref TableRegion]
+                      Name: !If [TableGiven, !Ref ExistingTable, policylatch]
+                Condition:
+                  ForAllValues:StringLike:
+                    dynamodb:LeadingKeys: [reconcile, !If [AssignmentsOn, "assignments#*", !Ref AWS::NoValue]]
 
               # The function sends. Lambda receives and deletes for it, with this role.
               - Sid: ParkEvents
@@ -437,7 +469,7 @@ Resources:
 
               # Not only the allowed targets: IAM authorises a missing principal without
               # its path, and a Delete must be told "no such entity", not "access denied" (assumption missing-path).
-              - Sid: ReadPrincipals
+              - Sid: ReadPrincipalsAndPolicies
                 Effect: Allow
                 Action:
                   - iam:GetRole
@@ -446,21 +478,13 @@ Resources:
                   - iam:ListAttachedRolePolicies
                   - iam:ListAttachedUserPolicies
                   - iam:ListAttachedGroupPolicies
-                Resource:
-                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
-                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/*
-                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:group/*
-
-              - Sid: ReadPolicies
-                Effect: Allow
-                Action: [iam:GetPolicy, iam:ListEntitiesForPolicy]
-                Resource:
-                  - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/*
-                  - !Sub arn:${AWS::Partition}:iam::aws:policy/*
-
-              - Sid: FindPolicies
-                Effect: Allow
-                Action: iam:ListPolicies
+                  - !If [InlineDeletionOn, iam:ListRolePolicies, !Ref AWS::NoValue]
+                  - !If [InlineDeletionOn, iam:ListUserPolicies, !Ref AWS::NoValue]
+                  - !If [InlineDeletionOn, iam:GetRolePolicy, !Ref AWS::NoValue]
+                  - !If [InlineDeletionOn, iam:GetUserPolicy, !Ref AWS::NoValue]
+                  - iam:GetPolicy
+                  - iam:ListPolicies
+                  - iam:ListEntitiesForPolicy
                 Resource: "*"
 
               # ArnLike compares ARNs field by field, so a bare * is written out as an ARN (assumption arn-like).
@@ -520,6 +544,20 @@ Resources:
                   Condition:
                     ArnLike:
                       iam:PermissionsBoundary: !If [AnyBoundary, "arn:*:iam::*:policy/*", !Ref AllowedBoundaries]
+                - !Ref AWS::NoValue
+
+              # The role can set no tag. It cannot put a policy back either: no condition key covers the document.
+              - !If
+                - InlineDeletionOn
+                - Sid: DeleteInlinePolicies
+                  Effect: Allow
+                  Action: [iam:DeleteRolePolicy, iam:DeleteUserPolicy]
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
+                    - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:user/*
+                  Condition:
+                    StringEqualsIgnoreCase:
+                      aws:ResourceTag/policylatch:force-detach: "true"
                 - !Ref AWS::NoValue
 
               - !If
@@ -690,6 +728,7 @@ Resources:
     Type: AWS::Events::Rule
     Condition: ReconcileOn
     Properties:
+      Name: policylatch-reconcile
       Description: Asks policylatch to reconcile
       ScheduleExpression: !Ref ReconcileSchedule
       State: ENABLED
@@ -740,7 +779,10 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
 
   UnknownIdAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -754,7 +796,10 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
 
   ProvisioningOwedAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -768,7 +813,10 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
 
   NotRestoredAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -782,7 +830,10 @@ Resources:
       ComparisonOperator: GreaterThanThreshold
       Threshold: 0
       TreatMissingData: notBreaching
-      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
 
   # A good pass counts 0, so the minimum is 1 only if every pass of the period failed. One long
   # period serves any schedule, where several short ones would each need a pass of their own.
@@ -800,7 +851,10 @@ Resources:
       Threshold: 0
       # Keeps its state from one pass to the next.
       TreatMissingData: ignore
-      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
 
   DriftAlarm:
     Type: AWS::CloudWatch::Alarm
@@ -816,7 +870,10 @@ Resources:
       Threshold: 0
       # Keeps its state from one check to the next.
       TreatMissingData: ignore
-      AlarmActions: !If [AlarmsNotify, [!Ref AlarmTopic], !Ref AWS::NoValue]
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
 
 Outputs:
   ServiceToken:

@@ -43,6 +43,9 @@ func Evaluate(site Site, parameters map[string]string) (Provider, error) {
 	if err := e.CheckParameters(); err != nil {
 		return Provider{}, err
 	}
+	if refusal := e.Template.Resource("ExistingTableIsInAnotherAccount"); exists(e, refusal) {
+		return Provider{}, fmt.Errorf("%s fails the deploy; give each account its own table", refusal.LogicalID)
+	}
 	var provider Provider
 	if err := decode(e, e.Template.Root.Get("Globals").Get("Function").Get("Environment").Get("Variables"), &provider.Environment); err != nil {
 		return Provider{}, err
@@ -63,16 +66,20 @@ func rolePolicy(e *cfntemplate.Evaluator) (json.RawMessage, error) {
 	if err := decode(e, e.Template.Resource("Role").Properties.Get("Policies").Items[0].Get("PolicyDocument"), &inline); err != nil {
 		return nil, err
 	}
-	assignments := e.Template.Resource("AssignmentPolicy")
-	attached, _, err := e.Condition(assignments.Condition)
-	if err == nil && attached {
-		err = decode(e, assignments.Properties.Get("PolicyDocument"), &managed)
-	}
-	if err != nil {
-		return nil, err
+	if assignments := e.Template.Resource("AssignmentPolicy"); exists(e, assignments) {
+		if err := decode(e, assignments.Properties.Get("PolicyDocument"), &managed); err != nil {
+			return nil, err
+		}
 	}
 	inline.Statement = append(inline.Statement, managed.Statement...)
 	return json.Marshal(inline)
+}
+
+// exists reports whether the resource's condition holds. The template's conditions
+// read only its parameters, so once those are checked they can always be decided.
+func exists(e *cfntemplate.Evaluator, r *cfntemplate.Resource) bool {
+	holds, _, _ := e.Condition(r.Condition)
+	return holds
 }
 
 // decode evaluates a part of the template, and stores it as json.Unmarshal would.
@@ -91,7 +98,7 @@ func decode(e *cfntemplate.Evaluator, node *cfntemplate.Node, into any) error {
 	return json.Unmarshal(text, into)
 }
 
-// Evaluator evaluates the template in an account that has no exports.
+// Evaluator evaluates the template at the site.
 func (s Site) Evaluator(parameters map[string]string) *cfntemplate.Evaluator {
 	s = s.withDefaults()
 	made := map[[2]string]any{
@@ -102,7 +109,6 @@ func (s Site) Evaluator(parameters map[string]string) *cfntemplate.Evaluator {
 	return &cfntemplate.Evaluator{
 		Template: Template(), Parameters: parameters, Partition: s.Partition, AccountID: s.Account, Region: s.Region,
 		Resource: func(logicalID, attribute string) (any, error) { return made[[2]string{logicalID, attribute}], nil },
-		Import:   func(name string) (any, error) { return nil, fmt.Errorf("no export named %s found", name) },
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/policylatch/policylatch"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/install"
@@ -101,16 +102,58 @@ func TestWhichTableAnInstallUses(t *testing.T) {
 
 func TestAnotherAccountsTableIsRefusedWithTheCause(t *testing.T) {
 	_, err := install.Evaluate(install.Site{}, withPolicies(map[string]string{"ExistingTable": "arn:aws:dynamodb:us-east-1:999999999999:table/policylatch"}))
-	if err == nil || !strings.Contains(err.Error(), "ExistingTable-is-in-another-account") {
+	if err == nil || !strings.Contains(err.Error(), "ExistingTableIsInAnotherAccount") {
 		t.Errorf("got %v", err)
 	}
 }
 
-// A rollback cannot delete a protected table, so nothing that can fail may come after it.
-func TestTheProtectedTableIsMadeLast(t *testing.T) {
-	resource := install.Template().Resource("Table")
-	if resource.Properties.Get("DeletionProtectionEnabled").String() != "true" || resource.Node.Get("DeletionPolicy").String() != "Retain" {
+// No source says that CloudFormation leaves an import alone in a branch that is not taken.
+func TestTheTemplateImportsNothing(t *testing.T) {
+	if strings.Contains(policylatch.Template, "ImportValue") {
+		t.Error("template.yaml has an ImportValue")
+	}
+}
+
+func TestANamedTopicAndBoundaryAreThoseOfEachAccountAndRegion(t *testing.T) {
+	const topic, boundary = "arn:aws:sns:us-east-1:999999999999:alarms", "arn:aws:iam::aws:policy/PowerUserAccess"
+	for _, c := range []struct {
+		site                                     install.Site
+		topic, boundary, wantTopic, wantBoundary string
+	}{
+		{install.Site{}, topic, boundary, topic, boundary},
+		{install.Site{}, "alarms", "bound", "arn:aws:sns:us-east-1:123456789012:alarms", "arn:aws:iam::123456789012:policy/bound"},
+		{install.Site{Partition: "aws-cn", Account: "222222222222", Region: "cn-north-1"}, "arn-alarms", "platform/bound",
+			"arn:aws-cn:sns:cn-north-1:222222222222:arn-alarms", "arn:aws-cn:iam::222222222222:policy/platform/bound"},
+	} {
+		parameters := map[string]string{"AlarmTopic": c.topic, "RolePermissionsBoundary": c.boundary}
+		e := c.site.Evaluator(withPolicies(parameters))
+		for name, value := range parameters {
+			if pattern := e.Template.Root.Get("Parameters").Get(name).Get("AllowedPattern").String(); !regexp.MustCompile("^(" + pattern + ")$").MatchString(value) {
+				t.Errorf("%s does not take %s", name, value)
+			}
+		}
+		if got, err := e.Value(e.Template.Resource("Role").Properties.Get("PermissionsBoundary")); got != c.wantBoundary {
+			t.Errorf("the boundary %s is %v, %v", c.boundary, got, err)
+		}
+		for _, r := range e.Template.Resources {
+			if r.Type != "AWS::CloudWatch::Alarm" {
+				continue
+			}
+			if got, err := e.Value(r.Properties.Get("AlarmActions")); !slices.Equal(cfntemplate.Strings(got), []string{c.wantTopic}) {
+				t.Errorf("given %s, %s notifies %v, %v", c.topic, r.LogicalID, got, err)
+			}
+		}
+	}
+}
+
+// The table and its marker outlive a failed stack that is deleted, so nothing else that can fail may come after them.
+func TestTheMarkerAndThenTheTableAreMadeLast(t *testing.T) {
+	table, resource := install.Template().Resource("Table"), install.Template().Resource("TableMarker")
+	if table.Properties.Get("DeletionProtectionEnabled").String() != "true" || table.Node.Get("DeletionPolicy").String() != "Retain" {
 		t.Error("the table must be protected, and retained so that no rollback tries to delete it")
+	}
+	if !slices.Contains(table.DependsOn, "TableMarker") {
+		t.Error("the table does not wait for the marker, so a second table could be made")
 	}
 	for _, schedule := range []string{"none", "rate(1 day)"} {
 		e := install.Site{}.Evaluator(withPolicies(map[string]string{"DriftSchedule": schedule, "ReconcileSchedule": schedule}))
@@ -126,7 +169,7 @@ func TestTheProtectedTableIsMadeLast(t *testing.T) {
 				visit(next)
 			}
 		}
-		visit("Table")
+		visit("TableMarker")
 		e.Resource = func(id, _ string) (any, error) { visit(id); return id, nil }
 		// The graph leaves out the references in Metadata and in SAM's Globals.
 		for _, node := range []*cfntemplate.Node{resource.Node.Get("Metadata"), e.Template.Root.Get("Globals")} {
@@ -135,8 +178,8 @@ func TestTheProtectedTableIsMadeLast(t *testing.T) {
 			}
 		}
 		for id := range graph {
-			if !earlier[id] {
-				t.Errorf("with the schedule %s, the table does not wait for %s", schedule, id)
+			if !earlier[id] && id != "Table" {
+				t.Errorf("with the schedule %s, the marker does not wait for %s", schedule, id)
 			}
 		}
 	}
@@ -179,7 +222,7 @@ func TestAnyListsThatLambdaTakesFitTheRole(t *testing.T) {
 	everything := map[string]string{
 		"AllowedPolicies": policy, "AllowedTargets": target, "AllowedBoundaries": policy, "AllowedRemovals": policy,
 		"IdentityCenterRegion": "us-gov-west-1", "ProvisionManagementAccount": "true", "DriftSchedule": "rate(1 day)",
-		"AllowedAssignments": "*",
+		"AllowedAssignments": "*", "AllowInlineDeletion": "true",
 	}
 	longest := 0
 	for _, site := range []install.Site{{Region: "ap-southeast-2"}, {Partition: "aws-us-gov", Region: "us-gov-west-1"}} {
