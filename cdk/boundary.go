@@ -43,7 +43,7 @@ func (a *PermissionsBoundaryAttachment) Resource() awscdk.CustomResource { retur
 // NewPermissionsBoundaryAttachment adds a Custom::PermissionsBoundaryAttachment.
 func NewPermissionsBoundaryAttachment(scope constructs.Construct, id *string, p *PermissionsBoundaryAttachmentProps) *PermissionsBoundaryAttachment {
 	p = orZero(p)
-	d := newDraft(props.BoundaryType, p.Provider, p.ServiceTimeout,
+	d := newDraft(scope, props.BoundaryType, p.Provider, p.ServiceTimeout,
 		options{ifAlreadyAttached: p.IfAlreadyAttached, settleTime: p.SettleTime, trigger: p.Trigger})
 	d.setRole(p.Role)
 	d.setUser(p.User)
@@ -56,7 +56,7 @@ func NewPermissionsBoundaryAttachment(scope constructs.Construct, id *string, p 
 
 	attachment := &PermissionsBoundaryAttachment{}
 	attachment.resource = d.build(attachment, scope, id)
-	d.warnOfNativeSet(attachment, "PermissionsBoundary", func(native awssso.CfnPermissionSet) bool {
+	d.warnOfNativeSet(attachment, "`PermissionsBoundary`", func(native awssso.CfnPermissionSet) bool {
 		return native.PermissionsBoundary() != nil
 	})
 	return attachment

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssns"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssso"
+	"github.com/aws/constructs-go/constructs/v10"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/policylatch/policylatch/cdk"
@@ -102,6 +103,19 @@ func fixture(stack awscdk.Stack, kind, argument string) any {
 		return awsiam.Role_FromRoleName(stack, id, &argument, nil)
 	case "roleArn":
 		return awsiam.Role_FromRoleArn(stack, id, &argument, nil)
+	case "roleToken":
+		return awsiam.Role_FromRoleArn(stack, id, parameter("String").ValueAsString(), nil)
+	case "customizedRole":
+		scope := constructs.NewConstruct(stack, id)
+		awsiam.Role_CustomizeRoles(scope, nil)
+		return awsiam.Role_FromRoleName(scope, id, &argument, nil)
+	case "newRoleIn":
+		other := awscdk.NewStack(awscdk.Stage_Of(stack), id, &awscdk.StackProps{Env: &awscdk.Environment{Account: &argument, Region: stack.Region()}})
+		return awsiam.NewRole(other, id, &awsiam.RoleProps{RoleName: new("theirs"), AssumedBy: awsiam.NewAccountRootPrincipal()})
+	case "userArn":
+		return awsiam.User_FromUserArn(stack, id, &argument)
+	case "groupArn":
+		return awsiam.Group_FromGroupArn(stack, id, &argument)
 	case "immutableRole":
 		return awsiam.Role_FromRoleName(stack, id, &argument, &awsiam.FromRoleNameOptions{Mutable: new(false)})
 	case "newRole":

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/policylatch/policylatch/cdk"
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
@@ -102,6 +103,71 @@ func TestMovingAConstructNeverDetaches(t *testing.T) {
 		wantAttached(t, w, awssim.Role, "web", snsARN)
 		destroy(t, w)
 		wantAttached(t, w, awssim.Role, "web")
+	})
+}
+
+func TestARoleImportedByATokenGetsThePolicyWhateverItsPath(t *testing.T) {
+	stack := newStack(t)
+	arn := awscdk.NewCfnParameter(stack, new("Arn"), &awscdk.CfnParameterProps{Default: "arn:aws:iam::" + account + ":role/deploy/worker"})
+	cdk.NewRolePolicyAttachment(stack, new("Topics"), &cdk.RolePolicyAttachmentProps{
+		Role: awsiam.Role_FromRoleArn(stack, new("Worker"), arn.ValueAsString(), nil), Policies: awsPolicies("AmazonSNSFullAccess"),
+	})
+	template := synth(t, stack).text
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, nil, "deploy")
+		_, err := w.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Path: "/deploy/", Name: "worker"})
+		must(t, err)
+		deploy(t, w, template)
+		wantAttached(t, w, awssim.Role, "worker", snsARN)
+		wantAttached(t, w, awssim.Role, "deploy")
+	})
+}
+
+// appOfImports has each construct that takes a principal. testdata/imports-0.2.0.json is what release 0.2.0 made of it.
+func appOfImports(t *testing.T) string {
+	stack := newStack(t)
+	const iam = "arn:aws:iam::" + account + ":"
+	role := awsiam.Role_FromRoleArn(stack, new("Role"), new(iam+"role/web"), nil)
+	user := awsiam.User_FromUserArn(stack, new("User"), new(iam+"user/ci"))
+	group := awsiam.Group_FromGroupArn(stack, new("Group"), new(iam+"group/ops"))
+	sns, kinesis := awsPolicies("AmazonSNSFullAccess"), (*awsPolicies("AmazonKinesisFullAccess"))[0]
+	cdk.NewRolePolicyAttachment(stack, new("OnRole"), &cdk.RolePolicyAttachmentProps{Role: role, Policies: sns})
+	cdk.NewUserPolicyAttachment(stack, new("OnUser"), &cdk.UserPolicyAttachmentProps{User: user, Policies: sns})
+	cdk.NewGroupPolicyAttachment(stack, new("OnGroup"), &cdk.GroupPolicyAttachmentProps{Group: group, Policies: sns})
+	cdk.NewPolicyAttachment(stack, new("OnAll"), &cdk.PolicyAttachmentProps{
+		Policy: kinesis, Roles: &[]awsiam.IRole{role}, Users: &[]awsiam.IUser{user}, Groups: &[]awsiam.IGroup{group},
+	})
+	cdk.NewPermissionsBoundaryAttachment(stack, new("Boundary"), &cdk.PermissionsBoundaryAttachmentProps{Role: role, Policy: kinesis})
+	cdk.NewForceDetach(stack, new("Clear"), &cdk.ForceDetachProps{Role: role})
+	return synth(t, stack).text
+}
+
+func TestUpgradingTheLibraryReplacesNothing(t *testing.T) {
+	upgraded := appOfImports(t)
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, nil)
+		for kind, name := range map[awssim.Kind]string{awssim.Role: "web", awssim.User: "ci", awssim.Group: "ops"} {
+			_, err := w.Cloud.IAM.Create(awssim.Principal{Kind: kind, Name: name, Tags: map[string]string{attach.ForceDetachTag: "true"}})
+			must(t, err)
+		}
+		deploy(t, w, readText(t, "testdata/imports-0.2.0.json"))
+		exchanges := deploy(t, w, upgraded).Exchanges
+		if len(exchanges) != 6 {
+			t.Errorf("%d events, want an update of each of the 6 resources", len(exchanges))
+		}
+		for _, exchange := range exchanges {
+			if exchange.RequestType != stacksim.Update {
+				t.Errorf("%s got a %s", exchange.LogicalID, exchange.RequestType)
+			}
+		}
+		for _, call := range w.Cloud.Calls() {
+			if text := call.String(); strings.Contains(text, "DetachRolePolicy") || strings.Contains(text, "DeleteRolePermissionsBoundary") {
+				t.Errorf("the upgrade made the call %s", call)
+			}
+		}
+		wantAttached(t, w, awssim.Role, "web", snsARN, kinesisARN)
+		wantAttached(t, w, awssim.User, "ci", snsARN, kinesisARN)
+		wantAttached(t, w, awssim.Group, "ops", snsARN, kinesisARN)
 	})
 }
 

@@ -34,7 +34,7 @@ func (f *ForceDetach) Resource() awscdk.CustomResource { return f.resource }
 // NewForceDetach adds a Custom::ForceDetach.
 func NewForceDetach(scope constructs.Construct, id *string, p *ForceDetachProps) *ForceDetach {
 	p = orZero(p)
-	d := newDraft(props.ForceDetachType, p.Provider, p.ServiceTimeout, options{})
+	d := newDraft(scope, props.ForceDetachType, p.Provider, p.ServiceTimeout, options{})
 	d.setRole(p.Role)
 	d.setUser(p.User)
 

@@ -58,6 +58,25 @@ type outcome struct {
 	DependsOn []string
 }
 
+var propOrQuotation = regexp.MustCompile("`\\w+`" + `|"[^"]*"`)
+
+// speltAsInTypeScript begins each prop's name in the messages with a small letter.
+func (o outcome) speltAsInTypeScript() outcome {
+	respell := func(message string) string {
+		return propOrQuotation.ReplaceAllStringFunc(message, func(match string) string {
+			if match[0] == '"' {
+				return match
+			}
+			return strings.ToLower(match[:2]) + match[2:]
+		})
+	}
+	o.Error, o.Messages = respell(o.Error), slices.Clone(o.Messages)
+	for i, message := range o.Messages {
+		o.Messages[i] = respell(message)
+	}
+	return o
+}
+
 func TestBothLibrariesAgreeOnTheSharedCases(t *testing.T) {
 	needNode(t)
 	var cases map[string]sharedCase
@@ -71,7 +90,7 @@ func TestBothLibrariesAgreeOnTheSharedCases(t *testing.T) {
 			inGo := c.run(t)
 			c.check(t, inGo)
 			needPackages(t)
-			if diff := cmp.Diff(c.essence(t, inGo), c.essence(t, inTypeScript[name]), cmpopts.EquateEmpty(),
+			if diff := cmp.Diff(c.essence(t, inGo.speltAsInTypeScript()), c.essence(t, inTypeScript[name]), cmpopts.EquateEmpty(),
 				cmpopts.SortSlices(func(a, b any) bool { return text(a) < text(b) })); diff != "" {
 				t.Errorf("(-Go +TypeScript):\n%s", diff)
 			}

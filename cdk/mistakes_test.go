@@ -1,84 +1,25 @@
 package cdk_test
 
 import (
-	"cmp"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awssso"
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/policylatch/policylatch/cdk"
 )
 
-func TestMistakesFailSynthesis(t *testing.T) {
-	id := new("Mistake")
-	onRole := func(s awscdk.Stack, p cdk.RolePolicyAttachmentProps) {
-		if p.Policies == nil {
-			p.Policies = awsPolicies("AmazonSNSFullAccess")
-		}
-		cdk.NewRolePolicyAttachment(s, id, &p)
-	}
-	provider := func(p cdk.ProviderProps) func(awscdk.Stack) {
-		p.AllowedPolicies = cmp.Or(p.AllowedPolicies, &[]*string{new(snsARN)})
-		return func(s awscdk.Stack) { cdk.NewProvider(s, id, &p) }
-	}
-	for _, c := range []struct {
-		name, want string
-		add        func(awscdk.Stack)
-	}{
-		{"no props", "Group is missing", func(s awscdk.Stack) { cdk.NewGroupPolicyAttachment(s, id, nil) }},
-		{"no role", "Role is missing", func(s awscdk.Stack) { onRole(s, cdk.RolePolicyAttachmentProps{}) }},
-		{"no principals", "Roles", func(s awscdk.Stack) {
-			cdk.NewPolicyAttachment(s, id, &cdk.PolicyAttachmentProps{Policy: (*awsPolicies("ReadOnlyAccess"))[0]})
-		}},
-		{"no permission set", "PermissionSetArn", func(s awscdk.Stack) {
-			cdk.NewPermissionSetPolicyAttachment(s, id, &cdk.PermissionSetPolicyAttachmentProps{Policies: awsPolicies("ReadOnlyAccess")})
-		}},
-		{"nothing to clear", "RoleName", func(s awscdk.Stack) { cdk.NewForceDetach(s, id, nil) }},
-		{"two targets for a boundary", "UserName", func(s awscdk.Stack) {
-			cdk.NewPermissionsBoundaryAttachment(s, id, &cdk.PermissionsBoundaryAttachmentProps{
-				Role: importRole(s, "web"), User: awsiam.NewUser(s, new("User"), nil), Policy: (*awsPolicies("ReadOnlyAccess"))[0],
-			})
-		}},
-		{"immutable import", "is immutable", func(s awscdk.Stack) {
-			onRole(s, cdk.RolePolicyAttachmentProps{Role: awsiam.Role_FromRoleName(s, new("R"), new("web"), &awsiam.FromRoleNameOptions{Mutable: new(false)})})
-		}},
-		{"role of another account", "is immutable", func(s awscdk.Stack) {
-			onRole(s, cdk.RolePolicyAttachmentProps{Role: awsiam.Role_FromRoleArn(s, new("R"), new("arn:aws:iam::999999999999:role/web"), nil)})
-		}},
-		{"role without policy updates", "is immutable", func(s awscdk.Stack) {
-			onRole(s, cdk.RolePolicyAttachmentProps{Role: newRole(s, "web").WithoutPolicyUpdates(nil)})
-		}},
-		{"nil policy", "nil at index 0", func(s awscdk.Stack) {
-			onRole(s, cdk.RolePolicyAttachmentProps{Role: importRole(s, "web"), Policies: &[]awsiam.IManagedPolicy{nil}})
-		}},
-		{"bad option beside tokens", "MaxRemovals", func(s awscdk.Stack) {
-			onRole(s, cdk.RolePolicyAttachmentProps{Role: newRole(s, "web"), Exclusive: new(true), MaxRemovals: jsii.Number(-1)})
-		}},
-		{"provider without a list", "AllowedPolicies is missing", func(s awscdk.Stack) { cdk.NewProvider(s, id, nil) }},
-		{"provider with a name for a pattern", `AllowedPolicies holds "ReadOnlyAccess"`, func(s awscdk.Stack) {
-			cdk.NewProvider(s, id, &cdk.ProviderProps{AllowedPolicies: jsii.Strings("ReadOnlyAccess")})
-		}},
-		{"provider with no targets", "AllowedTargets is empty", func(s awscdk.Stack) {
-			cdk.NewProvider(s, id, &cdk.ProviderProps{AllowedPolicies: jsii.Strings(snsARN), AllowedTargets: &[]*string{}})
-		}},
-		{"provider with a star among patterns", `AllowedPolicies has a bare "*"`, provider(cdk.ProviderProps{AllowedPolicies: jsii.Strings(snsARN, "*")})},
-		{"provider with a short account id", `SkipAccounts holds "1234"`, provider(cdk.ProviderProps{SkipAccounts: jsii.Strings("1234")})},
-		{"provider with a zone for a region", `TableRegion is "eu-west-1a"`, provider(cdk.ProviderProps{TableRegion: new("eu-west-1a")})},
-		{"provider with another account's table", "ExistingTable is in account 999999999999", func(s awscdk.Stack) {
-			table := awsdynamodb.Table_FromTableArn(s, new("Table"), new("arn:aws:dynamodb:us-east-1:999999999999:table/policylatch"))
-			provider(cdk.ProviderProps{ExistingTable: table})(s)
-		}},
+func TestNilPropsFailSynthesis(t *testing.T) {
+	for want, add := range map[string]func(awscdk.Stack){
+		"`Group` is required":           func(s awscdk.Stack) { cdk.NewGroupPolicyAttachment(s, new("Mistake"), nil) },
+		"Give `Role` or `User`":         func(s awscdk.Stack) { cdk.NewForceDetach(s, new("Mistake"), nil) },
+		"`AllowedPolicies` is required": func(s awscdk.Stack) { cdk.NewProvider(s, new("Mistake"), nil) },
 	} {
-		t.Run(c.name, func(t *testing.T) {
-			if reason := refusal(newStack(t), c.add); !strings.Contains(reason, "[app/Mistake]") || !strings.Contains(reason, c.want) {
-				t.Errorf("want the construct's path and %q, got %q", c.want, reason)
-			}
-		})
+		if reason := refusal(newStack(t), add); !strings.Contains(reason, "[app/Mistake]") || !strings.Contains(reason, want) {
+			t.Errorf("want the construct's path and %q, got %q", want, reason)
+		}
 	}
 }
 
@@ -95,7 +36,7 @@ func TestTokensAreLeftForTheDeploy(t *testing.T) {
 		MaxRemovals:                     parameter("Most", "Number").ValueAsNumber(),
 	})
 	text := synth(t, stack).text
-	for _, want := range []string{`"Except":{"Ref":"Except"}`, `"MaxRemovals":{"Ref":"Most"}`, `"ServiceTimeout":"1800"`} {
+	for _, want := range []string{`"Except":{"Ref":"Except"}`, `"MaxRemovals":{"Ref":"Most"}`, `"ServiceTimeout":"3600"`} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%s is not in %s", want, text)
 		}
@@ -124,7 +65,7 @@ func TestWarnsOfAPermissionSetWithItsOwnList(t *testing.T) {
 				if ownList {
 					set.SetManagedPolicies(jsii.Strings(snsARN))
 				}
-				if warnings := synth(t, stack).warnings; strings.Contains(warnings, "app/Set has its own ManagedPolicies") != ownList {
+				if warnings := synth(t, stack).warnings; strings.Contains(warnings, "app/Set has its own `ManagedPolicies`") != ownList {
 					t.Errorf("own list %v, warnings %q", ownList, warnings)
 				}
 			}

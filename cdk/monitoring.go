@@ -1,6 +1,7 @@
 package cdk
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
@@ -11,18 +12,27 @@ import (
 // This file uses the Cfn classes because the packages of event targets and
 // alarm actions would add much of the CDK to every user's build.
 
-func scheduleDrift(provider *Provider, schedule awsevents.Schedule) {
-	rule := awsevents.NewCfnRule(provider, new("DriftRule"), &awsevents.CfnRuleProps{
-		Description:        new("Asks policylatch to report drift"),
-		ScheduleExpression: schedule.ExpressionString(),
+// schedule adds the template's rule for a task, Reconcile or Drift, unless that is switched off.
+func schedule(provider *Provider, t *template, task string) {
+	r := t.Template.Resource(task + "Rule")
+	if !t.has(r) {
+		return
+	}
+	settings := &awsevents.CfnRuleProps{
+		Description:        new(r.Properties.Get("Description").String()),
+		ScheduleExpression: new(fmt.Sprint(t.value(r.Properties.Get("ScheduleExpression")))),
 		State:              new("ENABLED"),
 		Targets: []any{&awsevents.CfnRule_TargetProperty{
 			Id:    new("policylatch"),
 			Arn:   provider.function.FunctionArn(),
-			Input: new(`{"policylatch":"drift"}`),
+			Input: new(r.Properties.Get("Targets").Items[0].Get("Input").String()),
 		}},
-	})
-	awslambda.NewCfnPermission(provider, new("DriftPermission"), &awslambda.CfnPermissionProps{
+	}
+	if name := r.Properties.Get("Name"); name != nil {
+		settings.Name = new(name.String())
+	}
+	rule := awsevents.NewCfnRule(provider, &r.LogicalID, settings)
+	awslambda.NewCfnPermission(provider, new(task+"Permission"), &awslambda.CfnPermissionProps{
 		Action:       new("lambda:InvokeFunction"),
 		FunctionName: provider.function.FunctionArn(),
 		Principal:    new("events.amazonaws.com"),
@@ -37,10 +47,7 @@ func addAlarms(provider *Provider, p *ProviderProps, t *template) {
 		actions = &[]any{p.AlarmTopic.TopicArn()}
 	}
 	for _, r := range t.Template.Resources {
-		if r.Type != "AWS::CloudWatch::Alarm" {
-			continue
-		}
-		if holds, _, _ := t.Condition(r.Condition); !holds {
+		if r.Type != "AWS::CloudWatch::Alarm" || !t.has(r) {
 			continue
 		}
 		text := func(property string) *string { return new(r.Properties.Get(property).String()) }

@@ -2,6 +2,7 @@ package cdk_test
 
 import (
 	"maps"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -21,12 +22,13 @@ import (
 
 func TestProviderDeploysWhatTheTemplateDoes(t *testing.T) {
 	const (
-		policies   = snsARN + ",arn:*:iam::*:policy/app/*"
-		targets    = "arn:*:iam::*:role/app/*,arn:*:sso:::permissionSet/*"
-		boundaries = "arn:*:iam::*:policy/boundaries/*"
-		table      = "arn:aws:dynamodb:eu-west-1:" + account + ":table/policylatch"
-		bound      = "arn:aws:iam::" + account + ":policy/bound"
-		topic      = "arn:aws:sns:us-east-1:" + account + ":alarms"
+		policies    = snsARN + ",arn:*:iam::*:policy/app/*"
+		targets     = "arn:*:iam::*:role/app/*,arn:*:sso:::permissionSet/*"
+		boundaries  = "arn:*:iam::*:policy/boundaries/*"
+		assignments = "ReadOnly:group/*:*,Dev*:group/dev-*:ou-abcd-11111111"
+		table       = "arn:aws:dynamodb:eu-west-1:" + account + ":table/policylatch"
+		bound       = "arn:aws:iam::" + account + ":policy/bound"
+		topic       = "arn:aws:sns:us-east-1:" + account + ":alarms"
 	)
 	list := func(text string) *[]*string { return jsii.Strings(strings.Split(text, ",")...) }
 	for name, c := range map[string]struct {
@@ -86,7 +88,7 @@ func TestProviderDeploysWhatTheTemplateDoes(t *testing.T) {
 				"AllowedPolicies": policies, "AllowedTargets": targets, "AllowedBoundaries": boundaries, "AllowedRemovals": kinesisARN,
 				"IdentityCenterRegion": "eu-west-1", "ProvisionManagementAccount": "true", "ExistingTable": table,
 				"RolePermissionsBoundary": bound, "LogRetentionDays": "30", "DriftSchedule": "rate(1 day)", "AlarmTopic": topic,
-				"SkipAccounts": "111111111111,222222222222",
+				"SkipAccounts": "111111111111,222222222222", "AllowedAssignments": assignments, "AllowInlineDeletion": "true", "ReconcileSchedule": "rate(1 hour)",
 			},
 			func(stack awscdk.Stack) *cdk.ProviderProps {
 				return &cdk.ProviderProps{
@@ -95,9 +97,11 @@ func TestProviderDeploysWhatTheTemplateDoes(t *testing.T) {
 					IdentityCenterRegion: new("eu-west-1"), ProvisionManagementAccount: new(true), SkipAccounts: list("111111111111,222222222222"),
 					ExistingTable:           awsdynamodb.Table_FromTableArn(stack, new("Table"), new(table)),
 					RolePermissionsBoundary: awsiam.ManagedPolicy_FromManagedPolicyArn(stack, new("Bound"), new(bound)),
-					LogRetention:            awslogs.RetentionDays_ONE_MONTH,
-					DriftSchedule:           awsevents.Schedule_Rate(awscdk.Duration_Days(jsii.Number(1))),
-					AlarmTopic:              awssns.Topic_FromTopicArn(stack, new("Topic"), new(topic)),
+					AllowedAssignments:      list(assignments), AllowInlineDeletion: new(true),
+					ReconcileSchedule: awsevents.Schedule_Rate(awscdk.Duration_Hours(jsii.Number(1))),
+					LogRetention:      awslogs.RetentionDays_ONE_MONTH,
+					DriftSchedule:     awsevents.Schedule_Rate(awscdk.Duration_Days(jsii.Number(1))),
+					AlarmTopic:        awssns.Topic_FromTopicArn(stack, new("Topic"), new(topic)),
 				}
 			},
 		},
@@ -121,7 +125,10 @@ func deployed(t *testing.T, template *cfntemplate.Template, parameters map[strin
 	t.Helper()
 	key := func(r *cfntemplate.Resource) string {
 		kind := strings.Replace(r.Type, "Serverless", "Lambda", 1)
-		return strings.TrimSpace(kind + " " + r.Properties.Get("FunctionName").String() + r.Properties.Get("MetricName").String())
+		if kind == "AWS::Lambda::Permission" {
+			return kind + " " + regexp.MustCompile("Drift|Reconcile").FindString(r.LogicalID)
+		}
+		return strings.TrimSpace(kind + " " + r.Properties.Get("Description").String() + r.Properties.Get("MetricName").String())
 	}
 	e := &cfntemplate.Evaluator{
 		Template: template, Parameters: parameters, AccountID: account, Region: "us-east-1", Partition: "aws",

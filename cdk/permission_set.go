@@ -67,7 +67,7 @@ func (a *PermissionSetPolicyAttachment) PermissionSetArn() *string {
 // NewPermissionSetPolicyAttachment adds a Custom::PermissionSetPolicyAttachment.
 func NewPermissionSetPolicyAttachment(scope constructs.Construct, id *string, p *PermissionSetPolicyAttachmentProps) *PermissionSetPolicyAttachment {
 	p = orZero(p)
-	d := newDraft(props.PermissionSetType, p.Provider, p.ServiceTimeout,
+	d := newDraft(scope, props.PermissionSetType, p.Provider, p.ServiceTimeout,
 		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
 	d.setPermissionSet(p.PermissionSet, p.PermissionSetArn, p.PermissionSetName, p.InstanceArn)
 	set(d, props.Provision, p.Provision)
@@ -76,7 +76,7 @@ func NewPermissionSetPolicyAttachment(scope constructs.Construct, id *string, p 
 
 	attachment := &PermissionSetPolicyAttachment{}
 	attachment.resource = d.build(attachment, scope, id)
-	d.warnOfNativeSet(attachment, "ManagedPolicies or CustomerManagedPolicyReferences", func(native awssso.CfnPermissionSet) bool {
+	d.warnOfNativeSet(attachment, "`ManagedPolicies` or `CustomerManagedPolicyReferences`", func(native awssso.CfnPermissionSet) bool {
 		return native.ManagedPolicies() != nil || native.CustomerManagedPolicyReferences() != nil
 	})
 	return attachment
@@ -85,7 +85,7 @@ func NewPermissionSetPolicyAttachment(scope constructs.Construct, id *string, p 
 func (d *draft) setPermissionSet(native awssso.CfnPermissionSet, arn, name, instance *string) {
 	if native != nil {
 		if arn != nil || name != nil {
-			d.refuse("PermissionSet cannot go with PermissionSetArn or PermissionSetName. Give one of the three.")
+			d.refuse("`PermissionSet` cannot go with `PermissionSetArn` or `PermissionSetName`. Give one of the three.")
 		}
 		arn = native.AttrPermissionSetArn()
 	}

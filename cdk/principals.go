@@ -41,7 +41,7 @@ func (a *RolePolicyAttachment) RoleName() *string {
 // NewRolePolicyAttachment adds a Custom::RolePolicyAttachment.
 func NewRolePolicyAttachment(scope constructs.Construct, id *string, p *RolePolicyAttachmentProps) *RolePolicyAttachment {
 	p = orZero(p)
-	d := newDraft(props.RoleType, p.Provider, p.ServiceTimeout,
+	d := newDraft(scope, props.RoleType, p.Provider, p.ServiceTimeout,
 		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
 	d.require("Role", p.Role != nil)
 	d.require("Policies", p.Policies != nil)
@@ -86,7 +86,7 @@ func (a *UserPolicyAttachment) UserName() *string {
 // NewUserPolicyAttachment adds a Custom::UserPolicyAttachment.
 func NewUserPolicyAttachment(scope constructs.Construct, id *string, p *UserPolicyAttachmentProps) *UserPolicyAttachment {
 	p = orZero(p)
-	d := newDraft(props.UserType, p.Provider, p.ServiceTimeout,
+	d := newDraft(scope, props.UserType, p.Provider, p.ServiceTimeout,
 		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
 	d.require("User", p.User != nil)
 	d.require("Policies", p.Policies != nil)
@@ -131,7 +131,7 @@ func (a *GroupPolicyAttachment) GroupName() *string {
 // NewGroupPolicyAttachment adds a Custom::GroupPolicyAttachment.
 func NewGroupPolicyAttachment(scope constructs.Construct, id *string, p *GroupPolicyAttachmentProps) *GroupPolicyAttachment {
 	p = orZero(p)
-	d := newDraft(props.GroupType, p.Provider, p.ServiceTimeout,
+	d := newDraft(scope, props.GroupType, p.Provider, p.ServiceTimeout,
 		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
 	d.require("Group", p.Group != nil)
 	d.require("Policies", p.Policies != nil)
@@ -179,13 +179,13 @@ func (a *PolicyAttachment) PolicyArn() *string {
 // NewPolicyAttachment adds a Custom::PolicyAttachment.
 func NewPolicyAttachment(scope constructs.Construct, id *string, p *PolicyAttachmentProps) *PolicyAttachment {
 	p = orZero(p)
-	d := newDraft(props.PolicyType, p.Provider, p.ServiceTimeout,
+	d := newDraft(scope, props.PolicyType, p.Provider, p.ServiceTimeout,
 		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
 	d.require("Policy", p.Policy != nil)
 	d.setPolicy(p.Policy)
-	setList(d, props.Roles, p.Roles, d.roleName)
-	setList(d, props.Users, p.Users, userName)
-	setList(d, props.Groups, p.Groups, groupName)
+	setList(d, props.Roles, p.Roles, d.role)
+	setList(d, props.Users, p.Users, d.user)
+	setList(d, props.Groups, p.Groups, d.group)
 
 	attachment := &PolicyAttachment{}
 	attachment.resource = d.build(attachment, scope, id)

@@ -26,7 +26,7 @@ const (
 	tableName             = "policylatch"
 )
 
-// ProviderProps are the settings of a Provider. The lists hold ARN patterns, in
+// ProviderProps are the settings of a Provider. The lists hold patterns, in
 // which "*" stands for any text.
 type ProviderProps struct {
 	// AllowedPolicies may be attached, by whoever can invoke the function. Required.
@@ -37,11 +37,16 @@ type ProviderProps struct {
 	AllowedBoundaries *[]*string
 	// AllowedRemovals may be detached though unclaimed, and put back by a rollback. Default: none.
 	AllowedRemovals *[]*string
+	// AllowedAssignments may be made, by whoever can invoke the function. Each is
+	// SET:PRINCIPAL:PLACE, such as ReadOnly:group/dev-*:ou-abcd-11111111. Default: none.
+	AllowedAssignments *[]*string
+	// AllowInlineDeletion lets ForceDetach delete inline policies. Default: false.
+	AllowInlineDeletion *bool
 
 	// IdentityCenterRegion is where the instance is. Default: permission sets are out of reach.
 	IdentityCenterRegion *string
 	// ProvisionManagementAccount adds the IAM permissions needed to provision
-	// to the organization's management account. Default: false.
+	// or assign in the organization's management account. Default: false.
 	ProvisionManagementAccount *bool
 	// SkipAccounts are the ids of accounts, such as closed ones, that need not
 	// take a permission set's provisioning. Default: none.
@@ -57,6 +62,9 @@ type ProviderProps struct {
 	RolePermissionsBoundary awsiam.IManagedPolicy
 	// LogRetention is how long logs are kept. Default: one year.
 	LogRetention awslogs.RetentionDays
+	// ReconcileSchedule is when the scheduled pass runs. The expression "none"
+	// switches it off. Default: every five minutes.
+	ReconcileSchedule awsevents.Schedule
 	// DriftSchedule is when to look for drift. Default: never.
 	DriftSchedule awsevents.Schedule
 	// AlarmTopic is notified by the alarms. Default: none.
@@ -101,23 +109,19 @@ func NewProvider(scope constructs.Construct, id *string, p *ProviderProps) *Prov
 		Path:                new(attach.ProviderPath),
 		AssumedBy:           awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
 		PermissionsBoundary: p.RolePermissionsBoundary,
+		ManagedPolicies:     newAssignmentPolicy(provider, t),
 		InlinePolicies:      &map[string]awsiam.PolicyDocument{"policylatch": t.rolePolicy()},
 	})
 	t.setRole(provider.role)
 	provider.function = newFunctions(provider, p, t.environment())
 	connectQueue(provider, t, queue)
-	if p.DriftSchedule != nil {
-		scheduleDrift(provider, p.DriftSchedule)
-	}
+	schedule(provider, t, "Reconcile")
+	schedule(provider, t, "Drift")
 	addAlarms(provider, p, t)
 	if provider.table == nil {
 		provider.table = newTable(provider, t)
 	}
-	awscdk.NewCfnOutput(provider, new("ServiceToken"), &awscdk.CfnOutputProps{
-		Description: new("The ServiceToken of policylatch's custom resources"),
-		Value:       provider.function.FunctionArn(),
-		ExportName:  new("policylatch-service-token"),
-	})
+	exportServiceToken(provider)
 	awscdk.Aspects_Of(awscdk.Stack_Of(provider)).Add(&outlive{provider: provider}, nil)
 	return provider
 }
@@ -126,7 +130,7 @@ func NewProvider(scope constructs.Construct, id *string, p *ProviderProps) *Prov
 func (p *ProviderProps) lists() map[string]*[]*string {
 	return map[string]*[]*string{
 		"AllowedPolicies": p.AllowedPolicies, "AllowedTargets": p.AllowedTargets, "AllowedBoundaries": p.AllowedBoundaries,
-		"AllowedRemovals": p.AllowedRemovals, "SkipAccounts": p.SkipAccounts,
+		"AllowedRemovals": p.AllowedRemovals, "AllowedAssignments": p.AllowedAssignments, "SkipAccounts": p.SkipAccounts,
 	}
 }
 
@@ -151,6 +155,21 @@ func (p *ProviderProps) faults(stack awscdk.Stack) []string {
 	}
 	known, _ := withoutTokens(settings).(map[string]any)
 	return synthesis.CheckProvider(known, knownOf(stack))
+}
+
+// newAssignmentPolicy adds the role's permissions to assign, if any assignment is allowed.
+func newAssignmentPolicy(provider *Provider, t *template) *[]awsiam.IManagedPolicy {
+	r := t.Template.Resource("AssignmentPolicy")
+	if !t.has(r) {
+		return nil
+	}
+	policy := awsiam.NewCfnManagedPolicy(provider, &r.LogicalID, &awsiam.CfnManagedPolicyProps{
+		Path:           new(attach.ProviderPath),
+		Description:    new(r.Properties.Get("Description").String()),
+		PolicyDocument: t.value(r.Properties.Get("PolicyDocument")),
+	})
+	policy.AddMetadata(new("cdk_nag"), t.value(r.Node.Get("Metadata").Get("cdk_nag")))
+	return &[]awsiam.IManagedPolicy{awsiam.ManagedPolicy_FromManagedPolicyArn(provider, new("AssignmentPolicyReference"), policy.Ref())}
 }
 
 // newFunctions adds the function and its on-failure destination, and returns the first.

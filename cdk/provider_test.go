@@ -2,12 +2,14 @@ package cdk_test
 
 import (
 	"debug/elf"
+	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/assertions"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsevents"
 	"github.com/aws/jsii-runtime-go"
 
@@ -77,27 +79,50 @@ func TestAttachmentsBesideTheProviderDependOnAllOfIt(t *testing.T) {
 	}
 }
 
-func TestAnotherStackFindsTheProviderByName(t *testing.T) {
+const importedToken = `"ServiceToken":{"Fn::ImportValue":"policylatch-service-token"}`
+
+// CloudFormation refuses to delete a stack whose export is in use.
+func TestAnotherStackImportsTheProvidersExport(t *testing.T) {
 	stack := newStack(t)
 	attachSNS(stack, "web", newProvider(awscdk.NewStack(awscdk.Stage_Of(stack), new("provider"), nil)))
 
 	s := synth(t, stack)
-	if len(s.template.Resources) != 1 || !strings.Contains(s.text, ":lambda:us-east-1:"+account+`:function:policylatch"`) {
-		t.Errorf("want one resource that names the function, got %s", s.text)
+	if len(s.template.Resources) != 1 || !strings.Contains(s.text, importedToken) {
+		t.Errorf("want one resource that imports the token, got %s", s.text)
 	}
 	if !slices.Contains(s.dependsOn, "provider") {
 		t.Errorf("the stack depends on %v, not on the provider's", s.dependsOn)
 	}
 }
 
-func TestTheTableIsMadeLast(t *testing.T) {
+// An export does not exist until its stack is complete, and that waits for the nested stacks.
+func TestWhatIsDeployedWithTheProviderNamesTheFunction(t *testing.T) {
+	for _, nested := range []string{"neither", "provider", "attachment"} {
+		root := newStack(t)
+		stacks := map[string]awscdk.Stack{"provider": root, "attachment": root}
+		stacks[nested] = awscdk.NewNestedStack(root, new("Nested"), nil)
+		resource := cdk.NewRolePolicyAttachment(stacks["attachment"], new("Topics"), &cdk.RolePolicyAttachmentProps{
+			Role: importRole(stacks["attachment"], "web"), Policies: awsPolicies("AmazonSNSFullAccess"),
+		})
+		newProvider(stacks["provider"])
+		template, err := json.Marshal(assertions.Template_FromStack(awscdk.Stack_Of(resource), nil).ToJSON())
+		must(t, err)
+		if text := string(template); strings.Contains(text, importedToken) || !strings.Contains(text, `"ServiceToken":{"Fn::Join"`) {
+			t.Errorf("with %s nested: %s", nested, text)
+		}
+	}
+}
+
+func TestTheMarkerAndThenTheTableAreMadeLast(t *testing.T) {
 	stack := newStack(t)
 	cdk.NewProvider(stack, new("Provider"), &cdk.ProviderProps{
 		AllowedPolicies: jsii.Strings(snsARN), DriftSchedule: awsevents.Schedule_Rate(awscdk.Duration_Days(jsii.Number(1))),
 	})
 	template := synth(t, stack).template
-	table := template.Resources[slices.IndexFunc(template.Resources, func(r *cfntemplate.Resource) bool { return r.Type == "AWS::DynamoDB::Table" })]
-	if got, want := len(table.DependsOn), len(template.Resources)-1; got != want {
-		t.Errorf("the table waits for %d of the %d other resources: %v", got, want, table.DependsOn)
+	for resourceType, later := range map[string]int{"AWS::IAM::ManagedPolicy": 1, "AWS::DynamoDB::Table": 0} {
+		r := template.Resources[slices.IndexFunc(template.Resources, func(r *cfntemplate.Resource) bool { return r.Type == resourceType })]
+		if got, want := len(r.DependsOn), len(template.Resources)-1-later; got != want {
+			t.Errorf("%s waits for %d resources, want %d: %v", r.LogicalID, got, want, r.DependsOn)
+		}
 	}
 }

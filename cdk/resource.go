@@ -2,6 +2,7 @@ package cdk
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
@@ -27,6 +28,7 @@ const (
 
 // draft gathers a custom resource's properties, and the faults in its props, until build adds it.
 type draft struct {
+	stack        awscdk.Stack
 	resourceType string
 	provider     *Provider
 	timeout      awscdk.Duration
@@ -45,8 +47,8 @@ type options struct {
 	trigger           *string
 }
 
-func newDraft(resourceType string, provider *Provider, timeout awscdk.Duration, o options) *draft {
-	d := &draft{resourceType: resourceType, provider: provider, timeout: timeout, properties: map[string]any{}}
+func newDraft(scope constructs.Construct, resourceType string, provider *Provider, timeout awscdk.Duration, o options) *draft {
+	d := &draft{stack: awscdk.Stack_Of(scope), resourceType: resourceType, provider: provider, timeout: timeout, properties: map[string]any{}}
 	if o.ifAlreadyAttached != "" {
 		d.properties[props.IfAlreadyAttached] = string(o.ifAlreadyAttached)
 	}
@@ -74,7 +76,7 @@ func setList[T comparable](d *draft, property string, items *[]T, value func(T) 
 	values := []any{}
 	for i, item := range *items {
 		if item == missing {
-			d.refuse("%s has nil at index %d. Remove it.", property, i)
+			d.refuse("`%s` has no value at index %d. Remove that item.", strings.Replace(property, props.PolicyArns, "Policies", 1), i)
 			continue
 		}
 		values = append(values, value(item))
@@ -88,25 +90,7 @@ func (d *draft) refuse(format string, args ...any) {
 
 func (d *draft) require(prop string, given bool) {
 	if !given {
-		d.refuse("%s is missing. Set it; what is imported will do.", prop)
-	}
-}
-
-func (d *draft) setRole(role awsiam.IRole) {
-	if role != nil {
-		d.properties[props.RoleName] = d.roleName(role)
-	}
-}
-
-func (d *draft) setUser(user awsiam.IUser) {
-	if user != nil {
-		d.properties[props.UserName] = userName(user)
-	}
-}
-
-func (d *draft) setGroup(group awsiam.IGroup) {
-	if group != nil {
-		d.properties[props.GroupName] = groupName(group)
+		d.refuse("`%s` is required. What is imported works too.", prop)
 	}
 }
 
@@ -117,40 +101,21 @@ func (d *draft) setPolicy(policy awsiam.IManagedPolicy) {
 }
 
 func policyARN(policy awsiam.IManagedPolicy) any { return *policy.ManagedPolicyArn() }
-func userName(user awsiam.IUser) any             { return *user.UserName() }
-func groupName(group awsiam.IGroup) any          { return *group.GroupName() }
-
-// roleName refuses an immutable role. The CDK does not export that class; it
-// shows itself by standing in, as a dependency, for the role that it wraps.
-func (d *draft) roleName(role awsiam.IRole) any {
-	path := *role.Node().Path()
-	for _, root := range *constructs.Dependable_Of(role).DependencyRoots() {
-		if *root.Node().Path() != path {
-			d.refuse("Role %s is immutable: it was imported with Mutable false or from another account, or made by WithoutPolicyUpdates. "+
-				"Give a mutable role of this stack's account.", path)
-		}
-	}
-	return *role.RoleName()
-}
 
 // build makes construct the parent of the custom resource. jsii takes only a
 // construct that has an exported method with a pointer receiver.
 func (d *draft) build(construct, scope constructs.Construct, id *string) awscdk.CustomResource {
 	constructs.NewConstruct_Override(construct, scope, id)
 	resource := awscdk.NewCustomResource(construct, new("Resource"), &awscdk.CustomResourceProps{
-		ResourceType: &d.resourceType,
-		// By name, not by reference: a ServiceToken can never change, and an export would pin the provider's stack.
-		ServiceToken: awscdk.Stack_Of(construct).FormatArn(&awscdk.ArnComponents{
-			Service: new("lambda"), Resource: new("function"), ResourceName: new(functionName),
-			ArnFormat: awscdk.ArnFormat_COLON_RESOURCE_NAME,
-		}),
+		ResourceType:   &d.resourceType,
+		ServiceToken:   serviceToken(d.stack),
 		ServiceTimeout: d.serviceTimeout(),
 		Properties:     &d.properties,
 	})
 	if d.provider != nil {
 		resource.Node().AddDependency(d.provider)
 	}
-	validate(construct, func() []string { return d.check(awscdk.Stack_Of(construct)) })
+	validate(construct, d.check)
 	warnOfRetainedReplacement(construct, resource)
 	return resource
 }
@@ -173,18 +138,18 @@ func (d *draft) serviceTimeout() awscdk.Duration {
 	case d.timeout != nil:
 		return d.timeout
 	case d.properties[props.PermissionSetArn] != nil || d.properties[props.PermissionSetName] != nil:
-		return awscdk.Duration_Minutes(jsii.Number(30))
+		return awscdk.Duration_Hours(jsii.Number(1))
 	default:
 		return awscdk.Duration_Minutes(jsii.Number(15))
 	}
 }
 
-func (d *draft) check(stack awscdk.Stack) []string {
+func (d *draft) check() []string {
 	if len(d.faults) > 0 {
 		return d.faults
 	}
 	properties, _ := withoutTokens(d.properties).(map[string]any)
-	return synthesis.CheckResource(d.resourceType, properties, knownOf(stack))
+	return synthesis.CheckResource(d.resourceType, properties, knownOf(d.stack))
 }
 
 // knownOf is the stack's account and region, as far as they are not tokens.

@@ -20,18 +20,19 @@ func existingTable(provider *Provider, p *ProviderProps) awsdynamodb.ITable {
 }
 
 // newTable adds the table, and the marker that makes a second table in the
-// account fail. A rollback cannot delete a protected table, so the table waits
-// for all that the provider has so far.
+// account fail. Both can outlive a failed deploy, so each waits for all that
+// the provider has so far.
 func newTable(provider *Provider, t *template) awsdynamodb.ITable {
-	marker := t.properties("TableMarker")
-	awsiam.NewCfnManagedPolicy(provider, new("TableMarker"), &awsiam.CfnManagedPolicyProps{
-		ManagedPolicyName: new(marker.Get("ManagedPolicyName").String()),
-		Path:              new(attach.ProviderPath),
-		Description:       new(marker.Get("Description").String()),
-		PolicyDocument:    t.value(marker.Get("PolicyDocument")),
-	}).ApplyRemovalPolicy(awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE, nil)
-
 	others := *provider.Node().Children()
+	properties := t.properties("TableMarker")
+	marker := awsiam.NewCfnManagedPolicy(provider, new("TableMarker"), &awsiam.CfnManagedPolicyProps{
+		ManagedPolicyName: new(properties.Get("ManagedPolicyName").String()),
+		Path:              new(attach.ProviderPath),
+		Description:       new(properties.Get("Description").String()),
+		PolicyDocument:    t.value(properties.Get("PolicyDocument")),
+	})
+	marker.ApplyRemovalPolicy(awscdk.RemovalPolicy_RETAIN_ON_UPDATE_OR_DELETE, nil)
+
 	table := awsdynamodb.NewTable(provider, new("Table"), &awsdynamodb.TableProps{
 		TableName:           new(tableName),
 		BillingMode:         awsdynamodb.BillingMode_PAY_PER_REQUEST,
@@ -44,7 +45,9 @@ func newTable(provider *Provider, t *template) awsdynamodb.ITable {
 			PointInTimeRecoveryEnabled: new(true),
 		},
 	})
+	table.Node().AddDependency(marker)
 	for _, other := range others {
+		marker.Node().AddDependency(other)
 		table.Node().AddDependency(other)
 	}
 	return table

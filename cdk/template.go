@@ -36,7 +36,10 @@ func newTemplate(p *ProviderProps, existingTable *string, queue awssqs.CfnQueue)
 		Resource: func(logicalID, attribute string) (any, error) {
 			return map[[2]string]any{{"Queue", ""}: *queue.Ref(), {"Queue", "Arn"}: *queue.AttrArn()}[[2]string{logicalID, attribute}], nil
 		},
-		Parameters: map[string]string{"ProvisionManagementAccount": fmt.Sprint(isTrue(p.ProvisionManagementAccount))},
+		Parameters: map[string]string{
+			"ProvisionManagementAccount": fmt.Sprint(isTrue(p.ProvisionManagementAccount)),
+			"AllowInlineDeletion":        fmt.Sprint(isTrue(p.AllowInlineDeletion)),
+		},
 	}}
 	for name, list := range p.lists() {
 		switch {
@@ -60,6 +63,9 @@ func newTemplate(p *ProviderProps, existingTable *string, queue awssqs.CfnQueue)
 	if p.IdentityCenterRegion != nil {
 		t.Parameters["IdentityCenterRegion"] = *p.IdentityCenterRegion
 	}
+	if p.ReconcileSchedule != nil {
+		t.Parameters["ReconcileSchedule"] = *p.ReconcileSchedule.ExpressionString()
+	}
 	if p.DriftSchedule != nil {
 		t.Parameters["DriftSchedule"] = *p.DriftSchedule.ExpressionString()
 	}
@@ -78,6 +84,12 @@ func (t *template) setRole(role awsiam.IRole) {
 		}
 		return others(logicalID, attribute)
 	}
+}
+
+// has reports whether the resource's condition holds. With every parameter set, it can always be decided.
+func (t *template) has(r *cfntemplate.Resource) bool {
+	holds, _, _ := t.Condition(r.Condition)
+	return holds
 }
 
 func (t *template) properties(logicalID string) *cfntemplate.Node {

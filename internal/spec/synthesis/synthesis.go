@@ -4,6 +4,8 @@
 //
 // A value is text, a list ([]any) or a map. A token, which only the deploy can
 // resolve, is props.Unknown. What was left out has no entry.
+//
+// A fault names each prop in backticks, as Go spells it. The jsii library respells those for its languages.
 package synthesis
 
 import (
@@ -23,11 +25,11 @@ func CheckResource(resourceType string, properties map[string]any, stack Stack) 
 	targets := slices.DeleteFunc([]string{props.RoleName, props.UserName, props.PermissionSetArn, props.PermissionSetName},
 		func(property string) bool { return properties[property] == nil })
 	if len(targets) > 1 {
-		return []string{strings.Join(targets, " and ") + " would each be the target. Give only one."}
+		return []string{withPropNames(strings.Join(targets, " and ")+" would each be the target. Give only one.", resourceType)}
 	}
 	_, err := props.Parse(resourceType, properties, attach.Account{ID: stack.Account})
 	for _, fault := range props.Errors(err) {
-		faults = append(faults, fault.Error())
+		faults = append(faults, withPropNames(fault.Error(), resourceType))
 	}
 	return faults
 }

@@ -4,6 +4,7 @@ import { Construct } from "constructs";
 
 import { Draft, referenceValue } from "./draft";
 import type { AttachmentOptions, PermissionSetOptions, PolicyReference } from "./options";
+import { PERMISSION_SET, POLICY, REFERENCE, ROLE, USER } from "./prop-types";
 
 /**
  * The settings of a `PermissionsBoundaryAttachment`.
@@ -47,13 +48,19 @@ export class PermissionsBoundaryAttachment extends Construct {
 
   constructor(scope: Construct, id: string, props: PermissionsBoundaryAttachmentProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::PermissionsBoundaryAttachment", props);
-    draft.set("RoleName", props.role, draft.roleName);
-    draft.set("UserName", props.user, (user) => user.userName);
+    const draft = new Draft(this, "Custom::PermissionsBoundaryAttachment", props, {
+      role: ROLE,
+      user: USER,
+      permissionSet: PERMISSION_SET,
+      policy: POLICY,
+      customerManagedPolicyReference: REFERENCE,
+    });
+    draft.set("RoleName", props.role, draft.role);
+    draft.set("UserName", props.user, draft.user);
     draft.setPermissionSet(props);
     draft.set("PolicyArn", props.policy, (policy) => policy.managedPolicyArn);
     draft.set("CustomerManagedPolicyReference", props.customerManagedPolicyReference, referenceValue);
-    draft.warnOfNativeSet("PermissionsBoundary", (native) => native.permissionsBoundary !== undefined);
+    draft.warnOfNativeSet("`permissionsBoundary`", (native) => native.permissionsBoundary !== undefined);
     this.resource = draft.build();
   }
 }

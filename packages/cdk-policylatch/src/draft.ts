@@ -1,10 +1,13 @@
-import { Annotations, ArnFormat, CfnDeletionPolicy, type CfnResource, CustomResource, Duration, Stack } from "aws-cdk-lib";
-import type { IRole } from "aws-cdk-lib/aws-iam";
+import { Annotations, CfnDeletionPolicy, type CfnResource, CustomResource, Duration, Resource, Stack } from "aws-cdk-lib";
+import type { IGroup, IRole, IUser } from "aws-cdk-lib/aws-iam";
 import { CfnPermissionSet } from "aws-cdk-lib/aws-sso";
-import { type Construct, Dependable } from "constructs";
+import { type Construct, Dependable, type IConstruct } from "constructs";
 
+import { spell } from "./messages";
 import type { ExclusiveOptions, PermissionSetOptions, PolicyReference } from "./options";
+import { checkTypes, DURATION, isGiven, listOf, type PropTypes, PROVIDER, TEXT } from "./prop-types";
 import { checkResource, type Values } from "./rules";
+import { serviceToken } from "./service-token";
 
 export const RESOURCE_TYPES = [
   "Custom::RolePolicyAttachment",
@@ -22,15 +25,17 @@ export const RESOURCE_TYPES = [
  * Its methods also take a required prop that is missing, which plain JavaScript
  * lets through, and report it at synthesis as the Go constructs do.
  */
-export class Draft {
+export class Draft<Props extends ExclusiveOptions> {
   private readonly properties: Values = {};
   private readonly faults: string[] = [];
 
   constructor(
     private readonly construct: Construct,
     private readonly resourceType: (typeof RESOURCE_TYPES)[number],
-    private readonly options: ExclusiveOptions,
+    private readonly options: Props,
+    types: PropTypes<Props>,
   ) {
+    checkTypes(construct, options, { ...types, except: listOf(TEXT), settleTime: DURATION, serviceTimeout: DURATION, provider: PROVIDER });
     this.set("IfAlreadyAttached", options.ifAlreadyAttached, String);
     this.set("Exclusive", options.exclusive);
     this.setList("Except", options.except, String);
@@ -49,7 +54,7 @@ export class Draft {
     this.set(property, prop, (items) => {
       for (const [index, item] of items.entries()) {
         if (!isGiven(item)) {
-          this.faults.push(`${property} has nil at index ${index}. Remove it.`);
+          this.faults.push(`\`${property.replace("PolicyArns", "policies")}\` has no value at index ${index}. Remove that item.`);
         }
       }
       return items.filter(isGiven).map(value);
@@ -58,27 +63,38 @@ export class Draft {
 
   public require(name: string, prop: unknown): void {
     if (!isGiven(prop)) {
-      this.faults.push(`${name} is missing. Set it; what is imported will do.`);
+      this.faults.push(`\`${name}\` is required. What is imported works too.`);
     }
   }
 
-  /**
-   * Refuses an immutable role. The CDK does not export that class; it shows
-   * itself by standing in, as a dependency, for the role that it wraps.
-   */
-  public readonly roleName = (role: IRole): string => {
-    if (Dependable.of(role).dependencyRoots.some((root) => root.node.path !== role.node.path)) {
+  public readonly role = (role: IRole): string => {
+    if (isImmutable(role)) {
       this.faults.push(
-        `Role ${role.node.path} is immutable: it was imported with Mutable false or from another account, or made by WithoutPolicyUpdates. ` +
+        `The role ${JSON.stringify(role.node.path)} is immutable: ` +
+          "it was imported with `mutable` false or from another account, or made by `withoutPolicyUpdates`. " +
           "Give a mutable role of this stack's account.",
       );
     }
-    return role.roleName;
+    return this.principal(role, "role", role.roleName, role.roleArn);
   };
+
+  public readonly user = (user: IUser): string => this.principal(user, "user", user.userName, user.userArn);
+
+  public readonly group = (group: IGroup): string => this.principal(group, "group", group.groupName, group.groupArn);
+
+  /**
+   * What the function is told of a role, user or group. That is its ARN, whose account the function checks, unless the name
+   * is sure to say the same. The CDK derives an import's name from its ARN, and from a token it takes the path instead.
+   */
+  private principal(principal: IConstruct, kind: string, name: string, arn: string): string {
+    const { partition, account } = Stack.of(this.construct);
+    const madeInThisAccount = Resource.isOwnedResource(principal) && Stack.of(principal).account === account;
+    return madeInThisAccount || arn === `arn:${partition}:iam::${account}:${kind}/${name}` ? name : arn;
+  }
 
   public setPermissionSet(props: PermissionSetOptions): void {
     if (props.permissionSet && isGiven(props.permissionSetArn ?? props.permissionSetName)) {
-      this.faults.push("PermissionSet cannot go with PermissionSetArn or PermissionSetName. Give one of the three.");
+      this.faults.push("`permissionSet` cannot go with `permissionSetArn` or `permissionSetName`. Give one of the three.");
     }
     this.set("PermissionSetArn", props.permissionSet?.attrPermissionSetArn ?? props.permissionSetArn);
     this.set("PermissionSetName", props.permissionSetName);
@@ -101,7 +117,7 @@ export class Draft {
         if (node instanceof CfnPermissionSet && isTarget(node) && fights(node)) {
           Annotations.of(this.construct).addWarningV2(
             "policylatch:nativePermissionSet",
-            `Permission set ${node.node.path} has its own ${property}, so an update of it removes what this construct attaches. Declare those here instead.`,
+            `Permission set ${node.node.path} has its own ${spell(property)}, so an update of it removes what this construct attaches. Declare those here instead.`,
           );
         }
       }
@@ -115,14 +131,8 @@ export class Draft {
     const stack = Stack.of(this.construct);
     const resource = new CustomResource(this.construct, "Resource", {
       resourceType: this.resourceType,
-      // By name, not by reference: a ServiceToken can never change, and an export would pin the provider's stack.
-      serviceToken: stack.formatArn({
-        service: "lambda",
-        resource: "function",
-        resourceName: "policylatch",
-        arnFormat: ArnFormat.COLON_RESOURCE_NAME,
-      }),
-      serviceTimeout: this.options.serviceTimeout ?? Duration.minutes(this.onPermissionSet ? 30 : 15),
+      serviceToken: serviceToken(stack),
+      serviceTimeout: this.options.serviceTimeout ?? Duration.minutes(this.onPermissionSet ? 60 : 15),
       properties: this.properties,
     });
     if (this.options.provider) {
@@ -130,7 +140,7 @@ export class Draft {
     }
     const validate = () => {
       this.warnOfRetainedReplacement(resource.node.defaultChild as CfnResource);
-      return this.faults.length > 0 ? this.faults : checkResource(this.resourceType, this.properties, stack);
+      return (this.faults.length > 0 ? this.faults : checkResource(this.resourceType, this.properties, stack)).map(spell);
     };
     this.construct.node.addValidation({ validate });
     return resource;
@@ -156,6 +166,10 @@ export function referenceValue({ name = "", path }: Partial<PolicyReference>): V
   return { Name: name, Path: path };
 }
 
-function isGiven<T>(value: T | null | undefined): value is T {
-  return value !== undefined && value !== null;
+/**
+ * Recognises a class that the CDK does not export. It stands in, as a dependency, for the role that
+ * it wraps. So does an import under customizeRoles, which wraps "Import" and its own id.
+ */
+function isImmutable(role: IRole): boolean {
+  return Dependable.of(role).dependencyRoots.some(({ node }) => node.path !== role.node.path && node.id !== `Import${role.node.id}`);
 }

@@ -4,6 +4,7 @@ import { Construct } from "constructs";
 
 import { Draft } from "./draft";
 import type { CommonProps } from "./options";
+import { ROLE, USER } from "./prop-types";
 
 const TAG = "policylatch:force-detach";
 
@@ -36,9 +37,9 @@ export class ForceDetach extends Construct {
 
   constructor(scope: Construct, id: string, props: ForceDetachProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::ForceDetach", props);
-    draft.set("RoleName", props.role, draft.roleName);
-    draft.set("UserName", props.user, (user) => user.userName);
+    const draft = new Draft(this, "Custom::ForceDetach", props, { role: ROLE, user: USER });
+    draft.set("RoleName", props.role, draft.role);
+    draft.set("UserName", props.user, draft.user);
     this.resource = draft.build();
 
     const principal = (props.role ?? props.user)?.node;

@@ -18,7 +18,7 @@ export interface CommonProps {
   /**
    * A provider in another stack of the app, which then deploys first.
    *
-   * @default - the function named policylatch in the stack's account and region
+   * @default - the provider that is installed in the stack's account and region
    */
   readonly provider?: Provider;
 
@@ -27,7 +27,7 @@ export interface CommonProps {
    *
    * Lambda's two retries after a crash take three minutes.
    *
-   * @default - 15 minutes, or 30 for a permission set
+   * @default - 15 minutes, or an hour for a permission set
    */
   readonly serviceTimeout?: Duration;
 }

@@ -4,6 +4,7 @@ import { Construct } from "constructs";
 
 import { Draft, referenceValue } from "./draft";
 import type { ExclusiveOptions, PermissionSetOptions, PolicyReference } from "./options";
+import { listOf, PERMISSION_SET, POLICY, REFERENCE } from "./prop-types";
 
 /**
  * The settings of a `PermissionSetPolicyAttachment`.
@@ -37,12 +38,16 @@ export class PermissionSetPolicyAttachment extends Construct {
 
   constructor(scope: Construct, id: string, props: PermissionSetPolicyAttachmentProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::PermissionSetPolicyAttachment", props);
+    const draft = new Draft(this, "Custom::PermissionSetPolicyAttachment", props, {
+      permissionSet: PERMISSION_SET,
+      policies: listOf(POLICY),
+      customerManagedPolicyReferences: listOf(REFERENCE),
+    });
     draft.setPermissionSet(props);
     draft.setList("PolicyArns", props.policies, (policy) => policy.managedPolicyArn);
     draft.setList("CustomerManagedPolicyReferences", props.customerManagedPolicyReferences, referenceValue);
     draft.warnOfNativeSet(
-      "ManagedPolicies or CustomerManagedPolicyReferences",
+      "`managedPolicies` or `customerManagedPolicyReferences`",
       (native) => (native.managedPolicies ?? native.customerManagedPolicyReferences) !== undefined,
     );
     this.resource = draft.build();

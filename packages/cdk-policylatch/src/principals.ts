@@ -4,6 +4,7 @@ import { Construct } from "constructs";
 
 import { Draft } from "./draft";
 import type { ExclusiveOptions } from "./options";
+import { GROUP, listOf, POLICY, ROLE, USER } from "./prop-types";
 
 /** The settings of a `RolePolicyAttachment`. */
 export interface RolePolicyAttachmentProps extends ExclusiveOptions {
@@ -24,10 +25,10 @@ export class RolePolicyAttachment extends Construct {
 
   constructor(scope: Construct, id: string, props: RolePolicyAttachmentProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::RolePolicyAttachment", props);
-    draft.require("Role", props.role);
-    draft.require("Policies", props.policies);
-    draft.set("RoleName", props.role, draft.roleName);
+    const draft = new Draft(this, "Custom::RolePolicyAttachment", props, { role: ROLE, policies: listOf(POLICY) });
+    draft.require("role", props.role);
+    draft.require("policies", props.policies);
+    draft.set("RoleName", props.role, draft.role);
     draft.setList("PolicyArns", props.policies, (policy) => policy.managedPolicyArn);
     this.resource = draft.build();
     this.roleName = this.resource.getAttString("RoleName");
@@ -53,10 +54,10 @@ export class UserPolicyAttachment extends Construct {
 
   constructor(scope: Construct, id: string, props: UserPolicyAttachmentProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::UserPolicyAttachment", props);
-    draft.require("User", props.user);
-    draft.require("Policies", props.policies);
-    draft.set("UserName", props.user, (user) => user.userName);
+    const draft = new Draft(this, "Custom::UserPolicyAttachment", props, { user: USER, policies: listOf(POLICY) });
+    draft.require("user", props.user);
+    draft.require("policies", props.policies);
+    draft.set("UserName", props.user, draft.user);
     draft.setList("PolicyArns", props.policies, (policy) => policy.managedPolicyArn);
     this.resource = draft.build();
     this.userName = this.resource.getAttString("UserName");
@@ -82,10 +83,10 @@ export class GroupPolicyAttachment extends Construct {
 
   constructor(scope: Construct, id: string, props: GroupPolicyAttachmentProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::GroupPolicyAttachment", props);
-    draft.require("Group", props.group);
-    draft.require("Policies", props.policies);
-    draft.set("GroupName", props.group, (group) => group.groupName);
+    const draft = new Draft(this, "Custom::GroupPolicyAttachment", props, { group: GROUP, policies: listOf(POLICY) });
+    draft.require("group", props.group);
+    draft.require("policies", props.policies);
+    draft.set("GroupName", props.group, draft.group);
     draft.setList("PolicyArns", props.policies, (policy) => policy.managedPolicyArn);
     this.resource = draft.build();
     this.groupName = this.resource.getAttString("GroupName");
@@ -129,12 +130,17 @@ export class PolicyAttachment extends Construct {
 
   constructor(scope: Construct, id: string, props: PolicyAttachmentProps) {
     super(scope, id);
-    const draft = new Draft(this, "Custom::PolicyAttachment", props);
-    draft.require("Policy", props.policy);
+    const draft = new Draft(this, "Custom::PolicyAttachment", props, {
+      policy: POLICY,
+      roles: listOf(ROLE),
+      users: listOf(USER),
+      groups: listOf(GROUP),
+    });
+    draft.require("policy", props.policy);
     draft.set("PolicyArn", props.policy, (policy) => policy.managedPolicyArn);
-    draft.setList("Roles", props.roles, draft.roleName);
-    draft.setList("Users", props.users, (user) => user.userName);
-    draft.setList("Groups", props.groups, (group) => group.groupName);
+    draft.setList("Roles", props.roles, draft.role);
+    draft.setList("Users", props.users, draft.user);
+    draft.setList("Groups", props.groups, draft.group);
     this.resource = draft.build();
     this.policyArn = this.resource.getAttString("PolicyArn");
   }

@@ -11,10 +11,13 @@ import { Construct, type IConstruct } from "constructs";
 import { assetPath } from "./assets";
 import { RESOURCE_TYPES } from "./draft";
 import { takeLogicalIdsOfGo } from "./logical-ids";
+import { spell } from "./messages";
+import { checkTypes, FLAG, listOf, POLICY, type PropTypes, RETENTION, SCHEDULE, TABLE, TEXT, TOPIC } from "./prop-types";
 import { checkProvider, type Values } from "./rules";
+import { markStackOfProvider } from "./service-token";
 import { includeTemplate, NO_VALUE } from "./template";
 
-/** The settings of a `Provider`. The allowed lists hold ARN patterns, in which `*` stands for any text. */
+/** The settings of a `Provider`. The allowed lists hold patterns, in which `*` stands for any text. */
 export interface ProviderProps {
   /** The policies that may be attached, by whoever can invoke the function. */
   readonly allowedPolicies: string[];
@@ -41,6 +44,22 @@ export interface ProviderProps {
   readonly allowedRemovals?: string[];
 
   /**
+   * The account assignments that may be made, by whoever can invoke the function.
+   *
+   * Each is `SET:PRINCIPAL:PLACE`, such as `ReadOnly:group/developers:ou-abcd-11111111`.
+   *
+   * @default - none
+   */
+  readonly allowedAssignments?: string[];
+
+  /**
+   * Let `ForceDetach` delete inline policies.
+   *
+   * @default false
+   */
+  readonly allowInlineDeletion?: boolean;
+
+  /**
    * The region of the Identity Center instance.
    *
    * @default - permission sets are out of reach
@@ -48,7 +67,7 @@ export interface ProviderProps {
   readonly identityCenterRegion?: string;
 
   /**
-   * Add the IAM permissions needed to provision a permission set to the organization's management account.
+   * Add the IAM permissions needed to provision or assign a permission set in the organization's management account.
    *
    * @default false
    */
@@ -92,6 +111,13 @@ export interface ProviderProps {
   readonly logRetention?: RetentionDays;
 
   /**
+   * When the scheduled pass runs. `Schedule.expression("none")` switches it off.
+   *
+   * @default - every five minutes
+   */
+  readonly reconcileSchedule?: Schedule;
+
+  /**
    * When to look for drift. The check changes nothing.
    *
    * @default - never
@@ -105,6 +131,25 @@ export interface ProviderProps {
    */
   readonly alarmTopic?: ITopic;
 }
+
+const PROP_TYPES: Required<PropTypes<ProviderProps>> = {
+  allowedPolicies: listOf(TEXT),
+  allowedTargets: listOf(TEXT),
+  allowedBoundaries: listOf(TEXT),
+  allowedRemovals: listOf(TEXT),
+  allowedAssignments: listOf(TEXT),
+  allowInlineDeletion: FLAG,
+  identityCenterRegion: TEXT,
+  provisionManagementAccount: FLAG,
+  skipAccounts: listOf(TEXT),
+  tableRegion: TEXT,
+  existingTable: TABLE,
+  rolePermissionsBoundary: POLICY,
+  logRetention: RETENTION,
+  reconcileSchedule: SCHEDULE,
+  driftSchedule: SCHEDULE,
+  alarmTopic: TOPIC,
+};
 
 /**
  * The functions, table, queue, role and alarms that serve the other constructs.
@@ -123,22 +168,24 @@ export class Provider extends Construct {
 
   constructor(scope: Construct, id: string, props: ProviderProps) {
     super(scope, id);
+    checkTypes(this, props, PROP_TYPES);
     const stack = Stack.of(this);
     const settings = settingsOf(props);
     const tableAccount = props.existingTable && Arn.split(props.existingTable.tableArn, ArnFormat.SLASH_RESOURCE_NAME).account;
     const faults = checkProvider({ ...settings, ExistingTableAccount: tableAccount }, stack);
     if (faults.length > 0) {
-      throw new Error(`[${this.node.path}] ${faults.join(" ")}`);
+      throw new Error(`[${this.node.path}] ${faults.map(spell).join(" ")}`);
     }
 
     const code = new Asset(this, "Code", { path: assetPath("function.zip") });
     const template = includeTemplate(this, {
       parameters: parametersOf(settings),
       // checkProvider has refused a table that is known to be in another account.
-      decided: { TableGivenByArn: Boolean(props.existingTable), TableInThisAccount: true },
+      decided: { TableGivenByArn: Boolean(props.existingTable), TableInAnotherAccount: false, BoundaryGivenByArn: true, TopicGivenByArn: true },
       code: { S3Bucket: code.s3BucketName, S3Key: code.s3ObjectKey },
     });
     takeLogicalIdsOfGo(this, template);
+    markStackOfProvider(stack);
 
     const role = template.getResource("Role");
     // The ARN is spelt out because the CDK takes the role's name from it, and in one token it would find the path instead.
@@ -177,6 +224,8 @@ function settingsOf(props: ProviderProps): Values {
     AllowedTargets: props.allowedTargets,
     AllowedBoundaries: props.allowedBoundaries,
     AllowedRemovals: props.allowedRemovals,
+    AllowedAssignments: props.allowedAssignments,
+    AllowInlineDeletion: String(props.allowInlineDeletion ?? false),
     IdentityCenterRegion: props.identityCenterRegion,
     ProvisionManagementAccount: String(props.provisionManagementAccount ?? false),
     SkipAccounts: props.skipAccounts,
@@ -184,6 +233,7 @@ function settingsOf(props: ProviderProps): Values {
     ExistingTable: props.existingTable?.tableArn,
     RolePermissionsBoundary: props.rolePermissionsBoundary?.managedPolicyArn,
     LogRetentionDays: props.logRetention,
+    ReconcileSchedule: props.reconcileSchedule?.expressionString,
     DriftSchedule: props.driftSchedule?.expressionString,
     AlarmTopic: props.alarmTopic?.topicArn,
   };

@@ -7,10 +7,11 @@ import { join } from "node:path";
 import { App, CfnParameter, type CustomResource, DefaultStackSynthesizer, Duration, RemovalPolicy, Stack } from "aws-cdk-lib";
 import { Table } from "aws-cdk-lib/aws-dynamodb";
 import { Schedule } from "aws-cdk-lib/aws-events";
-import { Group, ManagedPolicy, Role, ServicePrincipal, User } from "aws-cdk-lib/aws-iam";
+import { AccountRootPrincipal, Group, ManagedPolicy, Role, ServicePrincipal, User } from "aws-cdk-lib/aws-iam";
 import { RetentionDays } from "aws-cdk-lib/aws-logs";
 import { Topic } from "aws-cdk-lib/aws-sns";
 import { CfnPermissionSet, type CfnPermissionSetProps } from "aws-cdk-lib/aws-sso";
+import { Construct } from "constructs";
 
 import * as library from "../lib/index.js";
 
@@ -34,6 +35,18 @@ function fixture(stack: Stack, kind: string, argument: string): unknown {
   const make = {
     role: () => Role.fromRoleName(stack, id, argument),
     roleArn: () => Role.fromRoleArn(stack, id, argument),
+    roleToken: () => Role.fromRoleArn(stack, id, parameter("String").valueAsString),
+    customizedRole: () => {
+      const scope = new Construct(stack, id);
+      Role.customizeRoles(scope);
+      return Role.fromRoleName(scope, id, argument);
+    },
+    newRoleIn: () => {
+      const other = new Stack(App.of(stack), id, { env: { account: argument, region: stack.region } });
+      return new Role(other, id, { roleName: "theirs", assumedBy: new AccountRootPrincipal() });
+    },
+    userArn: () => User.fromUserArn(stack, id, argument),
+    groupArn: () => Group.fromGroupArn(stack, id, argument),
     immutableRole: () => Role.fromRoleName(stack, id, argument, { mutable: false }),
     newRole,
     frozenRole: () => newRole().withoutPolicyUpdates(),

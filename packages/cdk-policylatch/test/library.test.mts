@@ -2,11 +2,12 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { App, CfnOutput, Stack, Tags } from "aws-cdk-lib";
+import { App, CfnOutput, NestedStack, Stack, Tags } from "aws-cdk-lib";
 import { Template } from "aws-cdk-lib/assertions";
 import { ManagedPolicy, PermissionsBoundary, PolicyStatement, Role } from "aws-cdk-lib/aws-iam";
 import { Topic } from "aws-cdk-lib/aws-sns";
 
+import * as library from "../lib/index.js";
 import { Provider, RolePolicyAttachment, type RolePolicyAttachmentProps } from "../lib/index.js";
 
 const allowedPolicies = ["arn:*:iam::aws:policy/AmazonSNS*"];
@@ -92,10 +93,77 @@ test("a value taken from an attachment waits for it", () => {
   Template.fromStack(stack).hasOutput("Name", { Value: { "Fn::GetAtt": [Object.keys(resourcesOf(stack))[0], "RoleName"] } });
 });
 
+test("only what is deployed with the provider names its function, and the rest import its export", () => {
+  const stack = newStack();
+  const nested = new NestedStack(stack, "Nested");
+  const other = new Stack(App.of(stack), "other");
+  for (const scope of [stack, nested, other]) {
+    attach(scope, "web");
+  }
+  new Provider(new NestedStack(stack, "Sibling"), "Provider", { allowedPolicies });
+  const imports = (scope: Stack) => JSON.stringify(resourcesOf(scope)).includes("policylatch-service-token");
+  assert.deepEqual([stack, nested, other].map(imports), [false, false, true]);
+});
+
+test("a value of a wrong type, which plain JavaScript lets through, is refused by its prop's name", () => {
+  const classes = library as unknown as Record<string, new (scope: Stack, id: string, props: unknown) => unknown>;
+  const arn = "arn:aws:iam::aws:policy/AmazonSNSFullAccess";
+  const policy = ManagedPolicy.fromAwsManagedPolicyName("AmazonSNSFullAccess");
+  const wrong: Record<string, Record<string, unknown>[]> = {
+    RolePolicyAttachment: [
+      { policies: [arn] },
+      { policies: [policy, 7] },
+      { policies: policy },
+      { role: "web" },
+      { except: "AmazonSSM*" },
+      { except: [policy] },
+      { settleTime: 30 },
+      { serviceTimeout: 900 },
+      { provider: "policylatch" },
+    ],
+    UserPolicyAttachment: [{ user: "ci" }, { policies: [arn] }],
+    GroupPolicyAttachment: [{ group: "ops" }, { policies: [arn] }],
+    PolicyAttachment: [{ policy: arn }, { roles: ["web"] }, { users: ["ci"] }, { groups: ["ops"] }],
+    PermissionSetPolicyAttachment: [
+      { permissionSet: "Support" },
+      { policies: [arn] },
+      { customerManagedPolicyReferences: ["deploy"] },
+      { customerManagedPolicyReferences: [{ name: "deploy", Path: "/teams/" }] },
+    ],
+    PermissionsBoundaryAttachment: [{ policy: arn }, { user: "ci" }, { permissionSet: "Support" }, { customerManagedPolicyReference: "bound" }],
+    ForceDetach: [{ role: "web" }, { user: "ci" }],
+    Provider: [
+      { allowedTargets: "arn:*:iam::*:role/app/*" },
+      { allowedAssignments: [{ set: "ReadOnly" }] },
+      { identityCenterRegion: ["eu-west-1"] },
+      { provisionManagementAccount: "yes" },
+      { existingTable: "policylatch" },
+      { rolePermissionsBoundary: arn },
+      { logRetention: "ONE_YEAR" },
+      { driftSchedule: "rate(1 day)" },
+      { reconcileSchedule: "none" },
+      { alarmTopic: "alarms" },
+    ],
+  };
+  for (const [construct, cases] of Object.entries(wrong)) {
+    for (const props of cases) {
+      const message = new RegExp("^\\[app/Wrong\\] (Item \\d of )?`" + Object.keys(props)[0] + "` must be ");
+      assert.throws(() => new classes[construct](newStack(), "Wrong", { allowedPolicies, ...props }), { message }, JSON.stringify(Object.keys(props)));
+    }
+  }
+});
+
+test("under Python, errors spell props as Python does", (t) => {
+  process.env.JSII_AGENT = "Python/3.12.0";
+  t.after(() => delete process.env.JSII_AGENT);
+  const errors = attach(newStack(), "web", { exclusive: true, maxRemovals: -1, except: ["no such"] }).node.validate();
+  assert.match(errors.join(), /^`max_removals` .*`except_` /);
+});
+
 test("NaN is refused, not taken for a token", () => {
   const stack = newStack();
   attach(stack, "web", { exclusive: true, maxRemovals: NaN });
-  assert.throws(() => resourcesOf(stack), /MaxRemovals .*NaN/);
+  assert.throws(() => resourcesOf(stack), /`maxRemovals` .*NaN/);
 });
 
 test("the parser still answers after its memory has grown and been collected", () => {
@@ -104,6 +172,6 @@ test("the parser still answers after its memory has grown and been collected", (
   const except = Array.from({ length: 20_000 }, (_, i) => `arn:aws:iam::aws:policy/Other${i}`);
   const attachment = attach(stack, "web", { policies, exclusive: true, except });
   for (let i = 0; i < 3; i++) {
-    assert.match(attachment.node.validate().join(), /^Except /);
+    assert.match(attachment.node.validate().join(), /^`except` /);
   }
 });
