@@ -11,9 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
-
+	"github.com/policylatch/policylatch/internal/cli/session"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/world"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
@@ -34,10 +32,6 @@ type ran struct {
 
 // runIn runs a command line in this process, with its calls kept in memory.
 func runIn(w *world.World, line string, typed ...io.Reader) ran {
-	loadConfig = func(context.Context, ...func(*config.LoadOptions) error) (aws.Config, error) {
-		return w.Cloud.Config(operator), nil
-	}
-	defer func() { loadConfig = config.LoadDefaultConfig }()
 	var stdout, stderr strings.Builder
 	root := newRoot()
 	root.SetArgs(strings.Fields(line))
@@ -45,7 +39,7 @@ func runIn(w *world.World, line string, typed ...io.Reader) ran {
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)
 	began, before := time.Now(), len(w.Cloud.Calls())
-	err := root.ExecuteContext(context.Background())
+	err := root.ExecuteContext(session.WithConfig(context.Background(), w.Cloud.Config(operator)))
 	return ran{stdout.String(), stderr.String(), err, time.Since(began), w.Cloud.Calls()[before:]}
 }
 

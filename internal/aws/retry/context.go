@@ -83,3 +83,10 @@ type finalDenialKey struct{}
 func WithFinalDenial(ctx context.Context) context.Context {
 	return context.WithValue(ctx, finalDenialKey{}, true)
 }
+
+type attemptTimeoutKey struct{}
+
+// WithAttemptTimeout replaces AttemptTimeout, for bulk reads that no lease depends on.
+func WithAttemptTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, attemptTimeoutKey{}, timeout)
+}

@@ -1,6 +1,7 @@
 package retry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -111,7 +112,8 @@ func (c *call) try(ctx context.Context, in middleware.FinalizeInput, next middle
 
 // withinFence makes one request, which ends by AttemptTimeout and by the context's fence.
 func withinFence(ctx context.Context, request func(context.Context) error) error {
-	deadline := time.Now().Add(AttemptTimeout)
+	timeout, _ := ctx.Value(attemptTimeoutKey{}).(time.Duration)
+	deadline := time.Now().Add(cmp.Or(timeout, AttemptTimeout))
 	fence, fenced := ctx.Value(fenceKey{}).(Fence)
 	if fenced {
 		until, err := fence.Until(ctx)

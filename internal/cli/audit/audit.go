@@ -4,234 +4,160 @@ package audit
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/spf13/cobra"
 
-	"github.com/policylatch/policylatch/internal/cli/inventory"
+	"github.com/policylatch/policylatch/internal/aws/pace"
+	"github.com/policylatch/policylatch/internal/cli/command"
+	"github.com/policylatch/policylatch/internal/cli/session"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
-	"github.com/policylatch/policylatch/internal/parallel"
-	"github.com/policylatch/policylatch/internal/spec/props"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 )
 
-// Report covers one or more accounts.
-type Report struct {
-	// Policies are the POLICY arguments. With none, every attachment is listed.
-	Policies []string  `json:"policies"`
-	Accounts []Account `json:"accounts"`
-	// Unused are the arguments that name a policy which exists, and which nobody has.
-	Unused []string `json:"unused,omitempty"`
-	// Finished is false if anything could not be read.
-	Finished bool `json:"finished"`
-
-	// held and exists hold the arguments that an attachment, and any policy, matched.
-	held, exists map[string]bool
-	// known is the name of every policy that was listed, for a suggestion.
-	known []string
-}
-
-// Account is one account's part of a report.
-type Account struct {
-	ID          string       `json:"account"`
-	Profile     string       `json:"profile,omitempty"`
-	Attachments []Attachment `json:"attachments"`
-	// Inline covers every target, or with POLICY arguments those in Attachments.
-	Inline []Inline `json:"inline"`
-	// Notes say what was rightly not read. NotChecked says what should have been, and why it was not.
-	Notes      []string `json:"notes,omitempty"`
-	NotChecked []string `json:"notChecked,omitempty"`
-}
-
-// Holder is the role, user, group or permission set of an entry.
-type Holder struct {
-	Target attach.Target `json:"target"`
-	Name   string        `json:"name"`
-	ARN    string        `json:"arn"`
-	// Accounts are a permission set's, and Members a group's users.
-	Accounts []string `json:"accounts,omitempty"`
-	Members  []string `json:"members,omitempty"`
-}
-
-// String spells the holder as a TARGET argument does.
-func (h Holder) String() string { return string(h.Target.Kind) + "/" + h.Name }
-
-// State says whether a resource claims an attachment.
-type State string
-
-// The states.
-const (
-	Claimed   State = "claimed"
-	Unclaimed State = "unclaimed"
-	// Unknown is the state of every attachment when the table could not be read.
-	Unknown State = "unknown"
-)
-
-// Attachment is one managed policy on one target.
-type Attachment struct {
-	Holder
-	Policy   attach.Policy     `json:"policy"`
-	Boundary bool              `json:"boundary"`
-	State    State             `json:"state"`
-	Claims   []inventory.Claim `json:"claims"`
-}
-
-// Inline is an inline policy, which policylatch neither attaches nor reads.
-type Inline struct {
-	Holder
-	Policy string `json:"policy"`
-}
-
-// New starts a report on the POLICY arguments.
-func New(policies []string) (*Report, error) {
-	r := &Report{Policies: []string{}, Accounts: []Account{}, Finished: true, held: map[string]bool{}, exists: map[string]bool{}}
-	for _, policy := range policies {
-		if policy = strings.TrimSpace(policy); policy == "" {
-			return nil, errors.New("a POLICY is blank; give an ARN, a name or PATH/NAME, or no argument for every attachment")
-		}
-		if !slices.Contains(r.Policies, policy) {
-			r.Policies = append(r.Policies, policy)
-		}
+// Command is "policylatch audit".
+func Command() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit [POLICY...]",
+		Short: "List everyone in the account who has a policy, claimed or not",
+		Long: "List every role, user, group and permission set that has a policy attached, or as its boundary,\n" +
+			"whether or not a resource claims it. With no POLICY, list every attachment.\n" +
+			"POLICY is an ARN, a name or PATH/NAME, in which * stands for any text.\n" +
+			"Several --profile give one report. --output is text, json or csv.\n" +
+			"It changes nothing, and exits with 1 if anything could not be read.",
+		Example:           "  policylatch audit AdministratorAccess\n  policylatch audit --profile prod --profile staging --output csv",
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	return r, nil
-}
-
-// Has reports whether the account is in the report already, through another profile.
-func (r *Report) Has(id string) bool {
-	return slices.ContainsFunc(r.Accounts, func(a Account) bool { return a.ID == id })
-}
-
-// AddUnreachable notes a profile whose account could not be read at all.
-func (r *Report) AddUnreachable(profile, reason string) {
-	r.add(Account{Profile: profile, Attachments: []Attachment{}, Inline: []Inline{}, NotChecked: []string{"Everything: " + reason}})
-}
-
-func (r *Report) add(account Account) {
-	r.Accounts = append(r.Accounts, account)
-	r.Finished = r.Finished && len(account.NotChecked) == 0
-}
-
-// Read adds an account. A service that fails does not hide what the others
-// showed: its error, worded by explain, goes into NotChecked. claimsErr is why
-// the table could not be read, if it could not.
-func (r *Report) Read(ctx context.Context, source inventory.Account, claimsErr error, explain func(error) string) {
-	account := Account{ID: source.ID, Profile: source.Profile, Attachments: []Attachment{}, Inline: []Inline{}}
-	unchecked := func(what string, err error) {
+	region := session.IdentityCenterFlag(cmd)
+	cmd.RunE = session.Run(func(ctx context.Context, s *session.Session, args []string) (session.Result, error) {
+		report, err := New(args)
+		if err == nil {
+			err = readEach(ctx, s, report, *region)
+		}
 		if err != nil {
-			account.NotChecked = append(account.NotChecked, what+": "+explain(err))
+			return session.Result{}, err
 		}
-	}
-	var (
-		principals, sets []inventory.Entity
-		iamErr, setsErr  error
-	)
-	// IAM and Identity Center have separate rate limits.
-	unchecked("Everything", parallel.All(
-		func() error { principals, iamErr = source.Principals(ctx); return nil },
-		func() error {
-			sets, account.Notes, setsErr = source.ReadSets(ctx, inventory.SetQuery{Holding: r.covers, Reach: true})
-			return nil
-		},
-	))
-	unchecked("Roles, users and groups", iamErr)
-	unchecked("Permission sets", setsErr)
-
-	if claimsErr == nil && source.Claims == nil {
-		if iamErr != nil || source.InstalledElsewhere(principals) {
-			claimsErr = errors.New("there is no install in this region; give the --region of the account's install, or --table")
-		} else {
-			account.Notes = append(account.Notes, "policylatch is not installed in this account, so nothing is claimed.")
+		unknown := report.Close()
+		if unknown != nil && len(report.Policies) == 1 {
+			return session.Result{}, unknown
 		}
-	}
-	unchecked("Claims", claimsErr)
-
-	for _, entity := range slices.Concat(principals, sets) {
-		if r.covers(entity) {
-			r.list(&account, entity, source.Claims, claimsErr == nil)
+		result := session.Result{JSON: report, Text: report.write, Gaps: report.gaps()}
+		if s.Format == "csv" {
+			result.Document, result.Text = report.WriteCSV, report.writeNotes
 		}
-	}
-	slices.SortStableFunc(account.Attachments, func(a, b Attachment) int { return cmp.Compare(a.Policy.Key(), b.Policy.Key()) })
-	if iamErr == nil {
-		unchecked("Whether the policies exist", r.lookForUnheld(ctx, source))
-	}
-	r.add(account)
+		return result, unknown
+	})
+	return command.WithSeveralProfiles(command.WithFormats(cmd, "text", "json", "csv"))
 }
 
-// covers reports whether the entity belongs in the report.
-func (r *Report) covers(entity inventory.Entity) bool {
-	return len(r.Policies) == 0 || slices.ContainsFunc(entity.Uses(), func(use inventory.Use) bool { return len(r.spelling(use.Policy)) > 0 })
+// readEach reads one account after another, since any of them may ask for an MFA code.
+func readEach(ctx context.Context, s *session.Session, report *Report, identityCenterRegion string) error {
+	profiles := s.Profiles
+	if len(profiles) == 0 {
+		profiles = []string{""}
+	}
+	for _, profile := range profiles {
+		one := *s
+		one.Profile = profile
+		// Each account has rate limits of its own.
+		ctx := pace.With(ctx, pace.New())
+		switch account, err := one.OpenAccount(ctx, identityCenterRegion); {
+		case err != nil && len(profiles) == 1:
+			return err
+		case err != nil:
+			report.Accounts = append(report.Accounts, Account{Profile: profile, Attachments: []Attachment{}, Inline: []Inline{}, NotChecked: coverage.Unread(err, "Everything")})
+		case !report.Has(account.ID):
+			report.Read(ctx, account)
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+	}
+	return nil
 }
 
-// spelling lists the arguments that mean the policy.
-func (r *Report) spelling(policy attach.Policy) []string {
-	return slices.DeleteFunc(slices.Clone(r.Policies), func(text string) bool { return !inventory.Spells(text, policy) })
-}
+var stateColours = map[State]terminal.Colour{Claimed: terminal.Green, Unclaimed: terminal.Yellow, Unknown: terminal.Red}
 
-func (r *Report) list(account *Account, entity inventory.Entity, claims inventory.Claims, claimsKnown bool) {
-	holder := Holder{Target: entity.Target, Name: entity.Name, ARN: entity.ARN, Accounts: entity.Accounts, Members: entity.Members}
-	for _, use := range entity.Uses() {
-		arguments := r.spelling(use.Policy)
-		if len(arguments) == 0 && len(r.Policies) > 0 {
+func (r *Report) write(p *terminal.Page) {
+	var attachments, claimed, unknown, accounts int
+	for _, account := range r.Accounts {
+		if account.ID == "" {
 			continue
 		}
-		for _, text := range arguments {
-			r.held[text] = true
+		accounts++
+		if len(r.Accounts) > 1 {
+			p.Line("%s", accountName(account))
 		}
-		a := Attachment{Holder: holder, Policy: use.Policy, Boundary: use.Boundary, State: Unclaimed, Claims: []inventory.Claim{}}
-		switch a.Claims = append(a.Claims, claims.Of(entity, use)...); {
-		case !claimsKnown:
-			a.State = Unknown
-		case len(a.Claims) > 0:
-			a.State = Claimed
+		var last attach.Policy
+		for _, a := range account.Attachments {
+			if !a.Policy.Is(last) {
+				p.Line("%s", a.Policy)
+				last = a.Policy
+			}
+			name := a.String()
+			if a.Boundary {
+				name += " (boundary)"
+			}
+			p.Row(stateColours[a.State], string(a.State), name, cmp.Or(strings.Join(a.Owners(), ", "), "-"), reach(a.Holder))
+			attachments++
+			switch a.State {
+			case Claimed:
+				claimed++
+			case Unknown:
+				unknown++
+			}
 		}
-		account.Attachments = append(account.Attachments, a)
+		if len(account.Inline) > 0 {
+			p.Line("Inline policies, which are outside policylatch's care")
+		}
+		for _, inline := range account.Inline {
+			p.Row(terminal.Plain, "inline", inline.String(), inline.Policy)
+		}
+		if len(r.Accounts) > 1 {
+			p.Line("")
+		}
 	}
-	for _, name := range entity.Inline {
-		account.Inline = append(account.Inline, Inline{Holder: holder, Policy: name})
+	summary := fmt.Sprintf("%s in %s: %d claimed, %d unclaimed", terminal.Count(attachments, "attachment"), terminal.Count(accounts, "account"),
+		claimed, attachments-claimed-unknown)
+	if unknown > 0 {
+		summary += fmt.Sprintf(", %d unknown", unknown)
+	}
+	p.Line("%s.", summary)
+	r.writeNotes(p)
+}
+
+// reach says who else gets a policy through its holder.
+func reach(holder Holder) string {
+	switch {
+	case len(holder.Accounts) > 0:
+		return "accounts: " + strings.Join(holder.Accounts, ", ")
+	case holder.Target.Kind == attach.PermissionSet:
+		return "in no account"
+	case len(holder.Members) > 0:
+		return "members: " + strings.Join(holder.Members, ", ")
+	}
+	return ""
+}
+
+func (r *Report) writeNotes(p *terminal.Page) {
+	for _, policy := range r.Unused {
+		p.Line("Nobody has %s.", policy)
+	}
+	if len(r.Policies) > 0 {
+		p.Line("Inline policies can grant the same access. They are outside policylatch's care, and their statements were not read.")
+	}
+	for _, account := range r.Accounts {
+		for _, note := range account.Notes {
+			p.Line("%s%s", r.prefix(account), note)
+		}
 	}
 }
 
-// lookForUnheld finds out whether the policies that nobody has so far exist, so
-// that a misspelt name is never answered with "nobody".
-func (r *Report) lookForUnheld(ctx context.Context, source inventory.Account) error {
-	if !slices.ContainsFunc(r.Policies, func(text string) bool { return !r.held[text] && !r.exists[text] }) {
-		return nil
+func accountName(account Account) string {
+	if account.ID == "" {
+		return "Profile " + account.Profile
 	}
-	policies, err := source.Policies(ctx)
-	for _, policy := range policies {
-		r.known = append(r.known, policy.Name())
-		for _, text := range r.spelling(policy) {
-			r.exists[text] = true
-		}
-	}
-	return err
-}
-
-// Close ends the report. Its error names an argument that is no policy in any account.
-func (r *Report) Close() error {
-	var unknown error
-	for _, text := range r.Policies {
-		switch {
-		case r.held[text] || !r.Finished:
-		case r.exists[text]:
-			r.Unused = append(r.Unused, text)
-		case unknown == nil:
-			unknown = fmt.Errorf("there is no policy %s; %s", props.Quote(text), r.suggest(text))
-		}
-	}
-	return unknown
-}
-
-func (r *Report) suggest(text string) string {
-	const mostEdits = 3
-	given := strings.ToLower(attach.Policy(text).Name())
-	distance := func(name string) int { return levenshtein.ComputeDistance(given, strings.ToLower(name)) }
-	if len(r.known) > 0 {
-		if near := slices.MinFunc(r.known, func(a, b string) int { return distance(a) - distance(b) }); distance(near) <= mostEdits {
-			return "did you mean " + near + "?"
-		}
-	}
-	return "check its name, its path and the account"
+	return fmt.Sprintf("Account %s (%s)", account.ID, account.Profile)
 }

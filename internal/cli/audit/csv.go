@@ -39,7 +39,7 @@ func (r *Report) WriteCSV(w io.Writer) error {
 func (a Attachment) Owners() []string {
 	var owners []string
 	for _, claim := range a.Claims {
-		owners = append(owners, claim.String())
+		owners = append(owners, claim.Name)
 	}
 	return owners
 }

@@ -65,3 +65,16 @@ func annotate(cmd *cobra.Command, key, value string) *cobra.Command {
 	cmd.Annotations[key] = value
 	return cmd
 }
+
+// Many stands for any number of arguments.
+const Many = 1 << 30
+
+// Arguments checks their number, and shows the command's usage if it is wrong.
+func Arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("wrong number of arguments; usage: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}

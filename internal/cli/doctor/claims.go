@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -13,14 +14,16 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/engine/provider"
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 // claim is what the checks need of a live claim.
 type claim struct {
-	target   attach.Target
-	owner    attach.Owner
-	purpose  attach.Purpose
-	policies []attach.Policy
+	target attach.Target
+	// owner is the resource as it is shown, and region its stack's.
+	owner, region string
+	purpose       attach.Purpose
+	policies      []attach.Policy
 }
 
 // readClaims is the one place where doctor reads the ledgers.
@@ -33,7 +36,7 @@ func (e *examination) readClaims(ctx context.Context) (claims []claim, _ error) 
 	for _, snapshot := range contents.Snapshots {
 		for _, c := range snapshot.Ledger.Claims {
 			if !c.Releasing {
-				claims = append(claims, claim{snapshot.Ledger.Target, c.Owner, c.Purpose, c.Policies})
+				claims = append(claims, claim{snapshot.Ledger.Target, stackwalk.Name(c.Owner, e.install.Region), cmp.Or(stackwalk.RegionOf(c.Owner.StackID), e.install.Region), c.Purpose, c.Policies})
 			}
 		}
 	}
@@ -56,7 +59,7 @@ func (e *examination) checkClaims(ctx context.Context) (results []Result, _ erro
 	owners := map[string][]string{}
 	for _, c := range claims {
 		for _, gap := range e.gaps(c, arns) {
-			owners[gap] = append(owners[gap], c.owner.String())
+			owners[gap] = append(owners[gap], c.owner)
 		}
 	}
 	for _, gap := range slices.Sorted(maps.Keys(owners)) {

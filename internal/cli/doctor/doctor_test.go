@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/policylatch/policylatch/internal/cli/installs"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
@@ -43,7 +44,7 @@ type account struct {
 	*testing.T
 	*world.World
 	environment variables
-	options     Options
+	regions     installs.Regions
 }
 
 func must(t *testing.T, errs ...error) {
@@ -117,11 +118,11 @@ func (a *account) refuse(code string, refused func(awssim.Call) bool) {
 	})
 }
 
-func (a *account) examine() (*Report, error) {
+func (a *account) examine() (*Report, coverage.Gaps) {
 	cfg := a.Cloud.Config("operator")
 	found, err := installs.Read(a.Context(), cfg, cfg.Region)
 	must(a.T, err)
-	return Examine(a.Context(), cfg, found, a.options)
+	return Examine(a.Context(), cfg, found, a.regions)
 }
 
 var reading = regexp.MustCompile(`^(Get|List|Describe|Scan)`)
@@ -129,8 +130,8 @@ var reading = regexp.MustCompile(`^(Get|List|Describe|Scan)`)
 // want examines the account. The results that are not ok must match the patterns, one by one.
 func (a *account) want(patterns ...string) *Report {
 	a.Helper()
-	report, err := a.examine()
-	must(a.T, err)
+	report, gaps := a.examine()
+	must(a.T, gaps.Err())
 	var got []string
 	for _, r := range report.Checks {
 		if r.Status != OK {
@@ -192,7 +193,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		"nothing":         {func(a *account) { a.deployClaims() }, nil},
 		"another version": {redeployed(variables{"POLICYLATCH_VERSION": "9.0.0"}), []string{"finding version: The function is 9.0.0, and"}},
 		"a failed update": {func(a *account) {
-			a.options.Regions = []string{"us-east-1"}
+			a.regions = []string{"us-east-1"}
 			a.answer("lambda", "GetFunctionConfiguration", object{
 				"FunctionArn": a.ServiceToken, "Environment": object{"Variables": a.environment}, "LastUpdateStatus": "Failed", "LastUpdateStatusReason": "no code",
 			})
@@ -279,12 +280,14 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 			[]string{"finding claims: .*:group/app/team", "finding claims: .*:role/app/web", "finding claims: .*:permissionSet/"}},
 		"permission sets switched off": {narrowed(variables{"POLICYLATCH_IDENTITY_CENTER_REGION": "none"}), []string{"finding claims: IdentityCenterRegion is none"}},
 
-		"no instance": {redeployed(variables{"POLICYLATCH_IDENTITY_CENTER_REGION": "ap-south-1"}), append([]string{"finding identity-center-region: There is no"}, noInstance...)},
+		"the wrong region": {redeployed(variables{"POLICYLATCH_IDENTITY_CENTER_REGION": "ap-south-1"}), append([]string{"finding identity-center-region: .* IdentityCenterRegion=us-east-1"}, noInstance...)},
 		"a replica": {func(a *account) {
 			a.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.ReplicaRegion = "ap-south-1" })
 			a.redeploy(variables{"POLICYLATCH_IDENTITY_CENTER_REGION": "ap-south-1"})
 		}, append([]string{"finding identity-center-region: .* IdentityCenterRegion=us-east-1"}, noInstance...)},
-		"an account's own instance": {answering("sso", "DescribeInstance", object{"PermissionSetsEnabled": false}), []string{"finding identity-center-key: .* permission sets enabled"}},
+		"permission sets not enabled": {func(a *account) { a.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.PermissionSetsDisabled = true }) },
+			[]string{"finding identity-center-key: .* update-instance --instance-arn arn:.* --permission-sets-enabled"}},
+		"no instance": {func(a *account) { a.Cloud.SSO.DeleteInstance("person") }, append([]string{"finding identity-center-region: The account has no"}, noInstance...)},
 		"a customer managed key": {func(a *account) { a.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.CustomerKey = true }) },
 			[]string{"note identity-center-key: .* arn:aws:kms:.* was not checked"}},
 		"a failed change of key": {answering("sso", "DescribeInstance", object{"EncryptionConfigurationDetails": object{"EncryptionStatus": "UPDATE_FAILED", "EncryptionStatusReason": "disabled"}}),
@@ -348,36 +351,39 @@ func TestADeniedCallIsACheckNotMade(t *testing.T) {
 				}
 				return call.Operation == operation
 			})
-			report, err := a.examine()
-			if err != nil || report.Count(NotMade) == 0 || report.Count(Finding) > 0 {
-				a.Errorf("with %s denied: %v, %+v", operation, err, report.Checks)
+			report, gaps := a.examine()
+			if !gaps.Partial() || report.Count(NotMade) == 0 || report.Count(Finding) > 0 {
+				a.Errorf("with %s denied: %v, %+v", operation, gaps, report.Checks)
 			}
 		}
 	})
 }
 
-func TestRegionsThatCannotBeRead(t *testing.T) {
+func TestAClosedRegionIsPassedOver(t *testing.T) {
 	simulate(t, func(a *account) {
-		a.Cloud.Handle("lambda", "GetFunctionConfiguration", func(r awssim.Request) (object, error) {
-			if r.Region == "ap-south-1" {
-				return nil, &awssim.Error{Code: "AccessDeniedException", Message: "with an explicit deny in a service control policy"}
-			}
-			return nil, awssim.ErrPass
-		})
-		a.want("not-made regions: ap-south-1 could not be read", "not-made one-table: ap-south-1 could not be read")
-		a.options.Regions = []string{"us-east-1"}
-		if got := a.want().Checks[2].Message; !strings.Contains(got, "1 region searched, as --regions says") {
+		a.Cloud.CloseRegionsExcept("us-east-1")
+		if got := a.want().Checks[2].Message; !strings.Contains(got, "1 region searched") {
 			a.Errorf("got %q", got)
 		}
 	})
 }
 
-func TestAnotherFailureIsAnErrorBesideAWholeReport(t *testing.T) {
+func TestAnInvalidListHidesNoSetting(t *testing.T) {
+	simulate(t, func(a *account) {
+		a.redeploy(variables{"POLICYLATCH_ALLOWED_POLICIES": "ReadOnlyAccess"})
+		lists := a.want("finding allow-lists: .*ReadOnlyAccess", "not-made claims").AllowLists
+		if !slices.Equal(lists.Policies, []string{"ReadOnlyAccess"}) || len(lists.Targets) != 4 || len(lists.Boundaries) != 1 {
+			a.Errorf("got %+v", lists)
+		}
+	})
+}
+
+func TestAnotherFailureIsAGapBesideAWholeReport(t *testing.T) {
 	simulate(t, func(a *account) {
 		a.refuse("ValidationException", func(call awssim.Call) bool { return call.Operation == "DescribeTimeToLive" })
-		report, err := a.examine()
-		if err == nil || !strings.Contains(err.Error(), "table-ttl") || report.Count(NotMade) != 1 || report.Count(OK) != len(checks)+len(identityCenterChecks)-1 {
-			a.Errorf("got %v, %+v", err, report.Checks)
+		report, gaps := a.examine()
+		if len(gaps) != 1 || !gaps.Partial() || gaps[0].What != "table-ttl" || report.Count(NotMade) != 1 || report.Count(OK) != len(checks)+len(identityCenterChecks)-1 {
+			a.Errorf("got %v, %+v", gaps, report.Checks)
 		}
 	})
 }

@@ -29,7 +29,7 @@ func notFound(err error) bool { return retry.Code(err) == "ResourceNotFoundExcep
 
 func (e *examination) checkOnFailure(ctx context.Context) (results []Result, _ error) {
 	want := strings.TrimSuffix(e.install.ARN, installs.Function) + installs.OnFailureFunction
-	switch second, err := e.onFailure(); {
+	switch second, err := installs.ReadFunction(ctx, e.cfg, e.install.Region, installs.OnFailureFunction); {
 	case errors.Is(err, installs.ErrNone):
 		results = append(results, finding("There is no function %s, so an event that Lambda gives up on is never answered.", installs.OnFailureFunction).
 			fix("Create it again with the main function's code, role and environment. A deploy does not notice a resource that was deleted by hand."))

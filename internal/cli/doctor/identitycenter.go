@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -11,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
+	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -51,9 +53,9 @@ func (e *examination) checkPrimaryRegion(context.Context) ([]Result, error) {
 	case !errors.Is(err, errNoInstance):
 		return nil, err
 	case found.arn == "":
-		return []Result{finding("There is no Identity Center instance in %s.", region).fix("Deploy policylatch with the instance's region as IdentityCenterRegion, or with none.")}, nil
+		return []Result{finding("The account has no Identity Center instance, in %s or any other region.", region).fix("Enable Identity Center, or deploy policylatch with IdentityCenterRegion=none.")}, nil
 	default:
-		return []Result{finding("%s has only a replica of the instance, and permission sets work only in its primary region.", region).
+		return []Result{finding("IdentityCenterRegion is %s, and permission sets work only in the instance's primary region, %s.", region, found.primaryRegion).
 			fix("Deploy policylatch with IdentityCenterRegion=%s.", found.primaryRegion)}, nil
 	}
 }
@@ -69,7 +71,8 @@ func (e *examination) checkKey(ctx context.Context) ([]Result, error) {
 	}
 	if out.PermissionSetsEnabled != nil && !*out.PermissionSetsEnabled {
 		return []Result{finding("The instance does not have permission sets enabled.").
-			fix("Install policylatch where the organization's instance is administered, and deploy it here with IdentityCenterRegion=none.")}, nil
+			fix("In account %s, enable them for good: aws sso-admin update-instance --instance-arn %s --permission-sets-enabled --region %s. "+
+				"Only an organization's instance can have them; with an account's own, deploy policylatch with IdentityCenterRegion=none.", found.owner, found.arn, found.primaryRegion)}, nil
 	}
 	switch key := out.EncryptionConfigurationDetails; {
 	case key != nil && key.EncryptionStatus == types.KmsKeyStatusUpdateFailed:
@@ -92,7 +95,7 @@ func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) 
 	delegated := found.owner != e.install.Account
 	if delegated {
 		if registered, err := e.isDelegate(ctx); err != nil {
-			return nil, consequence{"The instance is account " + found.owner + "'s. If your IAM policy allows the call that follows and it is still denied, this account is not its delegated administrator.", err}
+			return nil, fmt.Errorf("the instance is account %s's. If your IAM policy allows this call and it is still denied, this account is not its delegated administrator: %s", found.owner, refusal.Plain(err))
 		} else if !registered {
 			return []Result{finding("The instance is account %s's, and this account is not its delegated administrator.", found.owner).
 				fix("Register this account as Identity Center's delegated administrator, or deploy policylatch with IdentityCenterRegion=none.")}, nil
@@ -151,7 +154,7 @@ func (e *examination) claimsInManagementAccount(ctx context.Context, found insta
 	}
 	for _, c := range claims {
 		if there[c.target.Name] {
-			owners = append(owners, c.owner.String())
+			owners = append(owners, c.owner)
 		}
 	}
 	return owners, nil

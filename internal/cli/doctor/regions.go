@@ -1,134 +1,93 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 )
 
 // defaultTable is the name that an install gives a table of its own.
 const defaultTable = "policylatch"
 
-// otherRegions are those to look in besides the install's own.
-func (e *examination) otherRegions(ctx context.Context) ([]string, error) {
-	regions := slices.Clone(e.Regions)
-	if len(regions) == 0 {
-		var err error
-		if regions, err = installs.Regions(ctx, e.cfg); err != nil {
-			return nil, consequence{"The regions could not be listed; name them with --regions.", err}
-		}
-	}
-	regions = slices.Compact(slices.Sorted(slices.Values(append(regions, regionOf(e.install.TableARN)))))
-	return slices.DeleteFunc(regions, func(region string) bool { return region == e.install.Region }), nil
+// otherRegions is what a walk of the account's regions found.
+type otherRegions struct {
+	installs []installs.Install
+	// tables are the ARNs of those that have the usual name, in this region too.
+	tables []string
+	gaps   coverage.Gaps
+	// searched counts the regions that answered.
+	searched int
 }
 
-// unread gathers the regions that could not be read into one error.
-type unread struct {
-	regions []string
-	// cause is the first error that is not a denial, or else the first denial.
-	cause error
+func (e *examination) readOtherRegions(ctx context.Context) (found otherRegions) {
+	needed := []string{e.install.Region, regionOf(e.install.TableARN)}
+	claims, _ := e.claims() // If they cannot be read, their own check says so.
+	for _, c := range claims {
+		needed = append(needed, c.region)
+	}
+	regions, gaps := e.regions.List(ctx, e.cfg, needed...)
+	found.installs, found.gaps = installs.In(ctx, e.cfg, regions, needed...)
+	tables, errs := installs.Each(regions, func(region string) (string, error) {
+		table := e.install.TableIn(region, defaultTable)
+		_, err := e.describeTable(ctx, table)
+		return table, err
+	})
+	maps.DeleteFunc(errs, func(_ string, err error) bool { return noTable(err) })
+	found.tables, found.searched = tables, len(regions)-len(errs)
+	found.gaps = slices.Concat(gaps, found.gaps, installs.Unreached("whether there is a table", errs, needed...))
+	return found
 }
 
-func (u *unread) add(e *examination, region string, err error) {
-	u.regions = append(u.regions, region)
-	if u.cause == nil || e.denied(u.cause) && !e.denied(err) {
-		u.cause = err
+// conclude ends a check of the other regions.
+func (o otherRegions) conclude(results []Result, fine string) ([]Result, error) {
+	if o.gaps.Partial() {
+		return results, impossible("Not every region could be read; --regions can leave out those that you do not use.")
 	}
-}
-
-func (u *unread) err() error {
-	if u.cause == nil {
-		return nil
-	}
-	return consequence{strings.Join(u.regions, ", ") + " could not be read; --regions can leave out those that you do not use.", u.cause}
-}
-
-// scope says how many regions a check that passed has looked in.
-func (e *examination) scope(others int) string {
-	if len(e.Regions) > 0 {
-		return terminal.Count(others+1, "region") + " searched, as --regions says"
-	}
-	return terminal.Count(others+1, "region") + " searched"
+	return orOK(results, "%s (%s searched).", fine, terminal.Count(o.searched, "region")), nil
 }
 
 func (e *examination) checkRegions(context.Context) (results []Result, _ error) {
-	others, err := e.others()
-	if err != nil {
-		return nil, err
-	}
-	var failed unread
+	others, _ := e.others()
 	var agreeing []string
-	for _, other := range others {
-		if other.Err != nil {
-			failed.add(e, other.Region, other.Err)
-		}
-		// An install with another table is the finding of checkOneTable.
-		if other.Install == nil || other.Install.TableARN != e.install.TableARN {
-			continue
-		}
-		if differences := e.differences(*other.Install); len(differences) > 0 {
+	for _, other := range others.installs {
+		switch differences := e.differences(other); {
+		case other.TableARN != e.install.TableARN: // That is the finding of checkOneTable.
+		case len(differences) > 0:
 			results = append(results, finding("The function in %s shares the table, and differs in %s. Each function serves the other's requests under its own settings.",
 				other.Region, strings.Join(differences, ", ")).fix("Deploy the same release with the same parameters in %s and %s.", e.install.Region, other.Region))
-		} else {
+		default:
 			agreeing = append(agreeing, other.Region)
 		}
 	}
-	switch {
-	case failed.cause != nil:
-		return results, failed.err()
-	case len(agreeing) == 0:
-		return orOK(results, "No other region shares the table (%s).", e.scope(len(others))), nil
+	if len(agreeing) == 0 {
+		return others.conclude(results, "No other region shares the table")
 	}
-	return orOK(results, "The table is shared with %s, with the same version, format and lists (%s).", strings.Join(agreeing, ", "), e.scope(len(others))), nil
+	return others.conclude(results, "The table is shared with "+strings.Join(agreeing, ", ")+", with the same version, format and lists")
 }
 
 // checkOneTable looks for a function that uses another table, and for a table of
 // the usual name that none uses. A second table under another name shows only through its function.
-func (e *examination) checkOneTable(ctx context.Context) (results []Result, _ error) {
-	others, err := e.others()
-	if err != nil {
-		return nil, err
-	}
-	var failed unread
+func (e *examination) checkOneTable(context.Context) (results []Result, _ error) {
+	others, _ := e.others()
 	used := []string{e.install.TableARN}
-	for _, other := range others {
-		if other.Install != nil && other.Install.TableARN != e.install.TableARN {
-			used = append(used, other.Install.TableARN)
-			results = append(results, finding("The function in %s uses another table, %s. Each install may detach what the other claims.", other.Region, other.Install.TableARN).
+	for _, other := range others.installs {
+		if other.TableARN != e.install.TableARN {
+			used = append(used, other.TableARN)
+			results = append(results, finding("The function in %s uses another table, %s. Each install may detach what the other claims.", other.Region, other.TableARN).
 				fix("Deploy it with ExistingTable=%s, and run policylatch repair to rebuild its stacks' claims.", e.install.TableARN))
 		}
 	}
-
-	regions := []string{e.install.Region}
-	for _, other := range others {
-		regions = append(regions, other.Region)
-	}
-	errs := make([]error, len(regions))
-	var reads sync.WaitGroup
-	for i, region := range regions {
-		reads.Go(func() { _, errs[i] = e.describeTable(ctx, e.install.TableIn(region, defaultTable)) })
-	}
-	reads.Wait()
-	for i, region := range regions {
-		if i > 0 && (errs[i] == nil || noTable(errs[i])) {
-			errs[i] = cmp.Or(others[i-1].Err, errs[i])
-		}
-		switch table := e.install.TableIn(region, defaultTable); {
-		case noTable(errs[i]):
-		case errs[i] != nil:
-			failed.add(e, region, errs[i])
-		case !slices.Contains(used, table):
+	for _, table := range others.tables {
+		// A function that could not be read may be the one that uses it.
+		if !slices.Contains(used, table) && !others.gaps.Partial() {
 			results = append(results, finding("There is a second table, %s, that no function uses. It may hold claims that this install does not know.", table).
 				fix("Run policylatch drift, which finds resources whose claims are missing. When it is clean, delete the second table."))
 		}
 	}
-	if failed.cause != nil {
-		return results, failed.err()
-	}
-	return orOK(results, "The account has no other table (%s).", e.scope(len(others))), nil
+	return others.conclude(results, "The account has no other table")
 }

@@ -2,7 +2,9 @@ package doctor
 
 import (
 	"cmp"
+	"strings"
 
+	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/version"
 )
@@ -25,7 +27,7 @@ type Report struct {
 }
 
 // AllowLists are ARN patterns. An empty list allows nothing, and "*" everything.
-// All are empty if one is not valid, since the function then refuses every event.
+// One that is not valid has its entries as they were given.
 type AllowLists struct {
 	Policies   []string `json:"policies"`
 	Targets    []string `json:"targets"`
@@ -50,6 +52,8 @@ type Result struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// brief replaces the message in text, where a "Not checked" line has it.
+	brief string
 }
 
 // Count is how many results have the status.
@@ -63,7 +67,7 @@ func (r *Report) Count(status Status) (n int) {
 }
 
 func (e *examination) describe() *Report {
-	in, limits := e.install, e.limits
+	in, limits := e.install, asGiven(e.install)
 	return &Report{
 		CommandVersion: version.Version, Account: in.Account, Partition: in.Partition, Region: in.Region,
 		Version: in.Version, Format: in.Format, Table: in.TableARN,
@@ -77,4 +81,22 @@ func patterns(list attach.AllowList) []string {
 		return []string{"*"}
 	}
 	return append([]string{}, list.Patterns...)
+}
+
+// asGiven reads each setting alone, so that one that is not valid does not hide the others.
+func asGiven(in installs.Install) attach.Limits {
+	read := func(variable string) attach.Limits {
+		limits, err := attach.ReadLimits(func(name string) string { return map[string]string{variable: in.Getenv(variable)}[name] })
+		if err != nil {
+			entries := strings.FieldsFunc(in.Getenv(variable), func(r rune) bool { return r == ',' || r == ' ' })
+			list := attach.AllowList{Patterns: entries}
+			return attach.Limits{Policies: list, Targets: list, Boundaries: list, Removals: list, SkipAccounts: entries}
+		}
+		return limits
+	}
+	return attach.Limits{
+		Policies: read("POLICYLATCH_ALLOWED_POLICIES").Policies, Targets: read("POLICYLATCH_ALLOWED_TARGETS").Targets,
+		Boundaries: read("POLICYLATCH_ALLOWED_BOUNDARIES").Boundaries, Removals: read("POLICYLATCH_ALLOWED_REMOVALS").Removals,
+		SkipAccounts: read("POLICYLATCH_SKIP_ACCOUNTS").SkipAccounts,
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/installs"
-	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/store/table"
 	"github.com/policylatch/policylatch/internal/version"
 )
@@ -58,7 +57,7 @@ type setting struct{ name, value string }
 
 // settings spells each in one way, so that the order of a list does not count.
 func settings(in installs.Install) []setting {
-	limits, _ := attach.ReadLimits(in.Getenv) // Lists that are not valid allow nothing.
+	limits := asGiven(in)
 	set := func(items []string) string {
 		return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), ",")
 	}

@@ -2,10 +2,13 @@ package inventory
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/engine/drift"
 )
 
 // Account is one account, as audit and import meet it.
@@ -13,18 +16,18 @@ type Account struct {
 	Reader
 	// ID is the account's, and Profile the one that it was reached through, if any.
 	ID, Profile string
-	// Claims is nil if there is no table to read them from.
-	Claims Claims
+	// Claims are those in Table. They are nil if there is no install here, or if ClaimsErr says why they could not be read.
+	Table     drift.Contents
+	Claims    Claims
+	ClaimsErr error
 	// ManagesSets says that the install is set up for permission sets, so they must be readable.
 	ManagesSets bool
 	// SkipSets leaves Identity Center alone.
 	SkipSets bool
-	// Denied reports whether an error is AWS's refusal of the caller.
-	Denied func(error) bool
 }
 
 // ReadSets reads the wanted permission sets of each instance. Most accounts have
-// none, so finding none is no error; the notes say where was looked.
+// none, so finding none is no error; the notes say why.
 func (a Account) ReadSets(ctx context.Context, query SetQuery) (entities []Entity, notes []string, err error) {
 	if a.SkipSets {
 		return nil, []string{"No permission sets were read, as --identity-center-region none asks."}, nil
@@ -34,13 +37,12 @@ func (a Account) ReadSets(ctx context.Context, query SetQuery) (entities []Entit
 		return nil, nil, err
 	}
 	if len(instances) == 0 {
-		return nil, []string{fmt.Sprintf("No permission sets were read: there is no Identity Center instance in %s. "+
-			"If it is in another region, give --identity-center-region.", a.SSO.Options().Region)}, nil
+		return nil, []string{"No permission sets were read: the account has no Identity Center instance."}, nil
 	}
 	for _, instance := range instances {
 		reader := a.In(instance)
 		sets, err := reader.ListSets(ctx, instance)
-		if err != nil && a.Denied(err) && instance.Owner != a.ID && !a.ManagesSets {
+		if refusal.DeniedBy(err, refusal.ResourcePolicy) && instance.Owner != a.ID && !a.ManagesSets {
 			notes = append(notes, fmt.Sprintf("The organization's permission sets belong to account %s, and cannot be read from here. "+
 				"Their roles in this account are named AWSReservedSSO_*.", instance.Owner))
 			continue
@@ -57,8 +59,11 @@ func (a Account) ReadSets(ctx context.Context, query SetQuery) (entities []Entit
 	return entities, notes, nil
 }
 
-// InstalledElsewhere reports whether the account has an install whose table was
-// not read. Every install has a role under the provider's path, and IAM is global.
-func (a Account) InstalledElsewhere(principals []Entity) bool {
-	return a.Claims == nil && slices.ContainsFunc(principals, func(e Entity) bool { return e.Target.Kind == attach.Role && e.Provider() })
+// UnknownClaims says why it is not known what is claimed, or is nil. Every install has a role
+// under the provider's path, and IAM is global, so the principals show one in another region.
+func (a Account) UnknownClaims(principals []Entity) error {
+	if a.ClaimsErr == nil && a.Claims == nil && slices.ContainsFunc(principals, func(e Entity) bool { return e.Target.Kind == attach.Role && e.Provider() }) {
+		return errors.New("policylatch is installed in another region; give that --region, or --table")
+	}
+	return a.ClaimsErr
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 // Entity is a role, user, group or permission set, with its policies.
@@ -56,6 +58,8 @@ func (e Entity) Uses() []Use {
 type Claim struct {
 	ID string `json:"id"`
 	attach.Owner
+	// Name is how the resource is shown.
+	Name     string          `json:"-"`
 	Policies []attach.Policy `json:"-"`
 	Boundary bool            `json:"-"`
 	// Principal is the unique id of the principal that it was made for, if that is known.
@@ -64,6 +68,23 @@ type Claim struct {
 
 // Claims holds the claims of each target, by the target's key.
 type Claims map[string][]Claim
+
+// ClaimsIn gathers the table's claims that want a policy or a boundary. home is the command's region.
+func ClaimsIn(contents drift.Contents, home string) Claims {
+	claims := Claims{}
+	for _, snapshot := range contents.Snapshots {
+		l := snapshot.Ledger
+		for _, claim := range drift.Claims(l) {
+			if claim.Principal == l.Principal.ID {
+				claims[l.Target.Key()] = append(claims[l.Target.Key()], Claim{
+					ID: claim.ID, Owner: claim.Owner, Name: stackwalk.Name(claim.Owner, home),
+					Policies: claim.Policies, Boundary: claim.Purpose == attach.Boundary, Principal: l.Principal.ID,
+				})
+			}
+		}
+	}
+	return claims
+}
 
 // On lists the entity's claims. One that was made for an earlier principal of
 // the same name is not among them.

@@ -15,7 +15,7 @@ import (
 )
 
 // principalsPerPage is IAM's default. A page carries every inline and trust
-// policy's document, so a longer one could outlast the timeout of a request.
+// policy's document, so even that can take seconds.
 const principalsPerPage = 100
 
 // Principals reads every role, user and group, in order of kind and name. One

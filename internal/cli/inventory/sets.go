@@ -9,6 +9,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
@@ -30,10 +31,18 @@ type Instance struct {
 	PrimaryRegion string
 }
 
-// Instances lists those of the client's region.
+// Instances lists those of the client's region, or if it has none, those of any region.
 func (r Reader) Instances(ctx context.Context) ([]Instance, error) {
+	instances, err := r.instances(ctx, "")
+	if err == nil && len(instances) == 0 {
+		return r.instances(ctx, types.RegionScopeAllRegions)
+	}
+	return instances, err
+}
+
+func (r Reader) instances(ctx context.Context, scope types.RegionScope) ([]Instance, error) {
 	var instances []Instance
-	for pages := ssoadmin.NewListInstancesPaginator(r.SSO, &ssoadmin.ListInstancesInput{}); pages.HasMorePages(); {
+	for pages := ssoadmin.NewListInstancesPaginator(r.SSO, &ssoadmin.ListInstancesInput{RegionScope: scope}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return nil, err
@@ -57,8 +66,8 @@ func (r Reader) ListSets(ctx context.Context, instance Instance) ([]attach.Targe
 	pages := ssoadmin.NewListPermissionSetsPaginator(r.SSO, &ssoadmin.ListPermissionSetsInput{InstanceArn: &instance.ARN, MaxResults: aws.Int32(100)})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
-		if retry.Code(err) == "ValidationException" && len(arns) == 0 {
-			// Reported: this is how an account instance, which cannot have permission sets, answers.
+		if retry.Code(err) == "ValidationException" && len(arns) == 0 && ssotarget.KeyAdvice("", err) == "" {
+			// This is how an instance without permission sets answers (assumption account-instance).
 			return nil, nil
 		}
 		if err != nil {

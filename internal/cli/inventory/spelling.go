@@ -1,9 +1,14 @@
 package inventory
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // Spells reports whether a POLICY argument can mean the policy. It is an ARN, a
@@ -23,4 +28,19 @@ func Spells(text string, policy attach.Policy) bool {
 		return matches(text, policy.Name())
 	}
 	return matches(text, policy.Path()+policy.Name())
+}
+
+// NoSuchPolicy is the error for a POLICY argument that spells none of the known policies.
+func NoSuchPolicy(text string, known []attach.Policy) error {
+	const mostEdits = 3
+	given, advice := strings.ToLower(attach.Policy(text).Name()), "check its name, its path and the account"
+	distance := func(policy attach.Policy) int {
+		return levenshtein.ComputeDistance(given, strings.ToLower(policy.Name()))
+	}
+	if len(known) > 0 {
+		if near := slices.MinFunc(known, func(a, b attach.Policy) int { return distance(a) - distance(b) }); distance(near) <= mostEdits {
+			advice = "did you mean " + near.Name() + "?"
+		}
+	}
+	return fmt.Errorf("there is no policy %s; %s", props.Quote(text), advice)
 }

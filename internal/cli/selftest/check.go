@@ -19,7 +19,7 @@ const (
 	// staleBound is the age that policylatch assumes no read from IAM or Identity Center
 	// exceeds (assumption stale-reads).
 	staleBound = time.Minute
-	// readPause keeps all the scenes together under those services' rate limits.
+	// readPause keeps all the stories together under those services' rate limits.
 	readPause = 2 * time.Second
 )
 
@@ -35,14 +35,14 @@ func (s *sampling) add(other sampling) {
 }
 
 // expect fails the story unless its targets hold these grants, and no other of the run's policies.
-func (s *scene) expect(when string, grants ...grant) {
+func (s *storyRun) expect(when string, grants ...grant) {
 	if wrong := s.watch(when, func() (string, error) { return s.compare(grants) }); wrong != "" {
 		s.fail("%s, %s", when, wrong)
 	}
 }
 
 // expectGone fails the story unless the target has been deleted.
-func (s *scene) expectGone(when string, t *target) {
+func (s *storyRun) expectGone(when string, t *target) {
 	wrong := s.watch(when, func() (string, error) {
 		_, exists, err := s.plan.attached(s.ctx, t)
 		if exists {
@@ -58,7 +58,7 @@ func (s *scene) expectGone(when string, t *target) {
 // watch reads until nothing has been wrong for the settle time, or until something
 // is wrong that can no longer be a stale read, which it returns. One right read
 // proves little: it may be the stale one, and hide a policy that was just dropped.
-func (s *scene) watch(when string, read func() (wrong string, err error)) string {
+func (s *storyRun) watch(when string, read func() (wrong string, err error)) string {
 	if s.err != nil {
 		return ""
 	}
@@ -94,7 +94,7 @@ func (s *scene) watch(when string, read func() (wrong string, err error)) string
 
 // compare says how the targets differ from the grants. It passes over policies that
 // are not the run's, which an account's own automation may put on every new role.
-func (s *scene) compare(grants []grant) (wrong string, err error) {
+func (s *storyRun) compare(grants []grant) (wrong string, err error) {
 	for _, t := range s.targets {
 		attached, exists, err := s.plan.attached(s.ctx, t)
 		if err != nil {
@@ -140,7 +140,7 @@ func gone(err error) bool {
 	return retry.Code(err) == "NoSuchEntity" || retry.Code(err) == "ResourceNotFoundException"
 }
 
-func (s *session) onRole(ctx context.Context, name string) (policies []attach.Policy, err error) {
+func (s *clients) onRole(ctx context.Context, name string) (policies []attach.Policy, err error) {
 	for pages := iam.NewListAttachedRolePoliciesPaginator(s.iam, &iam.ListAttachedRolePoliciesInput{RoleName: &name}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if err != nil {

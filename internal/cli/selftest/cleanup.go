@@ -37,8 +37,8 @@ type Leftover struct {
 	Reason string `json:"reason"`
 }
 
-// cleanUp deletes the session's stacks: first those of the stories, then the shared ones that they refer to.
-func (s *session) cleanUp(ctx context.Context) Removal {
+// cleanUp deletes all the stacks: first those of the stories, then the shared ones that they refer to.
+func (s *clients) cleanUp(ctx context.Context) Removal {
 	removal := Removal{Left: []Leftover{}, Skipped: []string{}}
 	if len(s.stacks) == 0 {
 		return removal
@@ -126,7 +126,7 @@ func (s *stack) clearTheWay(ctx context.Context, failedDelete events) (attachmen
 }
 
 // detachAllBut takes policies off one of the run's own roles.
-func (s *session) detachAllBut(ctx context.Context, role string, kept []policy) error {
+func (s *clients) detachAllBut(ctx context.Context, role string, kept []policy) error {
 	policies, err := s.onRole(ctx, role)
 	if err != nil {
 		return err

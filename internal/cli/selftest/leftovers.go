@@ -18,7 +18,7 @@ var ownStack = regexp.MustCompile(`^` + prefix + `[0-9a-f]{8}-[a-z-]+$`)
 
 // Leftovers are the stacks of runs that did not clean up. All else that a run makes is in one of them.
 type Leftovers struct {
-	*session
+	*clients
 	Stacks []FoundStack
 }
 
@@ -32,7 +32,7 @@ type FoundStack struct {
 
 // FindLeftovers looks in the regions for stacks that have both a run's name and its description. It changes nothing.
 func FindLeftovers(ctx context.Context, cfg aws.Config, regions []string, options Options) (*Leftovers, error) {
-	found := &Leftovers{session: newSession(cfg, options), Stacks: []FoundStack{}}
+	found := &Leftovers{clients: newClients(cfg, options), Stacks: []FoundStack{}}
 	live := stackwalk.LiveStatuses()
 	for _, region := range regions {
 		client := found.cloudFormation(region)

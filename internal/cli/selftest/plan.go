@@ -1,9 +1,3 @@
-// Package selftest proves an install in its own account. It deploys throwaway
-// stacks against the function, reads IAM after each, and removes all that it made.
-//
-// It needs no entry of its own on the allow-lists, because each would give more
-// access to somebody: the lists allow every listed policy on every listed target.
-// It names its roles and policies to fit the entries that are there instead.
 package selftest
 
 import (
@@ -65,12 +59,12 @@ func (o Options) check() error {
 
 // Plan is a run that has not begun. Making one changes nothing.
 type Plan struct {
-	*session
+	*clients
 	install installs.Install
 	// name is the prefix with this run's id.
-	name   string
-	lanes  []*lane
-	scenes []*scene
+	name      string
+	lanes     []*lane
+	storyRuns []*storyRun
 	// instance is the Identity Center instance, if permission sets are tested.
 	instance string
 	named    int
@@ -101,7 +95,7 @@ func NewPlan(ctx context.Context, cfg aws.Config, install installs.Install, opti
 	}
 	var id [4]byte
 	_, _ = rand.Read(id[:]) // It never fails.
-	p := &Plan{session: newSession(cfg, options), install: install, name: prefix + cmp.Or(options.id, hex.EncodeToString(id[:]))}
+	p := &Plan{clients: newClients(cfg, options), install: install, name: prefix + cmp.Or(options.id, hex.EncodeToString(id[:]))}
 
 	roles := &lane{kind: attach.Role, region: install.Region}
 	if roles.rolePattern, err = p.fitRoles(limits.Targets); err != nil {
@@ -123,11 +117,11 @@ func NewPlan(ctx context.Context, cfg aws.Config, install installs.Install, opti
 		}
 		for _, story := range chosen {
 			if story.only == "" || story.only == l.kind {
-				p.scenes = append(p.scenes, p.newScene(story, l))
+				p.storyRuns = append(p.storyRuns, p.newStoryRun(story, l))
 			}
 		}
 	}
-	if len(p.scenes) == 0 {
+	if len(p.storyRuns) == 0 {
 		return nil, errors.New("the chosen stories need a role, and AllowedTargets has no pattern that a new one would match")
 	}
 	return p, nil
@@ -170,6 +164,9 @@ func (p *Plan) findInstance(ctx context.Context, allowed attach.AllowList) error
 		return err
 	}
 	for _, instance := range instances {
+		if cmp.Or(instance.PrimaryRegion, region) != region {
+			return fmt.Errorf("Identity Center is in %s, and the install's IdentityCenterRegion is %s; run policylatch doctor", instance.PrimaryRegion, region) //nolint:staticcheck // A name.
+		}
 		// A member account may see its own instance beside the organization's. Only the organization's has permission sets.
 		if allowsAnySet(allowed, instance.ARN) && (p.instance == "" || instance.Owner != p.install.Account) {
 			p.instance = instance.ARN
@@ -193,7 +190,7 @@ func (p *Plan) Describe() []string {
 	for _, l := range p.lanes {
 		var names []string
 		var targets []*target
-		for _, s := range p.scenes {
+		for _, s := range p.storyRuns {
 			if s.lane == l {
 				names, targets = append(names, s.name), append(targets, s.targets...)
 			}

@@ -60,7 +60,7 @@ func refusesReplacement(reason string) bool {
 	return strings.Contains(strings.ToLower(reason), "replacement type updates")
 }
 
-func replaceWithoutRollback(s *scene) {
+func replaceWithoutRollback(s *storyRun) {
 	before, after := s.grant(0, 0), s.grant(1, 1)
 	s.deploy(first, s.declare("Attachment", before))
 	switch happened := s.try(first, s.declare("Attachment", after), keepAsItIs); {
@@ -77,7 +77,7 @@ func replaceWithoutRollback(s *scene) {
 }
 
 // deleteARoleUnderAPolicy deletes a role's stack while another stack has a policy on the role.
-func deleteARoleUnderAPolicy(s *scene) {
+func deleteARoleUnderAPolicy(s *storyRun) {
 	g := s.grant(0, 0)
 	s.deploy(holder, resources{g.target.logicalID: s.plan.targetResource(g.target)})
 	s.deploy(first, s.declare("Attachment", g))
@@ -98,7 +98,7 @@ func deleteARoleUnderAPolicy(s *scene) {
 }
 
 // updateANativeSet changes only the description of a permission set that lists no policy.
-func updateANativeSet(s *scene) {
+func updateANativeSet(s *storyRun) {
 	g := s.grant(0, 0)
 	set := s.plan.targetResource(g.target)
 	s.deploy(holder, resources{g.target.logicalID: set})

@@ -77,7 +77,7 @@ func (p *Plan) report(removal Removal) *Report {
 		NotTested: p.notTested(), Removal: removal,
 	}
 	var seen sampling
-	for _, s := range p.scenes {
+	for _, s := range p.storyRuns {
 		result := StoryResult{Name: s.name, Target: s.lane.kind, Result: s.result()}
 		if result.Result == Failed || result.Result == NotRun {
 			result.Reason = redact(s.err.Error())
@@ -88,8 +88,8 @@ func (p *Plan) report(removal Removal) *Report {
 	r.Staleness = Staleness{seen.reads, seen.stale, math.Round(seen.longest.Seconds())}
 	for _, q := range questions {
 		o := Observation{q.name, q.text, NotObserved, "Not observed in this run."}
-		if i := slices.IndexFunc(p.scenes, func(s *scene) bool { return s.question == q && s.answer != "" }); i >= 0 {
-			o.Answer, o.Meaning = p.scenes[i].answer, q.meanings[p.scenes[i].answer]
+		if i := slices.IndexFunc(p.storyRuns, func(s *storyRun) bool { return s.question == q && s.answer != "" }); i >= 0 {
+			o.Answer, o.Meaning = p.storyRuns[i].answer, q.meanings[p.storyRuns[i].answer]
 		}
 		r.Observations = append(r.Observations, o)
 	}

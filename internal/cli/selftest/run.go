@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
@@ -25,6 +26,10 @@ func (p *Plan) Run(ctx context.Context) (*Report, error) {
 	if began {
 		err = p.play(ctx)
 	}
+	if err != nil && len(p.stacks) > 0 {
+		// The clean-up can take most of an hour, and the reader needs the cause now.
+		p.progress("Stopped: %s", refusal.Plain(err))
+	}
 	removal := p.cleanUp(context.WithoutCancel(ctx))
 	if !began && len(removal.Left) == 0 {
 		return nil, err
@@ -36,7 +41,7 @@ func (p *Plan) Run(ctx context.Context) (*Report, error) {
 func (p *Plan) prepare(ctx context.Context) error {
 	// Deleting a stack that does not exist changes nothing, and reading its events finds nothing.
 	// Both show that the caller may clean up, before there is anything to clean up.
-	probe := &stack{session: p.session, client: p.cloudFormation(p.install.Region), name: p.name + sharedRoles}
+	probe := &stack{clients: p.clients, client: p.cloudFormation(p.install.Region), name: p.name + sharedRoles}
 	if err := probe.askToDelete(ctx, nil); err != nil {
 		return err
 	}
@@ -76,7 +81,7 @@ func (p *Plan) shared(l *lane) (r resources, targets []*target) {
 			r[fmt.Sprint("Policy", i)] = p.policyResource(policy)
 		}
 	}
-	for _, s := range p.scenes {
+	for _, s := range p.storyRuns {
 		if s.lane != l || s.makesTarget {
 			continue
 		}
@@ -98,19 +103,22 @@ func (p *Plan) shared(l *lane) (r resources, targets []*target) {
 	return r, targets
 }
 
-// play runs every scene to its end, or until one of them meets an error that is no verdict on the install.
+// play runs every story to its end, or until one of them meets an error that is no verdict on the install.
 func (p *Plan) play(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var playing sync.WaitGroup
-	for _, s := range p.scenes {
+	for _, s := range p.storyRuns {
 		playing.Go(func() {
 			s.ctx = ctx
 			s.play(s)
-			if result := s.result(); result == NotFinished {
+			switch result := s.result(); result {
+			case NotFinished:
 				stop(s.err)
-			} else {
+			case Passed:
 				p.progress("%s: %s", s.title(), result)
+			default:
+				p.progress("%s: %s: %v", s.title(), result, s.err)
 			}
 		})
 	}
@@ -118,7 +126,7 @@ func (p *Plan) play(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-func (s *scene) result() Result {
+func (s *storyRun) result() Result {
 	_, failed := errors.AsType[verdict](s.err)
 	switch {
 	case failed:

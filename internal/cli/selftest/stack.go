@@ -31,7 +31,7 @@ const (
 // All that is known of it comes from its events, not from its status: a status
 // read just after a call could still be that of the operation before.
 type stack struct {
-	*session
+	*clients
 	client *cloudformation.Client
 	name   string
 	// id is empty until CreateStack has answered.
@@ -87,10 +87,10 @@ func atRest(status string) bool { return status != "" && !strings.HasSuffix(stat
 func deleteEnded(status string) bool { return status == deleted || status == deleteFailed }
 
 // newStack adds a stack to those that the clean-up looks for.
-func (s *session) newStack(region, name string) *stack {
+func (s *clients) newStack(region, name string) *stack {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	added := &stack{session: s, client: s.cloudFormation(region), name: name}
+	added := &stack{clients: s, client: s.cloudFormation(region), name: name}
 	s.stacks = append(s.stacks, added)
 	return added
 }

@@ -10,7 +10,7 @@ import (
 type story struct {
 	name        string
 	targetCount int
-	play        func(*scene)
+	play        func(*storyRun)
 	// only, if set, is the one kind of target that the story is for.
 	only attach.Kind
 	// makesTarget says that the story deploys its target itself. Otherwise a shared stack holds it.
@@ -36,12 +36,12 @@ var stories = []story{
 }
 
 // finish deletes the story's last stack, after which none of its grants may be left.
-func (s *scene) finish(label string) {
+func (s *storyRun) finish(label string) {
 	s.delete(label)
 	s.expect("after the last delete")
 }
 
-func attachAndDelete(s *scene) {
+func attachAndDelete(s *storyRun) {
 	g := s.grant(0, 0)
 	s.deploy(first, s.declare("Attachment", g))
 	s.expect("after the creation", g)
@@ -49,7 +49,7 @@ func attachAndDelete(s *scene) {
 }
 
 // deleteOneTwin has two stacks declare one attachment, and deletes the one that attached it.
-func deleteOneTwin(s *scene) {
+func deleteOneTwin(s *storyRun) {
 	g := s.grant(0, 0)
 	s.deploy(first, s.declare("Attachment", g))
 	s.deploy(twin, s.declare("Attachment", g))
@@ -59,7 +59,7 @@ func deleteOneTwin(s *scene) {
 }
 
 // rename changes a logical id, so that the old resource's Delete follows the new one's Create.
-func rename(s *scene) {
+func rename(s *storyRun) {
 	g := s.grant(0, 0)
 	s.deploy(first, s.declare("Before", g))
 	s.deploy(first, s.declare("After", g))
@@ -67,7 +67,7 @@ func rename(s *scene) {
 	s.finish(first)
 }
 
-func replace(s *scene) {
+func replace(s *storyRun) {
 	before, after := s.grant(0, 0), s.grant(1, 1)
 	s.deploy(first, s.declare("Attachment", before))
 	s.deploy(first, s.declare("Attachment", after))
@@ -75,7 +75,7 @@ func replace(s *scene) {
 	s.finish(first)
 }
 
-func rollBackAReplacement(s *scene) {
+func rollBackAReplacement(s *storyRun) {
 	before, after := s.grant(0, 0), s.grant(1, 1)
 	s.deploy(first, s.declare("Attachment", before))
 	happened := s.deployToFail(s.declare("Attachment", after).failingAfter("Attachment"), rollBack, "UPDATE_ROLLBACK_COMPLETE")
@@ -88,7 +88,7 @@ func rollBackAReplacement(s *scene) {
 
 // deleteAFailedCreation fails a creation as a stack set's instance does, with no rollback
 // status. The policy that it adopted must stay, and the one that it attached must go.
-func deleteAFailedCreation(s *scene) {
+func deleteAFailedCreation(s *storyRun) {
 	found, added := s.grant(0, 0), s.grant(1, 1)
 	// The function must find the policy there, or it would rightly take it for its own.
 	s.expect("before the creation", found)
@@ -100,7 +100,7 @@ func deleteAFailedCreation(s *scene) {
 
 // tenAtOnce has ten resources compete for a target's lock: all for one target if the
 // lane has ten policies, and otherwise for two, with repeats.
-func tenAtOnce(s *scene) {
+func tenAtOnce(s *storyRun) {
 	var grants []grant
 	r := resources{}
 	for i := range 10 {
@@ -113,7 +113,7 @@ func tenAtOnce(s *scene) {
 }
 
 // tearDown deletes a stack that holds both a target and an attachment to it.
-func tearDown(s *scene) {
+func tearDown(s *storyRun) {
 	if s.lane.region != s.plan.install.Region {
 		s.err = errOtherRegion
 		return

@@ -1,4 +1,4 @@
-// Package terminal is what the online and the offline commands' output has in common.
+// Package terminal is the commands' input and output: pages of text, JSON, progress and consent.
 package terminal
 
 import (

@@ -14,6 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
@@ -58,7 +59,7 @@ func withoutMoving(report Report, before, after *ledger.Ledger) Report {
 		return f.Claim == "" || !reflect.DeepEqual(after.Claim(f.Claim), before.Claim(f.Claim)) || f.Kind == Extra && beingChanged(after, f.Policy)
 	})
 	if len(report.Findings) < found {
-		report.NotChecked = append(report.NotChecked, fmt.Sprintf("part of %s, which deploys kept changing", before.Target))
+		report.NotChecked = append(report.NotChecked, coverage.Noted("part of %s, which deploys kept changing", before.Target)...)
 	}
 	return report
 }
@@ -89,7 +90,10 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 		standing := Deploying
 		if !slices.Contains(pending, claim.ID) {
 			if standing, err = s.Standing(ctx, claim.Owner, claim.ID); err != nil {
-				return Report{}, err
+				if err := report.unlessDenied(err, "the claims of stack %s", s.stackName(claim.Owner.StackID)); err != nil {
+					return Report{}, err
+				}
+				continue
 			}
 		}
 		var findings []Finding
@@ -99,7 +103,7 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 		}
 		switch {
 		case standing == Deploying && len(findings) == 0:
-			report.passOver(claim.Owner)
+			s.passOver(&report, claim.Owner)
 			continue
 		case standing == StackGone:
 			findings = append(findings, Finding{Kind: Orphaned, Detail: "the stack of claim " + claim.ID + " is gone"})

@@ -11,6 +11,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/parallel"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
@@ -23,11 +24,9 @@ const width = 4
 type Scanner struct {
 	// Progress, if set, is told how far a stage has come, from several goroutines.
 	Progress func(stage string, done, total int)
-	// Regions are searched for lost claims, besides the provider's own and those that the table names.
-	Regions []string
-	// Denied, if set, recognises a denial of the caller. A scan that may not
-	// search the stacks then says so, and goes on.
-	Denied func(error) bool
+	// OtherRegions, if set, lists where else to search for lost claims, besides the
+	// provider's own region and the claimed ones, which the table names.
+	OtherRegions func(ctx context.Context, claimed []string) ([]string, coverage.Gaps)
 	// ClaimsOnly leaves out the search for lost claims, which reads every stack.
 	ClaimsOnly bool
 
@@ -63,14 +62,14 @@ func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, erro
 		err = s.findLost(ctx, contents, wanted, &total)
 	}
 	total.Findings = withoutDeclaredExtras(total.Findings)
-	return total.sorted(), err
+	return total.report(err), err
 }
 
 // Lost is the part of a scan that searches the stacks for claims which the table lacks.
 func (s *Scanner) Lost(ctx context.Context, contents Contents) (Report, error) {
 	var total tally
 	err := s.findLost(ctx, contents, nil, &total)
-	return total.sorted(), err
+	return total.report(err), err
 }
 
 func (s *Scanner) checkClaims(ctx context.Context, contents Contents, wanted selection, total *tally) error {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
@@ -232,7 +233,7 @@ func TestARequestThatWasServedAlreadyHidesNothing(t *testing.T) {
 		post(ledger.OpClaim, claim.Seq)
 		a.want("missing role/app ReadOnlyAccess")
 		post(ledger.OpAmend, claim.Seq+2)
-		if report := a.want(); !slices.Equal(report.NotChecked, []string{"s/A, which a deploy is changing"}) {
+		if report := a.want(); !slices.Equal(report.NotChecked, coverage.Noted("s/A, which a deploy is changing")) {
 			t.Errorf("got %+v", report)
 		}
 	})

@@ -2,13 +2,13 @@ package drift
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/policylatch/policylatch/internal/aws/iamtarget"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/parallel"
 )
 
@@ -22,9 +22,10 @@ func (s *Scanner) strays(ctx context.Context, record *owner.Record, wanted selec
 		}
 		switch standing, err := s.Standing(ctx, record.Owner, claim.ID); {
 		case err != nil:
-			return Report{}, err
+			err = found.unlessDenied(err, "the claims of stack %s", s.stackName(record.Owner.StackID))
+			return Report{NotChecked: found.NotChecked}, err
 		case standing == Deploying:
-			found.passOver(record.Owner)
+			s.passOver(&found.Report, record.Owner)
 		case standing == Live:
 			if err := s.straysOf(ctx, record.Owner, claim, wanted, &found); err != nil {
 				return Report{}, err
@@ -39,7 +40,7 @@ func (s *Scanner) strays(ctx context.Context, record *owner.Record, wanted selec
 		}
 		if fresh.Revision != record.Revision {
 			found.Findings = nil
-			found.passOver(record.Owner)
+			s.passOver(&found.Report, record.Owner)
 		}
 	}
 	return found.Report, nil
@@ -72,7 +73,7 @@ func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, claim *owner.Cl
 		switch removals, left := state.Exclusions(eviction); {
 		case len(removals)+len(left) == 0:
 		case len(pendingClaims(snapshot)) > 0:
-			found.add(Report{NotChecked: []string{fmt.Sprintf("whether %s may have %s, since a deploy is changing it", holders[i], eviction.Evict)}})
+			found.add(Report{NotChecked: coverage.Noted("whether %s may have %s, since a deploy is changing it", holders[i], eviction.Evict)})
 		default:
 			found.add(Report{Findings: []Finding{{
 				Kind: Extra, Target: holders[i], Policy: eviction.Evict, Claim: claim.ID, Owner: by,

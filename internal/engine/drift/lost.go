@@ -8,14 +8,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/arn"
-
-	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/timing"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
@@ -49,46 +47,29 @@ type search struct {
 
 func (s *Scanner) findLost(ctx context.Context, contents Contents, wanted selection, total *tally) error {
 	if s.ClaimsOnly {
-		total.add(Report{NotChecked: []string{"whether the table lacks any stack's claims"}, MayLackClaims: true})
+		total.add(Report{NotChecked: coverage.Noted("whether the table lacks any stack's claims"), mayLackClaims: true})
 		return nil
 	}
 	ctx = s.Paced(ctx)
-	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO), total}
-	ids, err := s.walker().Stacks(ctx, search.regions(), func(region string, err error) error {
-		// An empty table cannot be told from a lost one without the stacks.
-		if len(contents.records) == 0 && region == s.provider.CloudFormation.Options().Region {
-			return err
-		}
-		return search.unlessDenied("the stacks in "+region, err)
+	regions := append(contents.Regions(), s.region())
+	if s.OtherRegions != nil {
+		others, gaps := s.OtherRegions(ctx, regions)
+		regions = append(regions, others...)
+		total.add(Report{NotChecked: gaps})
+	}
+	ids, err := s.walker().Stacks(ctx, regions, func(region string, err error) error {
+		return total.unlessDenied(err, "whether the table lacks claims of the stacks in %s", region)
 	})
 	if err != nil {
 		return err
 	}
+	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO), total}
 	return s.walker().Each(ids, func(id string) error {
-		return search.unlessDenied("stack "+attach.Owner{StackID: id}.StackName(), search.stack(ctx, id))
-	})
-}
-
-// unlessDenied notes a denial as something not checked, and returns any other error.
-func (s search) unlessDenied(what string, err error) error {
-	if err == nil || !retry.Denied(err) && (s.Denied == nil || !s.Denied(err)) {
+		var part Report
+		err := part.unlessDenied(search.stack(ctx, id), "whether the table lacks claims of stack %s", s.stackName(id))
+		total.add(part)
 		return err
-	}
-	for errors.Unwrap(err) != nil && retry.Code(errors.Unwrap(err)) == retry.Code(err) {
-		err = errors.Unwrap(err)
-	}
-	s.total.add(Report{NotChecked: []string{fmt.Sprintf("whether the table lacks claims of %s: %s", what, retry.Message(err))}})
-	return nil
-}
-
-func (s search) regions() []string {
-	regions := append([]string{s.provider.CloudFormation.Options().Region}, s.Regions...)
-	for resource := range s.contents.records {
-		if stack, err := arn.Parse(resource.StackID); err == nil {
-			regions = append(regions, stack.Region)
-		}
-	}
-	return regions
+	})
 }
 
 // stack reads a stack's events only if the table's word on one of its resources is in doubt.
@@ -158,8 +139,8 @@ func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Repo
 	case slices.Contains(record.Released, d.PhysicalID), claim != nil && claim.Release != nil:
 		return Report{}, nil // Its Delete has reached us.
 	case d.Changing() || s.moved(record, d):
-		report.passOver(d.Owner)
-		report.MayLackClaims = claim == nil
+		s.passOver(&report, d.Owner)
+		report.mayLackClaims = claim == nil
 		return report, nil
 	}
 	lost := Finding{Kind: Lost, Claim: d.PhysicalID, Owner: d.Owner, Detail: "the stack has this resource, and the table lacks its claim"}
@@ -167,10 +148,10 @@ func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Repo
 	declared.Spec, err = s.specs.Of(ctx, d)
 	switch _, unrecoverable := errors.AsType[stackwalk.Unrecoverable](err); {
 	case unrecoverable && claim == nil:
-		return Report{Findings: []Finding{lost.blockedBy(err.Error())}, MayLackClaims: true}, nil
+		return Report{Findings: []Finding{lost.blockedBy(err.Error())}, mayLackClaims: true}, nil
 	case unrecoverable:
 		// The record has the claim, so only a later change of its options could be missing.
-		report.NotChecked = []string{fmt.Sprintf("whether the table has the options of %s: %v", d.Owner, err)}
+		report.NotChecked = coverage.Unread(fmt.Errorf("%w; change its Trigger, and deploy", err), "whether the table has the options of %s", s.Name(d.Owner))
 		version := claim.Versions[len(claim.Versions)-1]
 		declared.Spec, declared.Properties = claim.Spec, version.Properties
 	case err != nil:
@@ -245,7 +226,7 @@ func (s search) target(ctx context.Context, report *Report, f Finding, target at
 			}
 		}
 	}
-	report.Findings, report.MayLackClaims = append(report.Findings, f), report.MayLackClaims || f.Kind != Gone
+	report.Findings, report.mayLackClaims = append(report.Findings, f), report.mayLackClaims || f.Kind != Gone
 	return nil
 }
 

@@ -10,12 +10,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
+	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/internal/store/records"
 	"github.com/policylatch/policylatch/internal/store/table"
@@ -36,6 +38,19 @@ func (c Contents) claim(target attach.Target, id string) *ledger.Claim {
 		return nil
 	}
 	return c.Snapshots[i].Ledger.Claim(id)
+}
+
+// Regions are those that the table has claims from.
+func (c Contents) Regions() (regions []string) {
+	for resource := range c.records {
+		regions = append(regions, stackwalk.RegionOf(resource.StackID))
+	}
+	for _, snapshot := range c.Snapshots {
+		for _, claim := range snapshot.Ledger.Claims {
+			regions = append(regions, stackwalk.RegionOf(claim.Owner.StackID))
+		}
+	}
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(regions))), func(region string) bool { return region == "" })
 }
 
 // ReadTable scans the table once.
@@ -100,7 +115,7 @@ func (s *Scanner) look(ctx context.Context, l *ledger.Ledger, scope targets.Scop
 	}
 	ctx = s.Paced(ctx)
 	view, err := s.provider.Adapters[l.Target.Kind].Look(ctx, l.Target, scope)
-	if l.Target.Kind == attach.PermissionSet && s.Denied != nil && s.Denied(err) {
+	if l.Target.Kind == attach.PermissionSet && refusal.Denied(err) {
 		// Reported: calls on a deleted instance are denied, which is no fault of the caller's.
 		if advice, _ := (ssotarget.Adapter{Client: s.provider.SSO}).InstanceAdvice(ctx, l.Target); advice != "" {
 			err = &targets.Refusal{Reason: l.Target.Title() + " could not be read. " + advice}

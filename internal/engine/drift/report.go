@@ -5,8 +5,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
 )
 
 // Kind says what is wrong.
@@ -63,13 +65,23 @@ type Report struct {
 	Claims   int       `json:"claims"`
 	Findings []Finding `json:"findings"`
 	// NotChecked says what was passed over, and why. The findings say nothing about that.
-	NotChecked []string `json:"notChecked,omitempty"`
+	NotChecked coverage.Gaps `json:"-"`
 	// Deploying names the stacks of the resources that were passed over because they are changing.
 	Deploying []string `json:"deploying,omitempty"`
-	// MayLackClaims says that a resource was seen whose claim the table may lack.
-	// Until that is settled, a policy that looks unclaimed may not be.
-	MayLackClaims bool `json:"-"`
+	// View says whether the table is known to have every stack's claims.
+	View View `json:"-"`
+
+	// mayLackClaims says that a resource was seen whose claim the table may lack.
+	mayLackClaims bool
 }
+
+// View is what a scan established about the table. Only a scan can make a complete
+// one, and whatever takes access away asks for one: without it, a policy that looks
+// unclaimed may be a live stack's.
+type View struct{ complete bool }
+
+// Complete reports whether every stack was read, and the table has all their claims.
+func (v View) Complete() bool { return v.complete }
 
 // Count is the number of findings of one kind.
 func (r Report) Count(kind Kind) (n int) {
@@ -82,9 +94,18 @@ func (r Report) Count(kind Kind) (n int) {
 }
 
 // passOver notes a resource that is changing.
-func (r *Report) passOver(resource attach.Owner) {
-	r.NotChecked = append(r.NotChecked, resource.String()+", which a deploy is changing")
+func (s *Scanner) passOver(r *Report, resource attach.Owner) {
+	r.NotChecked = append(r.NotChecked, coverage.Noted("%s, which a deploy is changing", s.Name(resource))...)
 	r.Deploying = append(r.Deploying, resource.StackName())
+}
+
+// unlessDenied turns a denial into a gap, so that the scan goes on, and returns any other error.
+func (r *Report) unlessDenied(err error, format string, args ...any) error {
+	if !refusal.Denied(err) {
+		return err
+	}
+	r.NotChecked = append(r.NotChecked, coverage.Unread(err, format, args...)...)
+	return nil
 }
 
 // tally gathers the parts of a report from several goroutines.
@@ -101,18 +122,19 @@ func (t *tally) add(part Report) {
 	t.Findings = append(t.Findings, part.Findings...)
 	t.NotChecked = append(t.NotChecked, part.NotChecked...)
 	t.Deploying = append(t.Deploying, part.Deploying...)
-	t.MayLackClaims = t.MayLackClaims || part.MayLackClaims
+	t.mayLackClaims = t.mayLackClaims || part.mayLackClaims
 }
 
-// sorted is the report in an order that does not depend on timing.
-func (t *tally) sorted() Report {
+// report ends a scan, which err stopped if it is not nil. Its order does not depend on timing.
+func (t *tally) report(err error) Report {
 	r := t.Report
+	r.View.complete = err == nil && !r.mayLackClaims && !r.NotChecked.Partial() && r.Count(Lost) == 0
 	r.Findings = append([]Finding{}, r.Findings...)
 	slices.SortFunc(r.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Target.Key(), b.Target.Key()), cmp.Compare(a.Kind, b.Kind),
 			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Owner.String(), b.Owner.String()), cmp.Compare(a.Claim, b.Claim))
 	})
-	r.NotChecked = slices.Compact(slices.Sorted(slices.Values(r.NotChecked)))
+	r.NotChecked = r.NotChecked.Sorted()
 	r.Deploying = slices.Compact(slices.Sorted(slices.Values(r.Deploying)))
 	return r
 }

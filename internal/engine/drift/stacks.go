@@ -153,3 +153,12 @@ func (s *Scanner) list(ctx context.Context, known *stack, id string) error {
 func (s *Scanner) walker() stackwalk.Walker {
 	return stackwalk.Walker{Client: s.provider.CloudFormation, Progress: s.Progress}
 }
+
+func (s *Scanner) region() string { return s.provider.CloudFormation.Options().Region }
+
+// Name spells a resource as it is shown in the provider's region.
+func (s *Scanner) Name(resource attach.Owner) string { return stackwalk.Name(resource, s.region()) }
+
+func (s *Scanner) stackName(id string) string {
+	return attach.Owner{StackID: id}.StackName() + stackwalk.RegionSuffix(id, s.region())
+}

@@ -4,6 +4,7 @@
 package stackwalk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -125,13 +126,28 @@ func PermissionSetARN(physicalID string) string {
 	return ""
 }
 
+// RegionOf is the region in a stack's id, or "".
+func RegionOf(stackID string) string {
+	parsed, _ := arn.Parse(stackID) // What is no ARN has no region.
+	return parsed.Region
+}
+
 // InRegionOf sends a call to the stack's own region.
 func InRegionOf(stackID string) func(*cloudformation.Options) {
-	return func(o *cloudformation.Options) {
-		if parsed, err := arn.Parse(stackID); err == nil {
-			o.Region = parsed.Region
-		}
+	return func(o *cloudformation.Options) { o.Region = cmp.Or(RegionOf(stackID), o.Region) }
+}
+
+// RegionSuffix is "@REGION" for a stack outside the home region, since a stack's name is unique only within its own.
+func RegionSuffix(stackID, home string) string {
+	if region := RegionOf(stackID); region != "" && region != home {
+		return "@" + region
 	}
+	return ""
+}
+
+// Name spells a resource as STACK/RESOURCE, with its RegionSuffix.
+func Name(resource attach.Owner, home string) string {
+	return resource.String() + RegionSuffix(resource.StackID, home)
 }
 
 func unreadable(stackID string, err error) error {

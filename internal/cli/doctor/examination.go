@@ -1,0 +1,159 @@
+package doctor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/policylatch/policylatch/internal/aws/refusal"
+	"github.com/policylatch/policylatch/internal/aws/retry"
+	"github.com/policylatch/policylatch/internal/cli/installs"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/engine/coverage"
+)
+
+// examination is one run over one install.
+type examination struct {
+	regions installs.Regions
+	// cfg makes one try of a call, and retrying repeats it.
+	cfg, retrying aws.Config
+	install       installs.Install
+	limits        attach.Limits
+	limitsErr     error
+
+	// Several checks share these reads.
+	others   func() (otherRegions, error)
+	instance func() (instance, error)
+	claims   func() ([]claim, error)
+}
+
+// check gives its results, and an error if it could not be made, or not all of it.
+type check struct {
+	name string
+	run  func(*examination, context.Context) ([]Result, error)
+}
+
+var (
+	checks = []check{
+		{"version", (*examination).checkVersion},
+		{"allow-lists", (*examination).checkAllowLists},
+		{"regions", (*examination).checkRegions},
+		{"one-table", (*examination).checkOneTable},
+		{"table", (*examination).checkTable},
+		{"table-ttl", (*examination).checkTTL},
+		{"table-recovery", (*examination).checkRecovery},
+		{"on-failure", (*examination).checkOnFailure},
+		{"concurrency", (*examination).checkConcurrency},
+		{"recursive-loop", (*examination).checkRecursiveLoop},
+		{"queue", (*examination).checkQueue},
+		{"claims", (*examination).checkClaims},
+	}
+	identityCenterChecks = []check{
+		{"identity-center-region", (*examination).checkPrimaryRegion},
+		{"identity-center-key", (*examination).checkKey},
+		{"identity-center-admin", (*examination).checkAdministrator},
+	}
+)
+
+// Examine makes every check side by side.
+func Examine(ctx context.Context, cfg aws.Config, install installs.Install, regions installs.Regions) (*Report, coverage.Gaps) {
+	e := &examination{regions: regions, cfg: cfg, retrying: retry.Configure(cfg), install: install}
+	e.limits, e.limitsErr = attach.ReadLimits(install.Getenv)
+	e.others = shared(func() (otherRegions, error) { return e.readOtherRegions(ctx), nil })
+	e.instance = shared(func() (instance, error) { return e.findInstance(ctx) })
+	e.claims = shared(func() ([]claim, error) { return e.readClaims(ctx) })
+
+	all := checks
+	if install.IdentityCenterRegion() != "" {
+		all = slices.Concat(checks, identityCenterChecks)
+	}
+	results, gaps := make([][]Result, len(all)), make([]coverage.Gaps, len(all))
+	var running sync.WaitGroup
+	for i, c := range all {
+		running.Go(func() { results[i], gaps[i] = e.make(ctx, c) })
+	}
+	running.Wait()
+
+	report := e.describe()
+	report.Checks = slices.Concat(results...)
+	others, _ := e.others()
+	return report, append(slices.Concat(gaps...), others.gaps...)
+}
+
+// shared makes a read once, for the first that needs it. Unlike sync.OnceValues it
+// has the others wait on a channel, which lets virtual time pass in a test.
+func shared[T any](read func() (T, error)) func() (T, error) {
+	var (
+		begun atomic.Bool
+		done  = make(chan struct{})
+		value T
+		err   error
+	)
+	return func() (T, error) {
+		if !begun.Swap(true) {
+			value, err = read()
+			close(done)
+		}
+		<-done
+		return value, err
+	}
+}
+
+func (e *examination) make(ctx context.Context, c check) (results []Result, gaps coverage.Gaps) {
+	results, err := c.run(e, ctx)
+	if err != nil {
+		notMade := Result{Status: NotMade, Message: refusal.Plain(err)}
+		if _, reported := errors.AsType[impossible](err); !reported {
+			gaps, notMade.brief = coverage.Unread(err, "%s", c.name), "See below."
+		}
+		results = append(results, notMade)
+	}
+	for i := range results {
+		results[i].Check = c.name
+	}
+	return results, gaps
+}
+
+// impossible says why a check cannot be made, when the cause is reported elsewhere.
+type impossible string
+
+func (i impossible) Error() string { return string(i) }
+
+func ok(format string, args ...any) Result {
+	return Result{Status: OK, Message: fmt.Sprintf(format, args...)}
+}
+
+func note(format string, args ...any) Result {
+	return Result{Status: Note, Message: fmt.Sprintf(format, args...)}
+}
+
+func finding(format string, args ...any) Result {
+	return Result{Status: Finding, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r Result) fix(format string, args ...any) Result {
+	r.Fix = fmt.Sprintf(format, args...)
+	return r
+}
+
+// orOK is the results, or the one that says all is well if there are none.
+func orOK(results []Result, format string, args ...any) []Result {
+	if len(results) == 0 {
+		return []Result{ok(format, args...)}
+	}
+	return results
+}
+
+// restore is the fix for a setting that the template has and the install lacks.
+func (e *examination) restore(byHand string) string {
+	if e.install.Version == installs.FirstVersion {
+		return "Deploy this release of policylatch."
+	}
+	// CloudFormation passes over a resource whose template has not changed, so a deploy would not mend it.
+	return byHand + " --region " + e.install.Region
+}

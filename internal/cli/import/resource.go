@@ -1,0 +1,130 @@
+package importcmd
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/policylatch/policylatch/internal/cli/inventory"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/spec/props"
+)
+
+const tokenExport = "policylatch-service-token" //nolint:gosec // The name of an export, not a secret.
+
+// The values of ServiceTimeout that the manual advises, in seconds.
+const (
+	principalTimeout = 900
+	setTimeout       = 3600
+)
+
+// resource adopts one target's attachments, or its boundary.
+type resource struct {
+	id        string
+	targetARN string
+	uses      []inventory.Use
+
+	Type       string     `json:"Type" yaml:"Type"`
+	Properties properties `json:"Properties" yaml:"Properties"`
+}
+
+type properties struct {
+	ServiceToken      map[string]string `json:"ServiceToken" yaml:"ServiceToken,flow"`
+	ServiceTimeout    int               `json:"ServiceTimeout" yaml:"ServiceTimeout"`
+	RoleName          quoted            `json:"RoleName,omitempty" yaml:"RoleName,omitempty"`
+	UserName          quoted            `json:"UserName,omitempty" yaml:"UserName,omitempty"`
+	GroupName         quoted            `json:"GroupName,omitempty" yaml:"GroupName,omitempty"`
+	PermissionSetName quoted            `json:"PermissionSetName,omitempty" yaml:"PermissionSetName,omitempty"`
+	PolicyArn         quoted            `json:"PolicyArn,omitempty" yaml:"PolicyArn,omitempty"`
+	PolicyArns        []quoted          `json:"PolicyArns,omitempty" yaml:"PolicyArns,omitempty"`
+	Reference         *reference        `json:"CustomerManagedPolicyReference,omitempty" yaml:"CustomerManagedPolicyReference,omitempty"`
+	References        []reference       `json:"CustomerManagedPolicyReferences,omitempty" yaml:"CustomerManagedPolicyReferences,omitempty"`
+	IfAlreadyAttached string            `json:"IfAlreadyAttached" yaml:"IfAlreadyAttached"`
+}
+
+// reference is a permission set's customer managed policy.
+type reference struct{ Name, Path string }
+
+// MarshalYAML quotes both fields.
+func (r reference) MarshalYAML() (any, error) {
+	return map[string]quoted{"Name": quoted(r.Name), "Path": quoted(r.Path)}, nil
+}
+
+// resourcesFor adopts the uses: one resource for the attachments, and one for a boundary.
+func resourcesFor(e inventory.Entity, uses []inventory.Use) []resource {
+	attachments, boundary := newResource(e, "Policies"), newResource(e, "Boundary")
+	boundary.Type = props.BoundaryType
+	for _, use := range uses {
+		r, ref := &attachments, reference{Name: use.Policy.Name(), Path: use.Policy.Path()}
+		switch {
+		case use.Boundary && use.Policy.IsReference():
+			r, boundary.Properties.Reference = &boundary, &ref
+		case use.Boundary:
+			r, boundary.Properties.PolicyArn = &boundary, quoted(use.Policy)
+		case use.Policy.IsReference():
+			r.Properties.References = append(r.Properties.References, ref)
+		default:
+			r.Properties.PolicyArns = append(r.Properties.PolicyArns, quoted(use.Policy))
+		}
+		r.uses = append(r.uses, use)
+	}
+	var resources []resource
+	for _, r := range []resource{attachments, boundary} {
+		if len(r.uses) > 0 {
+			resources = append(resources, r)
+		}
+	}
+	return resources
+}
+
+func newResource(e inventory.Entity, suffix string) resource {
+	r := resource{id: logicalID(e, suffix), targetARN: e.ARN, Properties: properties{
+		ServiceToken: map[string]string{"Fn::ImportValue": tokenExport}, ServiceTimeout: principalTimeout, IfAlreadyAttached: string(attach.Adopt),
+	}}
+	switch name := quoted(e.Name); e.Target.Kind {
+	case attach.Role:
+		r.Type, r.Properties.RoleName = props.RoleType, name
+	case attach.User:
+		r.Type, r.Properties.UserName = props.UserType, name
+	case attach.Group:
+		r.Type, r.Properties.GroupName = props.GroupType, name
+	case attach.PermissionSet:
+		r.Type, r.Properties.PermissionSetName, r.Properties.ServiceTimeout = props.PermissionSetType, name, setTimeout
+	}
+	return r
+}
+
+var word = regexp.MustCompile(`[A-Za-z0-9]+`)
+
+// logicalID depends on the target's kind and name alone, so it is the same in
+// every import. The hash keeps "app-1" and "app_1" apart.
+func logicalID(e inventory.Entity, suffix string) string {
+	var id strings.Builder
+	for _, w := range word.FindAllString(e.String(), -1) {
+		id.WriteString(strings.ToUpper(w[:1]) + w[1:])
+	}
+	hash := sha256.Sum256([]byte(e.String()))
+	return fmt.Sprintf("%s%s%X", &id, suffix, hash[:4])
+}
+
+// spellable reports whether the policy's ARN reaches the function as it is
+// written. A path may hold any printable text, but CloudFormation expands
+// "{{resolve:", and the function refuses "${" and splits a list at ",arn:".
+func spellable(e inventory.Entity, use inventory.Use) bool {
+	resourceType, target := props.RoleType, props.RoleName
+	if e.Target.Kind == attach.PermissionSet {
+		resourceType, target = props.PermissionSetType, props.PermissionSetArn
+	}
+	written := string(use.Policy)
+	if use.Policy.IsReference() {
+		written = strings.Replace(written, "::*:", "::000000000000:", 1)
+	}
+	partition := strings.Split(e.ARN, ":")[1]
+	values := map[string]any{target: "name", props.PolicyArn: written}
+	if e.Target.Kind == attach.PermissionSet {
+		values[target] = e.ARN
+	}
+	declared, err := props.Parse(resourceType, values, attach.Account{Partition: partition})
+	return err == nil && len(declared.Policies) == 1 && declared.Policies[0] == use.Policy && !strings.Contains(written, "{{resolve:")
+}
