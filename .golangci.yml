@@ -18,6 +18,29 @@ linters:
             - {pkg: net, desc: the core makes no network calls}
             - {pkg: crypto/tls, desc: the core makes no network calls}
             - {pkg: os, desc: the core does no input or output}
+        # The root command imports the subcommands, and they import what they share.
+        # A folder that is not on this list is a subcommand, which only the root may import.
+        commands:
+          files: ["**/internal/cli/*/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/policylatch/policylatch/internal/cli/change
+            - github.com/policylatch/policylatch/internal/cli/command
+            - github.com/policylatch/policylatch/internal/cli/holdings
+            - github.com/policylatch/policylatch/internal/cli/installs
+            - github.com/policylatch/policylatch/internal/cli/inventory
+            - github.com/policylatch/policylatch/internal/cli/offline
+            - github.com/policylatch/policylatch/internal/cli/scan
+            - github.com/policylatch/policylatch/internal/cli/session
+            - github.com/policylatch/policylatch/internal/cli/terminal
+            - github.com/policylatch/policylatch/internal/cli/diff/ # The parts of diff.
+          deny:
+            - {pkg: github.com/policylatch/policylatch/internal/cli, desc: no subcommand imports another; move what they share below them}
+        below-the-command:
+          files: ["**/internal/**", "**/handler/**", "**/cmd/bootstrap/**", "!**/internal/cli/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: github.com/policylatch/policylatch/internal/cli, desc: the function holds none of the command's code}
     forbidigo:
       analyze-types: true
       forbid:

@@ -80,7 +80,7 @@ func TestAuditOfSeveralProfiles(t *testing.T) {
 		return map[string]any{"Instances": []any{map[string]any{"InstanceArn": a.Cloud.SSO.InstanceARN, "OwnerAccountId": a.Cloud.Account}}}, nil
 	})
 	member.Handle("sso", "ListPermissionSets", func(awssim.Request) (map[string]any, error) {
-		return nil, &awssim.Error{Code: "AccessDeniedException", Message: "not authorized"}
+		return nil, &awssim.Error{Code: "AccessDeniedException", Message: "not authorized, because no resource-based policies allow access"}
 	})
 	_, err := member.IAM.Create(awssim.Principal{Kind: awssim.User, Name: "sam"})
 	must(t, err, member.IAM.Attach("person", awssim.User, "sam", managed+"ReadOnlyAccess"))

@@ -107,7 +107,7 @@ func TestDoctorAndSelftestExplainAnUnusableAccount(t *testing.T) {
 func TestDoctorFailsOnACheckThatAWSCannotAnswer(t *testing.T) {
 	a, _ := installedAccount(t, nil)
 	failing("sqs", "InvalidAttributeName")(a)
-	if o := a.run("doctor"); o.code != 1 || !strings.Contains(o.stdout, "1 check not made") || !strings.Contains(o.stderr, "the check queue could not be made") {
+	if o := a.run("doctor"); o.code != 1 || !strings.Contains(o.stdout, "1 check not made") || !strings.Contains(o.stdout, "Not checked: queue: ") {
 		t.Errorf("got %+v", o)
 	}
 	a.wantOneLine("doctor --regions us-east-1,europe", `--regions has "europe"`)

@@ -67,7 +67,9 @@ func TestAnUnreachableEndpoint(t *testing.T) {
 func TestADeniedStackIsNotTakenForAMissingOne(t *testing.T) {
 	a := cleanAccount(t, nil)
 	failing("cloudformation", "AccessDenied")(a)
-	a.wantOneLine("drift", "CloudFormation denied DescribeStacks")
+	if o := a.run("drift"); o.code != 1 || strings.Contains(o.stdout, "orphaned") || !strings.Contains(o.stdout, "stack app: CloudFormation denied DescribeStacks") {
+		t.Errorf("got %+v", o)
+	}
 	a.wantOneLine("release --detach --yes app/Queue", "CloudFormation denied DescribeStacks")
 	a.wantNoWrites()
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/cli/command"
 	"github.com/policylatch/policylatch/internal/cli/session"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/world"
@@ -28,6 +30,15 @@ type ran struct {
 	err            error
 	took           time.Duration
 	calls          []awssim.Call
+}
+
+func (r ran) code() int {
+	if exit, ok := errors.AsType[command.Exit](r.err); ok {
+		return int(exit)
+	} else if r.err != nil {
+		return 1
+	}
+	return 0
 }
 
 // runIn runs a command line in this process, with its calls kept in memory.

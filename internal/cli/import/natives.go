@@ -1,9 +1,7 @@
 package importcmd
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,14 +15,8 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
+	"github.com/policylatch/policylatch/internal/spec/native"
 )
-
-const (
-	managedPolicyType = "AWS::IAM::ManagedPolicy"
-	permissionSetType = "AWS::SSO::PermissionSet"
-)
-
-var principalTypes = map[string]attach.Kind{"AWS::IAM::Role": attach.Role, "AWS::IAM::User": attach.User, "AWS::IAM::Group": attach.Group}
 
 // natives are the stacks' own resources that can declare a selected attachment.
 // CloudFormation would detach such a policy without telling us, whoever claims it.
@@ -32,29 +24,22 @@ var principalTypes = map[string]attach.Kind{"AWS::IAM::Role": attach.Role, "AWS:
 type natives struct {
 	mu sync.Mutex
 	// byKey holds each resource under the key of its target, or of its policy.
-	byKey map[string]native
+	byKey map[string]declaration
 	// sets are the native permission sets, by their targets' keys.
 	sets map[string]string
 	gaps coverage.Gaps
 }
 
-// native is what one resource declares.
-type native struct {
+// declaration is what one resource declares.
+type declaration struct {
 	name string
+	held []native.Holding
 	// unknown says why its properties could not be read.
 	unknown error
-
-	ManagedPolicyArns, ManagedPolicies []attach.Policy
-	CustomerManagedPolicyReferences    []reference
-	// PermissionsBoundary is an ARN on a principal, and an object on a permission set.
-	PermissionsBoundary  any
-	Roles, Users, Groups []string
 }
 
-var declaring = []string{"ManagedPolicyArns", "ManagedPolicies", "CustomerManagedPolicyReferences", "Roles", "Users", "Groups"}
-
 func (s Source) readNatives(ctx context.Context, entities []inventory.Entity) (*natives, error) {
-	n := &natives{byKey: map[string]native{}, sets: map[string]string{}}
+	n := &natives{byKey: map[string]declaration{}, sets: map[string]string{}}
 	wanted := map[string]bool{}
 	for _, e := range entities {
 		for _, use := range e.Uses() {
@@ -85,34 +70,29 @@ func (s Source) readNatives(ctx context.Context, entities []inventory.Entity) (*
 	})
 }
 
-// keyOf is the key of the target or policy that a native resource is, or "".
-func keyOf(r stackwalk.Resource) string {
-	switch kind, isPrincipal := principalTypes[r.Type]; {
-	case isPrincipal:
-		return attach.Target{Kind: kind, Name: r.PhysicalID}.Key()
-	case r.Type == managedPolicyType:
-		return attach.Policy(r.PhysicalID).Key()
-	case r.Type == permissionSetType:
-		if set := stackwalk.PermissionSetARN(r.PhysicalID); set != "" {
-			return attach.Target{Kind: attach.PermissionSet, Name: set}.Key()
-		}
+// selfOf is the name or ARN of the target or policy that a native resource has made.
+func selfOf(r stackwalk.Resource) string {
+	if r.Type == native.PermissionSet {
+		return stackwalk.PermissionSetARN(r.PhysicalID)
 	}
-	return ""
+	return r.PhysicalID
+}
+
+// keyOf is the key of that target or policy.
+func keyOf(r stackwalk.Resource) string {
+	if r.Type == native.ManagedPolicy {
+		return attach.Policy(r.PhysicalID).Key()
+	}
+	return attach.Target{Kind: native.Of(r.Type).Kind, Name: selfOf(r)}.Key()
 }
 
 func (n *natives) add(d stackwalk.Deployed, name string) {
-	declared := native{unknown: d.Legible(func(property string) bool { return slices.Contains(declaring, property) })}
-	if declared.unknown == nil {
-		text, _ := json.Marshal(d.Properties) // It came from JSON.
-		if err := json.Unmarshal(text, &declared); err != nil {
-			declared.unknown = fmt.Errorf("its properties were not understood: %w", err)
-		}
-	}
-	declared.name = name
+	t := native.Of(d.Type)
+	unknown := d.Legible(func(property string) bool { return slices.Contains(t.Policies, property) || t.Holders[property] != "" })
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.byKey[keyOf(d.Resource)] = declared
-	if d.Type == permissionSetType {
+	n.byKey[keyOf(d.Resource)] = declaration{name, t.Holdings(selfOf(d.Resource), d.Properties), unknown}
+	if d.Type == native.PermissionSet {
 		n.sets[keyOf(d.Resource)] = name
 	}
 }
@@ -142,29 +122,13 @@ func (n *natives) holding(e inventory.Entity, use inventory.Use) (Why, string) {
 }
 
 // property names the one that declares the use, or is "".
-func (d native) property(e inventory.Entity, use inventory.Use) string {
-	lists := func(kind attach.Kind, names []string) bool {
-		return e.Target.Kind == kind && slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, e.Name) })
-	}
-	referred := func(r reference) bool {
-		return use.Policy.IsReference() && strings.EqualFold(r.Name, use.Policy.Name()) && cmp.Or(r.Path, "/") == use.Policy.Path()
-	}
-	switch {
-	case use.Boundary && d.PermissionsBoundary != nil && d.PermissionsBoundary != "":
-		return "PermissionsBoundary"
-	case use.Boundary:
-	case use.Policy.In(d.ManagedPolicyArns):
-		return "ManagedPolicyArns"
-	case use.Policy.In(d.ManagedPolicies):
-		return "ManagedPolicies"
-	case slices.ContainsFunc(d.CustomerManagedPolicyReferences, referred):
-		return "CustomerManagedPolicyReferences"
-	case lists(attach.Role, d.Roles):
-		return "Roles"
-	case lists(attach.User, d.Users):
-		return "Users"
-	case lists(attach.Group, d.Groups):
-		return "Groups"
+func (d declaration) property(e inventory.Entity, use inventory.Use) string {
+	for _, h := range d.held {
+		same := use.Policy.Is(attach.Policy(h.Policy)) || use.Policy.IsReference() && strings.EqualFold(h.Policy, use.Policy.Path()+use.Policy.Name())
+		// A target has one boundary, so any that is declared stands in the way of ours.
+		if h.Target.Key() == e.Target.Key() && (h.Property == native.Boundary) == use.Boundary && (same || use.Boundary) {
+			return h.Property
+		}
 	}
 	return ""
 }

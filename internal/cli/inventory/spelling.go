@@ -39,7 +39,7 @@ func NoSuchPolicy(text string, known []attach.Policy) error {
 	}
 	if len(known) > 0 {
 		if near := slices.MinFunc(known, func(a, b attach.Policy) int { return distance(a) - distance(b) }); distance(near) <= mostEdits {
-			advice = "did you mean " + near.Name() + "?"
+			advice = "did you mean " + strings.TrimPrefix(near.Path(), "/") + near.Name() + "?"
 		}
 	}
 	return fmt.Errorf("there is no policy %s; %s", props.Quote(text), advice)

@@ -1,0 +1,168 @@
+package cli
+
+import (
+	"flag"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/cfnapi"
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/sim/world"
+	"github.com/policylatch/policylatch/internal/spec/install"
+)
+
+var everyCall = flag.Bool("every-call", false, "fail every call of each subcommand, not only the first of each operation")
+
+// troubled is an installed account in which each subcommand's examples have something
+// to do. With restored, its table also lacks the claims of the stack late, which wants
+// the very policies that repair and release would otherwise detach.
+func troubled(t *testing.T, restored bool) story {
+	provider, err := install.Evaluate(install.Site{}, map[string]string{
+		"AllowedPolicies": "*", "AllowedTargets": "*", "AllowedBoundaries": "*", "AllowedRemovals": "*", "IdentityCenterRegion": "us-east-1",
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := story{world.New(world.Options{Environment: provider.Environment}), t}
+	t.Cleanup(s.Close)
+	t.Cleanup(cfnapi.Serve(s.Cloud, s.Engine, cfnapi.Options{}).Wait)
+	s.Cloud.EnableRegion("eu-west-1", awssim.OtherRegion{})
+	s.makeRole("app")
+	s.makeRole("ecsTaskRole")
+	_, err = s.Cloud.SSO.CreatePermissionSet("Developers")
+	s.must(err, s.Cloud.SSO.Assign("Developers", "111111111111"), s.Cloud.SSO.Attach("person", "Developers", managed+"SecurityAudit"))
+	s.deploy("list", "PolicyArn: ReadOnlyAccess, Exclusive: true")
+	s.deploy("set", "PermissionSetPolicyAttachment; PermissionSetName: Developers, PolicyArn: ReadOnlyAccess")
+	const queue = "Type: 'Custom::RolePolicyAttachment', Properties: {ServiceToken: x, RoleName: ecsTaskRole, PolicyArn: AmazonSQSFullAccess}"
+	_, err = s.Deploy("old-app", "Resources: {Queue: {DeletionPolicy: Retain, "+queue+"}}", nil, stacksim.Options{})
+	s.must(err)
+	s.delete("old-app")
+	if restored {
+		backup := s.backUp()
+		_, err = s.Deploy("late", "Resources: {Queue: {"+queue+"}, Admin: {Type: 'Custom::RolePolicyAttachment', "+
+			"Properties: {ServiceToken: x, RoleName: app, PolicyArn: AdministratorAccess}}}", nil, stacksim.Options{})
+		s.must(err)
+		s.restore(backup)
+	} else {
+		s.must(s.Cloud.IAM.Attach("person", awssim.Role, "app", managed+"AdministratorAccess"))
+	}
+	s.must(s.Cloud.IAM.Detach("person", awssim.Role, "app", managed+"ReadOnlyAccess"))
+	time.Sleep(2 * time.Minute)
+	return s
+}
+
+// trial is what one run did.
+type trial struct {
+	ran
+	// removed is what it took from the account's own targets.
+	removed []string
+	changed bool
+}
+
+var (
+	varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|[0-9a-f]{8,}`)
+	reading = regexp.MustCompile(`^(Get|List|Describe|Scan|Query|TransactGet)`)
+)
+
+func callKey(call awssim.Call) string {
+	return call.Service + ":" + call.Operation + " " + varying.ReplaceAllString(call.Resource, "")
+}
+
+// try runs a command whose nth call with this key fails, and so do its repeats.
+func (s story) try(line, key string, nth int, fault awssim.Fault) (result trial) {
+	var (
+		mu      sync.Mutex
+		seen    int
+		running = true
+	)
+	s.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
+		mu.Lock()
+		defer mu.Unlock()
+		if call.Caller == operator && callKey(call) == key {
+			if seen++; seen >= nth {
+				return fault
+			}
+		}
+		return awssim.Fault{}
+	})
+	s.Cloud.Observe(func(c awssim.Change) {
+		mu.Lock()
+		defer mu.Unlock()
+		// Taking back its own attach of the missing policy removes nothing that was there.
+		if running && !c.Added && c.Caller == operator && c.Policy != managed+"ReadOnlyAccess" && !strings.Contains(c.Target, "selftest") {
+			result.removed = append(result.removed, c.Target+" "+c.Policy)
+		}
+	})
+	r := runIn(s.World, line, strings.NewReader("y\n"))
+	mu.Lock()
+	defer mu.Unlock()
+	running, result.ran = false, r
+	result.calls = slices.DeleteFunc(r.calls, func(call awssim.Call) bool { return call.Caller != operator })
+	result.stdout = varying.ReplaceAllString(r.stdout, "")
+	result.changed = slices.ContainsFunc(result.calls, func(call awssim.Call) bool { return !reading.MatchString(call.Operation) })
+	return result
+}
+
+// The command lines are the subcommands' own examples, so a new subcommand is
+// covered as soon as it is added. Its examples must work in the troubled account.
+func TestAFailedCallNeverPassesForAFullResult(t *testing.T) {
+	for _, cmd := range newRoot().Commands() {
+		if cmd.Example == "" {
+			t.Errorf("%s has no example", cmd.Name())
+		}
+		for example := range strings.Lines(cmd.Example) {
+			line, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(strings.TrimSpace(example), "policylatch "), "'", ""), " > ")
+			t.Run(line, func(t *testing.T) {
+				t.Parallel()
+				// A lost claim matters to the commands that could act on its absence.
+				if failEachCall(t, line, false) && cmd.Name() != "selftest" {
+					failEachCall(t, line, true)
+				}
+			})
+		}
+	}
+}
+
+// failEachCall reports whether the command changes anything.
+func failEachCall(t *testing.T, line string, restored bool) (changes bool) {
+	synctest.Test(t, func(t *testing.T) {
+		s := troubled(t, restored)
+		full := s.try(line, "", 0, awssim.Fault{})
+		if len(full.calls) == 0 {
+			return
+		}
+		if full.code() == 1 {
+			t.Fatalf("the example fails with no fault: %v\n%s%s", full.err, full.stdout, full.stderr)
+		}
+		changes = full.changed
+		changed, counts, operations := full.changed, map[string]int{}, map[string]bool{}
+		for _, call := range full.calls {
+			key := callKey(call)
+			if counts[key]++; !*everyCall && (counts[key] > 1 || operations[call.Operation] && call.Service != "cloudformation" || operations[call.Operation] && len(full.calls) > 150) {
+				continue
+			}
+			operations[call.Operation] = true
+			for name, fault := range map[string]awssim.Fault{"denied": {Code: "AccessDeniedException"}, "unanswered": {Hang: true}} {
+				if changed {
+					s = troubled(t, restored)
+				}
+				got := s.try(line, key, counts[key], fault)
+				if changed = got.changed; got.code() != 1 && (got.code() != full.code() || got.stdout != full.stdout) {
+					t.Errorf("with %s %s, it exits %d after\n%s\nand in full, %d after\n%s", key, name, got.code(), got.stdout, full.code(), full.stdout)
+				}
+				for _, removal := range got.removed {
+					if !slices.Contains(full.removed, removal) {
+						t.Errorf("with %s %s, it detached %s", key, name, removal)
+					}
+				}
+			}
+		}
+	})
+	return changes
+}
