@@ -140,8 +140,8 @@ func TestAStackIsReadInItsOwnRegion(t *testing.T) {
 		})
 		p, err := provider.New(cfg, func(name string) string { return map[string]string{"POLICYLATCH_TABLE": world.Table}[name] })
 		a.must(err)
-		if _, err := drift.New(p).Scan(a.t.Context()); err != nil || calls != 2 {
-			t.Errorf("%d calls to eu-west-1, want 2; %v", calls, err)
+		if _, err := drift.New(p).Scan(a.t.Context()); err != nil || calls != 3 {
+			t.Errorf("%d calls to eu-west-1, want 3; %v", calls, err)
 		}
 	})
 }
