@@ -92,6 +92,10 @@ func (c *Cloud) needs(req *request) (needs []need) {
 		return []need{c.IAM.need(req, keys)}
 	case "dynamodb":
 		for _, call := range req.items {
+			keys = c.globalKeys(req.region)
+			if key := req.leadingKey(call); key != "" {
+				keys["dynamodb:leadingkeys"] = key
+			}
 			// A table is in the region that the request goes to, whatever region an ARN names.
 			name := call.TableName
 			add(call.action, "arn:"+c.Partition+":dynamodb:"+req.region+":"+c.Account+":table/"+name[strings.LastIndex(name, "/")+1:])

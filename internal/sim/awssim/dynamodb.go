@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 )
 
@@ -15,6 +16,16 @@ type itemCall struct {
 	Key, Item struct{ PK, SK struct{ S string } }
 
 	action string
+}
+
+var queriedKey = regexp.MustCompile(`^\S+ = (:\w+)`)
+
+// leadingKey is the partition key that a call names, or "" if it names none, as a Scan does not.
+func (req *request) leadingKey(call itemCall) string {
+	if match := queriedKey.FindStringSubmatch(text(req.fields, "KeyConditionExpression")); match != nil {
+		return text(child(child(req.fields, "ExpressionAttributeValues"), match[1]), "S")
+	}
+	return call.Key.PK.S + call.Item.PK.S
 }
 
 // parseDynamoDB names a call by its first item's key alone: other attributes may hold random tokens.

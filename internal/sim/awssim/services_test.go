@@ -95,3 +95,15 @@ func TestThrottledEventsComeBackSpreadOutOrInLockStep(t *testing.T) {
 		t.Errorf("the queue drained in %s spread out, and in %s in lock-step", took[false], took[true])
 	}
 }
+
+func TestAQueryIsAuthorisedByItsPartitionKey(t *testing.T) {
+	simulate(t, awssim.Behaviour{}, func(t *testing.T, c *awssim.Cloud, _ aws.Config) {
+		c.DynamoDB.CreateTable("claims")
+		asFunction(t, c, `"Action":"dynamodb:Query","Condition":{"ForAllValues:StringLike":{"dynamodb:LeadingKeys":"open#*"}}`, func(ctx context.Context, cfg aws.Config) {
+			for key, want := range map[string]string{"open#1": "ok", "history#1": "AccessDeniedException"} {
+				same(t, code(dynamodb.NewFromConfig(once(cfg)).Query(ctx, &dynamodb.QueryInput{TableName: new("claims"), KeyConditionExpression: new("pk = :pk"),
+					ExpressionAttributeValues: map[string]ddbtypes.AttributeValue{":pk": &ddbtypes.AttributeValueMemberS{Value: key}}})), want)
+			}
+		})
+	})
+}
