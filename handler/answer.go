@@ -14,8 +14,12 @@ import (
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
-// maxAnswer is the most bytes that CloudFormation takes.
-const maxAnswer = 4096
+const (
+	// maxAnswer is the most bytes that CloudFormation takes.
+	maxAnswer = 4096
+	// andMore ends a list from which something was cut.
+	andMore = ",and more"
+)
 
 // encodeAnswer makes the answer fit, giving up first what matters least.
 func encodeAnswer(event *event, answer owner.Answer) []byte {
@@ -46,11 +50,14 @@ func encodeAnswer(event *event, answer owner.Answer) []byte {
 func shrink(response *cfn.Response, excess int) {
 	const shortReason = 200
 	notRemoved, _ := response.Data[props.NotRemoved].(string)
+	notRemoved = strings.TrimSuffix(notRemoved, andMore)
 	switch {
 	case len(response.Reason) > shortReason:
 		response.Reason = clip(response.Reason, max(shortReason, len(response.Reason)-excess, len(response.Reason)/2))
 	case strings.Contains(notRemoved, ",arn:"):
-		response.Data[props.NotRemoved] = notRemoved[:strings.LastIndex(notRemoved, ",arn:")]
+		response.Data[props.NotRemoved] = notRemoved[:strings.LastIndex(notRemoved, ",arn:")] + andMore
+	case len(notRemoved) > shortReason && !strings.HasPrefix(notRemoved, "arn:"):
+		response.Data[props.NotRemoved] = clip(notRemoved, len(notRemoved)/2) + andMore
 	case len(response.Data) > 0:
 		delete(response.Data, slices.MaxFunc(slices.Sorted(maps.Keys(response.Data)), func(a, b string) int {
 			return cmp.Compare(len(response.Data[a].(string)), len(response.Data[b].(string)))

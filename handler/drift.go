@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,6 +12,7 @@ import (
 // reportDrift serves the schedule. It logs and counts what has drifted, and changes nothing.
 func (in *invocation) reportDrift(ctx context.Context) error {
 	report, err := in.scan(ctx)
+	err = cmp.Or(err, report.NotChecked.Err())
 	for _, f := range report.Findings {
 		in.log.Warn("drift", "kind", f.Kind, "target", f.Target.String(), "policy", f.Policy,
 			"stack", f.Owner.StackID, "resource", f.Owner.LogicalID, "claim", f.Claim, "detail", f.Detail)

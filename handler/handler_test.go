@@ -181,7 +181,7 @@ func TestLongAnswerKeepsWhatMatters(t *testing.T) {
 	if err := json.Unmarshal(body, &answer); err != nil || len(body) > maxAnswer || !utf8.Valid(body) {
 		t.Fatalf("%d bytes, %v", len(body), err)
 	}
-	if answer.PhysicalResourceID != "id" || answer.Data["RoleName"] != "app" || !strings.HasSuffix(answer.Data[props.NotRemoved].(string), "x") {
+	if answer.PhysicalResourceID != "id" || answer.Data["RoleName"] != "app" || !strings.HasSuffix(answer.Data[props.NotRemoved].(string), "x,and more") {
 		t.Errorf("got %+v", answer)
 	}
 }
