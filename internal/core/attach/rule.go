@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -59,13 +60,11 @@ func (a Assignee) Is(other Assignee) bool {
 // In reports whether the assignee is among the others.
 func (a Assignee) In(others []Assignee) bool { return slices.ContainsFunc(others, a.Is) }
 
-// String spells the assignee as "group/NAME", or with its id if it has no name.
-func (a Assignee) String() string {
-	if a.Name == "" {
-		return string(a.Kind) + "/" + a.ID
-	}
-	return string(a.Kind) + "/" + a.Name
-}
+// Label is the assignee's name, or its id if it has none.
+func (a Assignee) Label() string { return cmp.Or(a.Name, a.ID) }
+
+// String spells the assignee as "group/NAME".
+func (a Assignee) String() string { return string(a.Kind) + "/" + a.Label() }
 
 // MatchAssignee reports whether any pattern, such as "user/break-glass*", matches
 // the assignee's name or its id.

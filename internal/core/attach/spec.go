@@ -74,6 +74,9 @@ type Spec struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
+// Scheduled reports whether the scheduled pass has work to do for the resource.
+func (s Spec) Scheduled() bool { return s.Rule != nil && s.Rule.Follows() }
+
 // SameSet reports whether both declare the same attachments, however spelled
 // and whatever their options.
 func (s Spec) SameSet(other Spec) bool {

@@ -1,0 +1,195 @@
+package assign
+
+import (
+	"slices"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/org"
+)
+
+// Op is what a request asks for.
+type Op string
+
+// The first three come from events. The rest act only on a rule that no event is changing.
+const (
+	// Apply makes or amends a rule, and brings its accounts in line with the tree.
+	Apply Op = "apply"
+	// Restore takes an amendment back: the rule gets its old options, and what it removed is put back.
+	Restore Op = "restore"
+	// Release ends a rule.
+	Release Op = "release"
+	// Grant serves the accounts that have come under a rule, and Revoke those that have left it.
+	Grant  Op = "grant"
+	Revoke Op = "revoke"
+	// Repair does both, and creates again what a list shows to be missing.
+	Repair Op = "repair"
+	// Rebuild records a rule that the table has lost. It changes nothing in AWS.
+	Rebuild Op = "rebuild"
+)
+
+// Superseded is the failure of a request that a later one of its owner overtook.
+const Superseded = "A later event for this resource took the place of this one."
+
+// Request is one piece of business with a rule, on all its sets. Making it again is harmless.
+type Request struct {
+	Op    Op
+	Claim string
+	Owner attach.Owner
+	Seq   int64
+	Spec  attach.Spec
+	// Tree says which accounts the rule covers now. Restore and Release need none.
+	Tree *org.Tree
+	// Only, if it is set, limits the request to the accounts for which it is true.
+	Only func(account string) bool
+
+	// Since is when it was asked for. An assignment that was confirmed earlier may have gone.
+	Since time.Time
+	// Inherits says that what the same resource has already needs no call.
+	Inherits bool
+	// Rollback, Committed, NoRemovals, Leave and Operator are as in ledger.Request.
+	Rollback   bool
+	Committed  int64
+	NoRemovals bool
+	Leave      bool
+	Operator   string
+}
+
+// fromEvent reports whether the request belongs to a deploy, and so has a Seq of its own.
+func (r *Request) fromEvent() bool { return r.Op == Apply || r.Op == Restore || r.Op == Release }
+
+// StopsAtFailure reports whether the request is to be undone if any of it fails.
+// Any other goes on to do all that it can.
+func (r *Request) StopsAtFailure() bool { return r.Op == Apply }
+
+// Over reports whether the request has nothing to do to the rule as it is stored,
+// which may be nil, and if so what its answer is.
+func (r *Request) Over(rule *Rule) (Report, bool) {
+	if rule == nil {
+		return Report{}, r.Op != Apply && r.Op != Release && r.Op != Rebuild
+	}
+	going := rule.Stage == Releasing || rule.Stage == Released
+	switch {
+	case r.Op == Rebuild:
+		return Report{}, false
+	case !r.fromEvent():
+		// A deploy is changing the rule, or somebody has acted on a newer tree.
+		return Report{Skipped: true}, rule.Stage != Applied || rule.Observed.After(r.Tree.Read)
+	case r.Op == Release:
+		return rule.Report, rule.Stage == Released
+	case r.Op == Apply && (going || rule.Seq > r.Seq):
+		return Report{Failure: Superseded}, true
+	case going || rule.Seq > r.Seq:
+		return Report{}, true
+	}
+	return rule.Report, rule.Seq == r.Seq && rule.Stage == Applied
+}
+
+// Job is a request's work on one set, during one turn with its lock.
+type Job struct {
+	*Request
+	Set    *Set
+	Rule   *Rule
+	Limits attach.Limits
+	// Excess is what Exclusive is to delete, by account.
+	excess map[string][]Removal
+}
+
+// Begin takes up a request that is not Over. The job's Rule must be stored before any visit.
+func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
+	rule := set.Rules[r.Claim]
+	switch {
+	case r.Op == Release && rule != nil:
+		// It keeps its terms, which may be newer than the request's. What a failed amendment had to tell is no news now.
+		if rule.Stage != Releasing {
+			rule.Stage, rule.Excess, rule.Report = Releasing, nil, Report{}
+		}
+	case r.fromEvent() && (rule == nil || rule.Seq < r.Seq), r.Op == Rebuild:
+		rule = &Rule{
+			Set: set.Target, Claim: r.Claim, Owner: r.Owner, Seq: r.Seq, Stage: Applying, Options: r.Spec.Options,
+			SetName: r.Spec.Rule.SetNames[set.Target.Name], Where: r.Spec.Rule.Where, Assignees: r.Spec.Rule.Assignees,
+			Excess: survey.Excess, Report: Report{Left: survey.Left},
+		}
+		if set.Rules[r.Claim] = rule; r.Op == Release {
+			rule.Stage = Releasing
+		}
+	}
+	if rule.Covered = ""; r.Tree != nil {
+		rule.Observed = r.Tree.Read
+	}
+	if r.fromEvent() {
+		survey.Excess = rule.Excess
+	}
+	job := &Job{Request: r, Set: set, Rule: rule, Limits: limits, excess: map[string][]Removal{}}
+	for _, removal := range survey.Excess {
+		job.excess[removal.Places[0]] = append(job.excess[removal.Places[0]], removal)
+	}
+	return job
+}
+
+// Visits are the accounts in which the job has something left to do.
+func (j *Job) Visits() (visits []*Visit) {
+	add := func(id string, leaves bool) {
+		visit := &Visit{job: j, Account: j.Set.Account(id), leaves: leaves}
+		if (j.Only == nil || j.Only(id)) && visit.needed() {
+			j.Set.Accounts[id], visits = visit.Account, append(visits, visit)
+		}
+	}
+	if j.Tree != nil && j.Op != Revoke {
+		for _, id := range j.Tree.Covered(j.Spec.Rule.Scope) {
+			add(id, false)
+		}
+	}
+	for _, id := range j.Set.CoveredBy(j.Claim) {
+		if j.Op == Restore {
+			add(id, false)
+		} else if j.Op == Release || j.Op != Grant && j.Op != Rebuild && !j.Tree.Covers(j.Spec.Rule.Scope, id) {
+			add(id, true)
+		}
+	}
+	return visits
+}
+
+// End takes what the turn's visits had to tell, and whether they were all done. The job's Rule must then be stored.
+func (j *Job) End(report Report, done bool) Report {
+	rule := j.Rule
+	if j.fromEvent() {
+		// A failure is the event's to keep. Its next try may succeed.
+		failure := report.Failure
+		report.Failure = ""
+		rule.Report.Add(report)
+		report = rule.Report
+		report.Failure = failure
+	}
+	if !done {
+		return report
+	}
+	if rule.Stage, rule.Excess = Applied, nil; j.Op == Release {
+		rule.Stage, rule.Assignees = Released, nil
+	}
+	covered := j.Set.CoveredBy(j.Claim)
+	if !slices.ContainsFunc(covered, func(id string) bool { return !j.Set.Accounts[id].Cover(j.Claim).settled() }) {
+		rule.Covered = Digest(covered)
+	}
+	return report
+}
+
+// settled reports whether the rule has had all its assignments in the account, and still wants them.
+func (c *Cover) settled() bool { return c != nil && c.Pending.IsZero() && !c.Leaving }
+
+// historyOp is what the history calls a request that no deploy made.
+func (r *Request) historyOp() ledger.Op {
+	if r.Operator == "" {
+		return ""
+	}
+	return ledger.Op(r.Op)
+}
+
+// Moved compares a rule's accounts with the tree: those that have come under it and are
+// yet to have all its assignments, and those that have left it.
+func (s *Set) Moved(claim string, tree *org.Tree, scope attach.Scope) (came, went []string) {
+	came = slices.DeleteFunc(tree.Covered(scope), func(id string) bool { return s.Account(id).Cover(claim).settled() })
+	went = slices.DeleteFunc(s.CoveredBy(claim), func(id string) bool { return tree.Covers(scope, id) })
+	return came, went
+}

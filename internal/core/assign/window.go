@@ -1,0 +1,76 @@
+package assign
+
+import "time"
+
+const (
+	// Outstanding is how many operations an instance may have at once (assumption assignment-limit).
+	Outstanding = 15
+	// probeInterval is how long after being throttled we keep to what we have.
+	probeInterval = 4 * time.Second
+
+	// The first read of a status is made at an age that most operations have ended by.
+	// It starts at firstGuess, rises after each read that was too early, and sinks slowly otherwise.
+	firstGuess   = 2 * time.Second
+	tooEarlyStep = 250 * time.Millisecond
+	inTimeStep   = 15 * time.Millisecond
+)
+
+// Window is one invocation's share of the instance's operations. Other invocations and other
+// tools draw on the same limit, and only throttling tells of them. So an operation that ends
+// makes room for the next, and the share grows by one at a time until AWS says no.
+//
+// It is only pacing: a wrong share costs time or throttled calls, and never an assignment.
+type Window struct {
+	// share is how many we may have; running are accepted, and asking await AWS's answer.
+	share, running, asking int
+	probeAt                time.Time
+	// adjusted is how far the age of the first read has moved from firstGuess.
+	adjusted time.Duration
+}
+
+// Share is how many operations can be kept going.
+func (w *Window) Share() int { return w.share }
+
+// Ask reports whether an operation may be asked for now, and counts it if so.
+// Otherwise it gives the time at which that may change by itself, if there is one.
+func (w *Window) Ask(now time.Time) (ok bool, retry time.Time) {
+	ours := w.running + w.asking
+	if ok = ours < w.share || ours < Outstanding && w.asking == 0 && !now.Before(w.probeAt); ok {
+		w.asking++
+	} else if now.Before(w.probeAt) {
+		retry = w.probeAt
+	}
+	return ok, retry
+}
+
+// Answered takes AWS's answer to a call that Ask allowed.
+func (w *Window) Answered(now time.Time, state State) {
+	w.asking--
+	switch state {
+	case Running:
+		w.running++
+		w.share = max(w.share, w.running)
+	case Throttled:
+		w.share, w.probeAt = w.running+w.asking, now.Add(probeInterval)
+	}
+}
+
+// Ended is for an operation that was Running.
+func (w *Window) Ended() { w.running-- }
+
+// Crowded reports whether others have all the room, so that there is no use in waiting here.
+func (w *Window) Crowded(now time.Time) bool {
+	return w.share == 0 && w.running+w.asking == 0 && now.Before(w.probeAt)
+}
+
+// FirstRead is the age at which an operation's status is first worth reading.
+func (w *Window) FirstRead() time.Duration { return firstGuess + w.adjusted }
+
+// FirstReadWas learns from such a read.
+func (w *Window) FirstReadWas(state State) {
+	if state == Running || state == Unknown {
+		w.adjusted = min(w.adjusted+tooEarlyStep, slowOperation/2)
+	} else {
+		w.adjusted = max(w.adjusted-inTimeStep, tooEarlyStep-firstGuess)
+	}
+}
