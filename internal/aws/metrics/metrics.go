@@ -28,6 +28,7 @@ const (
 	NotRestored      Name = "NotRestored"
 	Parked           Name = "Parked"
 	Drift            Name = "Drift"
+	ReconcileFailed  Name = "ReconcileFailed"
 	Retries          Name = "Retries"
 	LockWait         Name = "LockWait"
 	ClaimsInRound    Name = "ClaimsInRound"
