@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/store/table"
 	"github.com/policylatch/policylatch/lockddb"
 )
@@ -21,13 +22,13 @@ const KeyPrefix = "lookup#"
 
 func (r *Resolver) tableFailure(err error) error { return table.Wrap(r.table, err) }
 
-func encode[T attach.Policy | setIndex](finding T, life time.Duration) lockddb.Item {
+func encode[T attach.Policy | setIndex | *org.Tree](finding T, life time.Duration) lockddb.Item {
 	item, _ := table.Encode(finding, life) // strings and numbers always encode
 	return item
 }
 
 // decode gives the zero value for an item that is missing or expired.
-func decode[T attach.Policy | setIndex](r *Resolver, item lockddb.Item) (finding T, err error) {
+func decode[T attach.Policy | setIndex | *org.Tree](r *Resolver, item lockddb.Item) (finding T, err error) {
 	var read T
 	if err := table.Decode(item, &read); err != nil || numberIn(item[table.TTLAttribute]) <= time.Now().Unix() {
 		return finding, r.tableFailure(err)

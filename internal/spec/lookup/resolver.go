@@ -48,6 +48,11 @@ type Resolver struct {
 	// Since, if set, is when the wait for a name to appear began, perhaps in an earlier invocation.
 	Since time.Time
 
+	// These are needed only for a rule of assignments. No tree that was read before TreeFrom is used.
+	TreeFrom     time.Time
+	Directory    Directory
+	Organization Organization
+
 	iam    IAM
 	sso    SSO
 	dynamo DynamoDB
@@ -71,6 +76,9 @@ func (r *Resolver) Resolve(ctx context.Context, decl props.Declaration) (attach.
 		return attach.Spec{}, errors.New("the properties hold a value that is not known yet")
 	}
 	spec := attach.Spec{Purpose: decl.Purpose, Targets: slices.Clone(decl.Targets), Options: decl.Options}
+	if decl.Rule != nil {
+		return r.rule(ctx, decl, spec)
+	}
 	if decl.PermissionSetName != "" {
 		search := setSearch{Resolver: r, property: decl.TargetProperty, name: decl.PermissionSetName, instance: decl.InstanceARN}
 		target, err := search.find(ctx, r.patience())

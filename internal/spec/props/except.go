@@ -43,6 +43,9 @@ func (p *parser) readExcept() {
 
 // readPattern turns one entry of Except into patterns of whole ARNs.
 func (p *parser) readPattern(text string) ([]string, *Error) {
+	if p.Type == AssignmentType {
+		return readAssigneePattern(text)
+	}
 	kinds := []string{"policy"}
 	if p.Type == PolicyType {
 		kinds = []string{"role", "user", "group"}

@@ -15,8 +15,11 @@ func (p *parser) readOptions() {
 	p.SettleSeconds = p.number(SettleSeconds, 0, MaxSettleSeconds)
 	if p.choice(Exclusive, "false", "true") == "true" {
 		p.Exclusive = attach.OtherPolicies
-		if p.Type == PolicyType {
+		switch p.Type {
+		case PolicyType:
 			p.Exclusive = attach.OtherPrincipals
+		case AssignmentType:
+			p.Exclusive = attach.OtherAssignments
 		}
 	}
 }

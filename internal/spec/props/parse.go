@@ -37,6 +37,9 @@ type Declaration struct {
 	Policies    []attach.Policy
 	PolicyNames []PolicyName
 
+	// Rule is set for AssignmentType, whose Targets are the sets that were given by ARN.
+	Rule *RuleNames
+
 	attach.Options
 
 	// Incomplete says that an Unknown value was passed over.
@@ -50,9 +53,9 @@ type PolicyName struct {
 	Path, Name string
 }
 
-// OnPermissionSet reports whether the target is a permission set.
+// OnPermissionSet reports whether the targets are permission sets.
 func (d Declaration) OnPermissionSet() bool {
-	return d.TargetProperty == PermissionSetArn || d.TargetProperty == PermissionSetName
+	return d.Rule != nil || d.TargetProperty == PermissionSetArn || d.TargetProperty == PermissionSetName
 }
 
 // mostFaults keeps a failure's reason short enough to be shown whole.
@@ -81,9 +84,13 @@ func Parse(resourceType string, properties map[string]any, account attach.Accoun
 	}
 	p.admit(properties)
 	p.readOptions()
-	p.readTargets()
-	p.readPolicies()
-	p.readPermissionSetOptions()
+	if schema.Purpose == attach.Assignments {
+		p.readRule()
+	} else {
+		p.readTargets()
+		p.readPolicies()
+		p.readPermissionSetOptions()
+	}
 	p.readExcept()
 	p.checkSize()
 	if len(p.faults) == 0 {
@@ -110,7 +117,8 @@ func (p *parser) admit(properties map[string]any) {
 
 // nativeNames are what AWS's own resources call our properties.
 var nativeNames = map[string]string{"ManagedPolicyArns": PolicyArns, "ManagedPolicies": PolicyArns, "Policies": PolicyArns,
-	"PermissionsBoundary": PolicyArn, "Role": RoleName, "User": UserName, "Group": GroupName}
+	"PermissionsBoundary": PolicyArn, "Role": RoleName, "User": UserName, "Group": GroupName,
+	"PermissionSetArn": PermissionSets, "PermissionSetName": PermissionSets, "PrincipalId": Groups, "TargetId": Accounts}
 
 func (p *parser) fixForUnknownProperty(name string) string {
 	accepted := p.schema.Properties()

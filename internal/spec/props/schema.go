@@ -16,6 +16,7 @@ const (
 	PermissionSetType = "Custom::PermissionSetPolicyAttachment"
 	BoundaryType      = "Custom::PermissionsBoundaryAttachment"
 	ForceDetachType   = "Custom::ForceDetach"
+	AssignmentType    = "Custom::PermissionSetAssignment"
 )
 
 // The properties and attributes, as templates spell them.
@@ -29,6 +30,12 @@ const (
 	PermissionSetArn  = "PermissionSetArn"
 	PermissionSetName = "PermissionSetName"
 	InstanceArn       = "InstanceArn"
+
+	PermissionSets            = "PermissionSets"
+	Accounts                  = "Accounts"
+	OrganizationalUnits       = "OrganizationalUnits"
+	ExceptAccounts            = "ExceptAccounts"
+	ExceptOrganizationalUnits = "ExceptOrganizationalUnits"
 
 	PolicyArn  = "PolicyArn"
 	PolicyArns = "PolicyArns"
@@ -59,6 +66,16 @@ const (
 	// MaxListAttributeBytes bounds each of the attributes Roles, Users and
 	// Groups, so that the answer to CloudFormation fits.
 	MaxListAttributeBytes = 400
+
+	// MaxAssignments bounds a rule's sets times its groups and users times its accounts.
+	// So many take over half of CloudFormation's longest wait.
+	MaxAssignments = 10000
+	// These keep a rule, and the two or three that a deploy has of one resource, within a table's item.
+	MaxRuleSets      = 100
+	MaxRuleAssignees = 200
+	MaxRuleNameBytes = 16384
+	MaxRulePlaces    = 2500
+	maxAssigneeName  = 1024
 
 	maxRoleOrUserName    = 64
 	maxGroupOrPolicyName = 128
@@ -124,6 +141,11 @@ func Types() []Type {
 			Name: ForceDetachType, Purpose: attach.ForceDetach,
 			Targets: []string{RoleName, UserName}, Attributes: []string{RoleName, UserName},
 		},
+		{
+			Name: AssignmentType, Purpose: attach.Assignments,
+			Targets: []string{PermissionSets, InstanceArn, Groups, Users, Accounts, OrganizationalUnits, ExceptAccounts, ExceptOrganizationalUnits},
+			Options: options(), Attributes: []string{NotRemoved},
+		},
 	}
 }
 
@@ -165,6 +187,11 @@ type Limit struct {
 func Limits() []Limit {
 	return []Limit{
 		{"Attachments in one resource", MaxAttachments},
+		{"Assignments in one rule", MaxAssignments},
+		{"Permission sets in one rule", MaxRuleSets},
+		{"Groups and users in one rule", MaxRuleAssignees},
+		{"Bytes in their names", MaxRuleNameBytes},
+		{"Accounts and units that one rule lists", MaxRulePlaces},
 		{"`MaxRemovals`", HighestMaxRemovals},
 		{"`SettleSeconds`", MaxSettleSeconds},
 		{"Patterns in `Except`", MaxExceptPatterns},

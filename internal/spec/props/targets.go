@@ -34,7 +34,10 @@ func (p *parser) readTargets() {
 		p.readInstance(InstanceArn, text)
 	}
 	if text, ok := p.one(p.TargetProperty); ok && p.OnPermissionSet() {
-		p.readPermissionSet(text)
+		var target attach.Target
+		if p.PermissionSetName, target = p.permissionSet(p.TargetProperty, text); target.Name != "" {
+			p.Targets = []attach.Target{target}
+		}
 	} else if ok {
 		p.addPrincipal(p.TargetProperty, text)
 	}
@@ -72,12 +75,11 @@ func (p *parser) readInstance(property, text string) {
 	}
 }
 
-func (p *parser) readPermissionSet(text string) {
-	property := p.TargetProperty
+// permissionSet reads a set's name or its ARN, and returns one of the two unless there is a fault.
+func (p *parser) permissionSet(property, text string) (name string, target attach.Target) {
 	if !isARN(text) {
 		p.report(checkName(property, "permission set", text, maxPermissionSetName))
-		p.PermissionSetName = text
-		return
+		return text, target
 	}
 	// A Ref to AWS::SSO::PermissionSet joins the set's ARN and its instance's with a bar.
 	if set, instance, joined := strings.Cut(text, "|"); joined {
@@ -90,10 +92,10 @@ func (p *parser) readPermissionSet(text string) {
 	if !permissionSetARN.MatchString(text) {
 		p.report(refuse(property, "Give the set's name, or arn:PARTITION:sso:::permissionSet/ssoins-ID/ps-ID",
 			"holds %s, which is not the ARN of a permission set", Quote(text)))
-		return
+		return "", target
 	}
-	target := attach.Target{Kind: attach.PermissionSet, Name: text}
+	target = attach.Target{Kind: attach.PermissionSet, Name: text}
 	p.report(p.checkPartition(property, text, strings.Split(text, ":")[1]))
 	p.readInstance(property, target.InstanceARN())
-	p.Targets = []attach.Target{target}
+	return "", target
 }

@@ -38,18 +38,20 @@ func isBlank(value any) bool {
 	return ok && text == ""
 }
 
-// elements flattens a value into a list, in which scalars are trimmed strings.
-// Blanks stay.
-func elements(value any) (flat []any) {
+// elements flattens a value into a list, in which scalars are trimmed strings, and
+// joined ARNs are apart. Blanks stay.
+func elements(value any) []any { return flatten(value, true) }
+
+func flatten(value any, splitARNs bool) (flat []any) {
 	switch list := value.(type) {
 	case []any:
 		for _, element := range list {
-			flat = append(flat, elements(element)...)
+			flat = append(flat, flatten(element, splitARNs)...)
 		}
 		return flat
 	case []string:
 		for _, element := range list {
-			flat = append(flat, elements(element)...)
+			flat = append(flat, flatten(element, splitARNs)...)
 		}
 		return flat
 	}
@@ -58,7 +60,7 @@ func elements(value any) (flat []any) {
 		return []any{value}
 	}
 	joints := joint.FindAllStringIndex(text, -1)
-	if joints == nil || isDocument(text) {
+	if joints == nil || !splitARNs || isDocument(text) {
 		return []any{text}
 	}
 	start := 0
@@ -71,7 +73,9 @@ func elements(value any) (flat []any) {
 
 // values are a property's elements that are not blank.
 func (p *parser) values(property string) []any {
-	return slices.DeleteFunc(elements(p.properties[property]), isBlank)
+	// The names that a rule lists come from an identity provider or an organisation, and may hold anything.
+	splitARNs := p.Type != AssignmentType || property == PermissionSets
+	return slices.DeleteFunc(flatten(p.properties[property], splitARNs), isBlank)
 }
 
 // given are those of the properties that hold something.
@@ -134,9 +138,9 @@ func (p *parser) requireList(properties []string) {
 		value, present := p.properties[property]
 		if present && p.Exclusive != "" && len(elements(value)) > 0 && len(p.values(property)) == 0 {
 			p.report(refuse(property, "Fill it in or leave it out; an exclusive list that is meant to be empty is written []",
-				"holds only blanks, as an unset parameter does, and Exclusive would detach what it was meant to name"))
+				"holds only blanks, as an unset parameter does, and Exclusive would remove what it was meant to name"))
 		}
-		if slices.Contains([]string{PolicyArns, References, Roles, Users, Groups}, property) {
+		if slices.Contains([]string{PolicyArns, References, Roles, Users, Groups, Accounts, OrganizationalUnits}, property) {
 			lists = append(lists, property)
 			written = written || present
 		}
