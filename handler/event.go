@@ -41,8 +41,8 @@ type event struct {
 	// hop counts the invocations that have handed it over.
 	hop int
 
-	// drift says that it comes from the schedule, and is no event of CloudFormation's.
-	drift bool
+	// drift and reconcile say that it comes from a schedule, and is no event of CloudFormation's.
+	drift, reconcile bool
 	// parked are the queue's messages, if it comes from there.
 	parked []events.SQSMessage
 	// malformed is why it cannot be worked on.
@@ -68,7 +68,7 @@ func parseEvent(payload []byte, now time.Time) *event {
 			props.Quote(text(object(fields, "requestContext"), "condition")))
 		fields = original
 	}
-	e.drift = fields["policylatch"] == "drift"
+	e.drift, e.reconcile = fields["policylatch"] == "drift", fields["policylatch"] == "reconcile"
 	e.fields, e.ResourceProperties = fields, object(fields, "ResourceProperties")
 	e.requestID, e.responseURL, e.ResourceType = text(fields, "RequestId"), text(fields, "ResponseURL"), text(fields, "ResourceType")
 	e.Event.Event = owner.Event{

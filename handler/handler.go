@@ -25,7 +25,7 @@ import (
 )
 
 // Handler serves CloudFormation's events, the queue of parked ones, Lambda's reports
-// of those that it gave up on, and the drift schedule. It is safe for concurrent use.
+// of those that it gave up on, and the schedules. It is safe for concurrent use.
 type Handler struct {
 	lambda    *lambda.Client
 	log       *slog.Logger
@@ -101,6 +101,10 @@ func (in *invocation) dispatch(ctx context.Context, event *event) error {
 	}
 	if event.drift {
 		return in.reportDrift(ctx)
+	}
+	if event.reconcile {
+		in.reconcile(ctx, event)
+		return nil
 	}
 	in.log = in.log.With("stack", event.Owner.StackID, "resource", event.Owner.LogicalID, "event", event.Key)
 	if err := in.responder.check(event.responseURL); err != nil {

@@ -7,16 +7,22 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/identitystore"
+	"github.com/aws/aws-sdk-go-v2/service/organizations"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
+	"github.com/policylatch/policylatch/internal/aws/assignments"
+	"github.com/policylatch/policylatch/internal/aws/directory"
 	"github.com/policylatch/policylatch/internal/aws/iamtarget"
+	"github.com/policylatch/policylatch/internal/aws/organization"
 	"github.com/policylatch/policylatch/internal/aws/queue"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
@@ -24,8 +30,11 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/round"
+	"github.com/policylatch/policylatch/internal/spec/lookup"
+	"github.com/policylatch/policylatch/internal/store/agenda"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/internal/store/records"
+	"github.com/policylatch/policylatch/internal/store/rules"
 	"github.com/policylatch/policylatch/lockddb"
 )
 
@@ -35,6 +44,8 @@ type Provider struct {
 	Limits attach.Limits
 	// IdentityCenterOff says that permission sets are out of reach.
 	IdentityCenterOff bool
+	// Scheduled says that a schedule starts passes.
+	Scheduled bool
 
 	DynamoDB       *dynamodb.Client
 	IAM            *iam.Client
@@ -43,7 +54,13 @@ type Provider struct {
 
 	Ledgers  *ledgers.Store
 	Records  *records.Store
+	Rules    *rules.Store
+	Agenda   *agenda.Store
 	Adapters targets.Adapters
+
+	Assignments  assignments.Adapter
+	Directory    directory.Directory
+	Organization *organization.Reader
 	// Stacks is CloudFormation with a memory, for what one deploy's events all ask.
 	Stacks stacks.Client
 	// Queue is nil if events cannot park.
@@ -69,6 +86,10 @@ func New(cfg aws.Config, getenv func(string) string) (*Provider, error) {
 			o.Region = identityCenter
 		}
 	})
+	p.Assignments, p.Organization = assignments.Adapter{Client: p.SSO}, organization.New(organizations.NewFromConfig(cfg))
+	p.Directory.Client = identitystore.NewFromConfig(cfg, func(o *identitystore.Options) { o.Region = p.SSO.Options().Region })
+	schedule := strings.TrimSpace(getenv("POLICYLATCH_RECONCILE_SCHEDULE"))
+	p.Scheduled = schedule != "" && schedule != "none"
 	p.DynamoDB = dynamodb.NewFromConfig(cfg, func(o *dynamodb.Options) {
 		if parsed, err := arn.Parse(table); err == nil {
 			o.Region = parsed.Region
@@ -80,6 +101,7 @@ func New(cfg aws.Config, getenv func(string) string) (*Provider, error) {
 		return nil, err
 	}
 	p.Ledgers = &ledgers.Store{Table: table, Client: p.DynamoDB, Locker: locker}
+	p.Rules, p.Agenda = &rules.Store{Table: table, Client: p.DynamoDB}, &agenda.Store{Table: table, Client: p.DynamoDB}
 	p.Records, p.Stacks = &records.Store{Table: table, Client: p.DynamoDB}, stacks.Remembering(p.CloudFormation)
 	if url := strings.TrimSpace(getenv("POLICYLATCH_QUEUE")); url != "" {
 		p.Queue = &queue.Queue{Client: sqs.NewFromConfig(cfg), URL: url}
@@ -95,6 +117,13 @@ func New(cfg aws.Config, getenv func(string) string) (*Provider, error) {
 // Rounds returns an engine that holds locks under the given name.
 func (p *Provider) Rounds(holder string, log *slog.Logger) round.Engine {
 	return round.Engine{Store: p.Ledgers, Adapters: p.Adapters, Limits: p.Limits, Holder: holder, Log: log}
+}
+
+// Resolver returns one that remembers its findings in the table. since is when the wait for a name to appear began.
+func (p *Provider) Resolver(since time.Time) *lookup.Resolver {
+	resolver := lookup.New(p.IAM, p.SSO, p.DynamoDB, p.Table, p.Ledgers.Locker)
+	resolver.Since, resolver.Directory, resolver.Organization = since, p.Directory, p.Organization
+	return resolver
 }
 
 // CheckTable refuses a table in another account. Its ledgers are keyed by names, so

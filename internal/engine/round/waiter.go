@@ -94,6 +94,11 @@ func (w *waiter) tryLock(ctx context.Context) (*ledger.Outcome, move, time.Durat
 		// Another waiter was quicker. That try counts against our rate.
 		return nil, read, 2 * timing.Poll, nil
 	}
+	if wait := time.Until(turn.AssigningUntil()); wait > 0 {
+		// A create provisions the set as it is to its account, so no policy may change while one could be running.
+		w.waitingFor = "the end of a change to its assignments"
+		return nil, read, min(wait, timing.LongestPause), turn.End(ctx, nil)
+	}
 	began := time.Now()
 	r := newRound(w.Engine, turn, w.request)
 	err = r.run(ctx)

@@ -1,0 +1,142 @@
+package assigner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/policylatch/policylatch/internal/core/assign"
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/parallel"
+)
+
+// listWidth is how many accounts of one set are listed at once when nothing else is done.
+const listWidth = 2
+
+func (e *Engine) list(ctx context.Context, set attach.Target, account string) (listing assign.Listing, err error) {
+	listing.At = time.Now()
+	listing.Assignees, err = e.Assignments.List(ctx, set, account)
+	return listing, err
+}
+
+// survey looks at all of a set's accounts without its lock. An event then stores what it
+// found with its rule, so that a later invocation neither looks again nor finds more to delete.
+func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time, err error) {
+	r.mu.Lock()
+	survey, known := r.surveys[target]
+	r.mu.Unlock()
+	if !known {
+		set, err := r.Rules.Read(ctx, target)
+		if err != nil {
+			return again, err
+		}
+		rule := set.Rules[r.request.Claim]
+		stored := r.request.Op == assign.Apply && rule != nil && rule.Seq >= r.request.Seq
+		if stored {
+			survey.Excess = rule.Excess
+		} else if survey, err = r.look(ctx, r.request, set); err != nil {
+			return again, err
+		}
+		r.mu.Lock()
+		r.surveys[target] = survey
+		refusal := r.request.Refusal(r.surveys)
+		r.mu.Unlock()
+		if refusal != "" {
+			r.tell(assign.Report{Failure: refusal})
+		}
+		if refusal != "" || stored || r.request.Op != assign.Apply {
+			return again, nil
+		}
+	}
+	return r.withLock(ctx, target, func(t *turn, ctx context.Context) (time.Time, error) {
+		_, _, err := t.begin(ctx)
+		return time.Time{}, err
+	})
+}
+
+func (r *run) surveyOf(target attach.Target) assign.Survey {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.surveys[target]
+}
+
+func (e *Engine) look(ctx context.Context, request *assign.Request, set *assign.Set) (assign.Survey, error) {
+	accounts := request.Tree.Covered(request.Spec.Rule.Scope)
+	listings, err := e.listAll(ctx, set.Target, accounts)
+	if err != nil {
+		return assign.Survey{}, err
+	}
+	return e.surveyFrom(ctx, request, set, listings)
+}
+
+func (e *Engine) listAll(ctx context.Context, set attach.Target, accounts []string) (map[string]assign.Listing, error) {
+	listings := make([]assign.Listing, len(accounts))
+	_, err := parallel.Each(len(accounts), listWidth, func(i int) (err error) {
+		listings[i], err = e.list(ctx, set, accounts[i])
+		return err
+	})
+	byAccount := map[string]assign.Listing{}
+	for i, account := range accounts {
+		byAccount[account] = listings[i]
+	}
+	return byAccount, err
+}
+
+func (e *Engine) surveyFrom(ctx context.Context, request *assign.Request, set *assign.Set, listings map[string]assign.Listing) (survey assign.Survey, err error) {
+	names := map[string]string{}
+	for _, account := range request.Tree.Covered(request.Spec.Rule.Scope) {
+		for _, assignee := range request.Unclaimed(set, account, listings[account]) {
+			name, known := names[assignee.Key()]
+			if !known {
+				if name, _, err = e.Directory.Name(ctx, request.Spec.Rule.Store, assignee); err != nil {
+					return survey, fmt.Errorf("the name of %s could not be looked up: %w", assignee, err)
+				}
+			}
+			names[assignee.Key()], assignee.Name = name, name
+			survey.Note(request, e.Limits, set.Target, account, assignee)
+		}
+	}
+	return survey, nil
+}
+
+// Rehearsal is what a request would do to one set.
+type Rehearsal struct {
+	Changes []Change
+	// Came are the accounts that have come under the rule and are yet to be served, and Went those that have left it.
+	Came, Went []string
+	// Report has what Submit would tell before any operation. Its Failure is a refusal of the whole request.
+	Report assign.Report
+}
+
+// Rehearse only reads. It lists every account that the request is about.
+func (e *Engine) Rehearse(ctx context.Context, request *assign.Request, target attach.Target) (rehearsal Rehearsal, err error) {
+	set, err := e.Rules.Read(ctx, target)
+	if err != nil {
+		return rehearsal, err
+	}
+	if report, over := request.Over(set.Rules[request.Claim]); over {
+		return Rehearsal{Report: report}, nil
+	}
+	var (
+		listings map[string]assign.Listing
+		survey   assign.Survey
+	)
+	if request.Tree != nil {
+		rehearsal.Came, rehearsal.Went = set.Moved(request.Claim, request.Tree, request.Spec.Rule.Scope)
+		if listings, err = e.listAll(ctx, target, request.Tree.Covered(request.Spec.Rule.Scope)); err != nil {
+			return rehearsal, err
+		}
+		if survey, err = e.surveyFrom(ctx, request, set, listings); err != nil {
+			return rehearsal, err
+		}
+	}
+	rehearsal.Report = assign.Report{Left: survey.Left, Failure: request.Refusal(map[attach.Target]assign.Survey{target: survey})}
+	for _, v := range request.Begin(set, e.Limits, survey).Visits() {
+		creates, deletes := v.Plan(time.Now(), listings[v.Account.ID])
+		for _, op := range append(creates, deletes...) {
+			rehearsal.Changes = append(rehearsal.Changes, changeOf(v, op))
+		}
+		rehearsal.Report.Add(v.Report)
+	}
+	return rehearsal, nil
+}
