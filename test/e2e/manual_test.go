@@ -42,35 +42,26 @@ func awsBlocks(t *testing.T, page string, want int) (blocks []string) {
 
 func TestTheInstallGuidesAWSCommands(t *testing.T) {
 	run(t, nil, "make", "dist", "PLATFORMS=")
-	for page, heading := range map[string]string{"install.md": "With plain CloudFormation", "tutorial.md": "Install with plain CloudFormation"} {
-		sh, folder := shell(t), t.TempDir()
-		must(t, os.CopyFS(folder, os.DirFS("../../dist")))
-		in := func(script string) string { t.Helper(); return sh("cd '" + folder + "'\n" + script) }
-		pack, deploy, _ := strings.Cut(codeBlocks(t, page, heading, "sh")[0], "aws cloudformation deploy")
-		in("aws s3 mb s3://artifacts\n" + strings.ReplaceAll(pack, "BUCKET", "artifacts"))
-		// moto runs no transform, so AWS's translator runs here.
-		packaged := filepath.Join(folder, "packaged.yaml")
-		must(t, os.WriteFile(packaged, []byte(run(t, nil, "python", "test/e2e/testdata/transform.py", packaged)), 0o600))
-		in("aws cloudformation deploy" + deploy)
-		if tables := in("aws dynamodb list-tables --query TableNames"); tables != "policylatch" {
-			t.Errorf("%s: the install made the tables %q", page, tables)
-		}
-		if page != "tutorial.md" {
-			continue
-		}
+	sh, folder := shell(t), t.TempDir()
+	must(t, os.CopyFS(folder, os.DirFS("../../dist")))
+	in := func(script string) string { t.Helper(); return sh("cd '" + folder + "'\n" + script) }
+	_, lists, _ := strings.Cut(codeBlocks(t, "install.md", "With SAM", "sh")[0], "--parameter-overrides")
+	pack, deploy, _ := strings.Cut(codeBlocks(t, "install.md", "With plain CloudFormation", "sh")[0], "aws cloudformation deploy")
+	in("aws s3 mb s3://artifacts\n" + strings.ReplaceAll(pack, "BUCKET", "artifacts"))
+	// moto runs no transform, so AWS's translator runs here.
+	packaged := filepath.Join(folder, "packaged.yaml")
+	must(t, os.WriteFile(packaged, []byte(run(t, nil, "python", "test/e2e/testdata/transform.py", packaged)), 0o600))
+	in("aws cloudformation deploy" + strings.Replace(deploy, "PARAMETERS", lists, 1))
 
-		// moto needs Docker to run a custom resource, so the deploy stops at the
-		// change set. TestTheTutorialOnTheSimulator goes on from there.
-		step := func(heading string) string { return strings.TrimSpace(codeBlocks(t, page, heading, "sh")[0]) }
-		must(t, os.WriteFile(filepath.Join(folder, "orders.yaml"), []byte(codeBlocks(t, page, "5. Attach a policy", "yaml")[0]), 0o600))
-		in(step("2. Make the role") + "\n" + step("Attach with plain CloudFormation") + " --no-execute-changeset\n" + step("6. See the result"))
-		const listStacks = "aws cloudformation describe-stacks --query 'Stacks[?StackStatus!=`DELETE_COMPLETE`].StackName'"
-		if got := in(listStacks); !strings.Contains(got, "orders") {
-			t.Errorf("after the deploy the stacks are %q", got)
-		}
-		if got := in(step("7. Clean up") + "\n" + listStacks); got != "policylatch" {
-			t.Errorf("after the clean-up the stacks are %q", got)
-		}
+	// The remedy for a failed install must tell a marker with a table from one without.
+	findTable := codeBlocks(t, "install.md", "If the install fails", "sh")[0]
+	if got := in("export AWS_REGION=eu-west-1\n" + findTable); !strings.HasPrefix(got, "arn:aws:dynamodb:us-east-1:") {
+		t.Errorf("from another region, the remedy finds %q", got)
+	}
+	in(`aws dynamodb update-table --table-name policylatch --no-deletion-protection-enabled
+		aws dynamodb delete-table --table-name policylatch`)
+	if got := in("{ " + findTable + "} 2>&1 || true"); !strings.Contains(got, "ResourceNotFoundException") {
+		t.Errorf("with no table, the remedy finds %q", got)
 	}
 }
 

@@ -11,6 +11,6 @@ path, *code_uri = sys.argv[1:]
 with open(path, encoding="utf-8") as file:
     template = yaml_parse(file.read())
 for resource in template["Resources"].values():
-    if code_uri and "CodeUri" in resource["Properties"]:
+    if code_uri and "CodeUri" in resource.get("Properties", {}):
         resource["Properties"]["CodeUri"] = code_uri[0]
 json.dump(Translator({}, Parser()).translate(template, parameter_values={}), sys.stdout)
