@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -58,6 +59,18 @@ func deny(action, resource string, context ...string) request {
 		r.Context[context[i]] = context[i+1]
 	}
 	return r
+}
+
+// denied and allowed are the same requests with another expected answer.
+func denied(requests []request) []request  { return expecting(false, requests) }
+func allowed(requests []request) []request { return expecting(true, requests) }
+
+func expecting(allowed bool, requests []request) []request {
+	requests = slices.Clone(requests)
+	for i := range requests {
+		requests[i].wantAllowed = allowed
+	}
+	return requests
 }
 
 // ask gives each request the principal, policies and samples of setting.

@@ -45,6 +45,7 @@ func TestTheWorkedAllowLists(t *testing.T) {
 			deny("sso:AttachManagedPolicyToPermissionSet", "")),
 		roleOf(t, workedLists(t, "An Identity Center account")).ask(
 			allow("sso:AttachManagedPolicyToPermissionSet", ""), allow("sso:ProvisionPermissionSet", ""),
+			allow("sso:CreateAccountAssignment", ""), deny("sso:CreateAccountAssignment", otherSet),
 			deny("sso:AttachManagedPolicyToPermissionSet", otherSet),
 			deny("iam:AttachRolePolicy", appRole, policyKey, awsPolicy+"SecurityAudit"), deny("iam:PutRolePolicy", ssoRole)),
 	))
@@ -73,6 +74,7 @@ func TestTheServiceControlPolicy(t *testing.T) {
 		return request{Principal: iamARN + "role/" + name, SCP: scp, Samples: samples}
 	}
 	const mapping = "arn:aws:lambda:us-east-1:" + home + ":event-source-mapping:11111111-1111-1111-1111-111111111111"
+	const rules = "arn:aws:events:us-east-1:" + home + ":rule/"
 	ownRole := installs.Site{}.RoleARN()
 
 	// The rows of "Who can grant what" in docs/security.md.
@@ -93,6 +95,10 @@ func TestTheServiceControlPolicy(t *testing.T) {
 		deny("iam:PutRolePolicy", ownRole), deny("iam:UpdateAssumeRolePolicy", ownRole), deny("iam:PassRole", ownRole),
 		deny("iam:DeletePolicy", iamARN+"policy/policylatch/policylatch-one-table-per-account"),
 		deny("cloudformation:UpdateStack", stacks+"policylatch/1"), deny("cloudformation:DeleteStack", stacks+"StackSet-policylatch-1/1"),
+		// A schedule's input is an event, and the assignment policy is part of the role.
+		deny("events:PutTargets", rules+"policylatch-reconcile"), deny("events:DisableRule", rules+"policylatch-reconcile"),
+		deny("events:PutTargets", rules+"policylatch-DriftRule-1"), deny("events:PutTargets", rules+"StackSet-policylatch-1-DriftRule-1"),
+		deny("iam:CreatePolicyVersion", iamARN+"policy/policylatch/policylatch-AssignmentPolicy-1"),
 		// Nobody can make a role that the policy would exempt.
 		deny("iam:CreateRole", iamARN+"role/policylatch/mine"), deny("iam:CreateRole", iamARN+"role/stacksets-exec-mine"),
 		deny("iam:CreateRole", iamARN+"role/deployer"), deny("iam:UpdateAssumeRolePolicy", iamARN+"role/platform-admin"),
@@ -102,25 +108,19 @@ func TestTheServiceControlPolicy(t *testing.T) {
 		allow("dynamodb:Query", ""), allow("sqs:GetQueueAttributes", ""), allow("cloudformation:DescribeStacks", stacks+"policylatch/1"),
 		allow("lambda:InvokeFunction", functions+"orders"), allow("dynamodb:PutItem", tables+"orders"), allow("iam:CreateRole", appRole),
 		allow("lambda:CreateEventSourceMapping", "*", "lambda:FunctionArn", functions+"orders"),
+		allow("events:DescribeRule", rules+"policylatch-reconcile"), allow("events:PutTargets", rules+"orders"),
 		allow("s3:ListAllMyBuckets", "*"), allow("cloudformation:CreateStack", stacks+"policylatch-selftest-1/1"),
 	}
-	allowed := func(requests []request) []request {
-		requests = slices.Clone(requests)
-		for i := range requests {
-			requests[i].wantAllowed = true
-		}
-		return requests
-	}
-	function := providerRole(t)
+	function := providerRole(t, management)
 	function.SCP = scp
 	wantDecisions(t, slices.Concat(
 		role("developer").ask(slices.Concat(invoke, change, everyday)...),
 		role("deployer").ask(slices.Concat(allowed(invoke), change, everyday)...),
 		role("platform-admin").ask(allowed(slices.Concat(invoke, change))...),
 		role("stacksets-exec-1").ask(allow("lambda:CreateFunction", ""), allow("dynamodb:CreateTable", ""), allow("sqs:CreateQueue", ""),
-			allow("iam:CreateRole", ownRole), allow("iam:PassRole", ownRole),
+			allow("events:PutRule", rules+"policylatch-reconcile"), allow("iam:CreateRole", ownRole), allow("iam:PassRole", ownRole),
 			allow("lambda:CreateEventSourceMapping", "*", "lambda:FunctionArn", functions+"policylatch")),
-		function.ask(slices.Concat(linkedCalls(t), otherCalls)...),
+		function.ask(slices.Concat(linkedCalls(t), otherCalls, assignmentCalls)...),
 	))
 }
 

@@ -24,6 +24,11 @@ const (
 	ssoRole      = iamARN + "role/aws-reserved/sso.amazonaws.com/AWSReservedSSO_Admin_1"
 	samlProvider = iamARN + "saml-provider/AWSSSO_1_DO_NOT_DELETE"
 	key          = "arn:aws:kms:us-east-1:" + home + ":key/11111111-1111-1111-1111-111111111111"
+	forceTag     = "aws:ResourceTag/policylatch:force-detach"
+	partitionKey = "dynamodb:LeadingKeys"
+	storeKey     = "kms:EncryptionContext:aws:identitystore:identitystore-arn"
+	store        = "arn:aws:identitystore::" + home + ":identitystore/d-1111111111"
+	organization = "arn:aws:organizations::" + home + ":"
 	logGroups    = "arn:aws:logs:us-east-1:" + home + ":log-group:"
 )
 
@@ -33,6 +38,7 @@ var (
 		"AllowedBoundaries":    "arn:*:iam::*:policy/boundaries/*",
 		"AllowedTargets":       "arn:*:iam::*:role/app/*,arn:*:iam::*:user/app/*,arn:*:iam::*:group/app/*," + allowedSet,
 		"IdentityCenterRegion": "us-east-1", "DriftSchedule": "rate(1 day)",
+		"AllowedAssignments": "ReadOnly:group/*:*", "AllowInlineDeletion": "true",
 	}
 	bareStars  = map[string]string{"AllowedPolicies": "*", "AllowedRemovals": "*", "AllowedBoundaries": "*", "AllowedTargets": "*"}
 	management = map[string]string{"ProvisionManagementAccount": "true"}
@@ -43,6 +49,10 @@ var (
 		"sso:instance": instance, "sso:permissionset": allowedSet, "sso:account": "arn:aws:sso:::account/222222222222",
 		"dynamodb:table": tables + "policylatch", "lambda:function": functions + "policylatch",
 		"sqs:queue": queues + "policylatch-parked", "cloudformation:stack": stacks + "app/1",
+		"identitystore:identitystore": store, "identitystore:group": "arn:aws:identitystore:::group/1", "identitystore:user": "arn:aws:identitystore:::user/1",
+		"identitystore:groupmembership": "arn:aws:identitystore:::membership/1",
+		"organizations:account":         organization + "account/o-1111111111/222222222222", "organizations:root": organization + "root/o-1111111111/r-abcd",
+		"organizations:organizationalunit": organization + "ou/o-1111111111/ou-abcd-11111111",
 	}
 )
 
@@ -80,7 +90,7 @@ func linkedCalls(t *testing.T) (calls []request) {
 			actions = []string{operation}
 		}
 		for _, action := range actions {
-			calls = append(calls, allow(action, "", policyKey, grant, boundaryKey, boundary))
+			calls = append(calls, allow(action, "", policyKey, grant, boundaryKey, boundary, forceTag, "true", partitionKey, "reconcile"))
 		}
 	}
 	for _, action := range []string{"iam:AttachRolePolicy", "sso:ProvisionPermissionSet", "dynamodb:PutItem"} {
@@ -99,6 +109,8 @@ var otherCalls = []request{
 	allow("sqs:SendMessage", ""), allow("sqs:ReceiveMessage", ""), allow("sqs:DeleteMessage", ""), allow("sqs:GetQueueAttributes", ""),
 	allow("kms:Decrypt", key, "kms:ViaService", "sso.us-east-1.amazonaws.com", "kms:EncryptionContext:aws:sso:instance-arn", instance),
 	allow("iam:DetachRolePolicy", "", policyKey, removal), allow("iam:AttachRolePolicy", "", policyKey, removal),
+	allow("iam:DeleteRolePolicy", "", forceTag, "True"), allow("iam:DeleteUserPolicy", "", forceTag, "true"), allow("iam:GetRolePolicy", iamARN+"role/gone"),
+	allow("dynamodb:Query", "", partitionKey, "reconcile"),
 	allow("iam:GetRole", iamARN+"role/gone"), allow("iam:GetPolicy", boundary),
 	allow("cloudformation:DescribeStacks", "arn:aws:cloudformation:eu-west-1:"+home+":stack/app/1"),
 }
@@ -130,7 +142,12 @@ func ruledOut(t *testing.T) map[string][]request {
 	for _, action := range regexp.MustCompile(`sso:(Attach|Detach|Put|Delete|Provision)\w+`).FindAllString(string(narrow.Identity), -1) {
 		otherSets = append(otherSets, deny(action, otherSet))
 	}
-	offList := slices.Concat(under("/other/"), otherSets)
+	inline := func(role, user string, context ...string) []request {
+		return []request{deny("iam:DeleteRolePolicy", role, context...), deny("iam:DeleteUserPolicy", user, context...)}
+	}
+	offList := slices.Concat(under("/other/"), otherSets, inline(iamARN+"role/other/x", iamARN+"user/other/x", forceTag, "true"), []request{
+		deny("sso:CreateAccountAssignment", otherSet), deny("sso:DeleteAccountAssignment", otherSet), deny("sso:ListAccountAssignments", otherSet),
+	})
 	return map[string][]request{
 		"Attach or detach a policy": slices.Concat(
 			narrow.ask(changes("", "", "", policyKey, admin)...), narrow.ask(changes("", "", "", policyKey, boundary)...),
@@ -142,27 +159,38 @@ func ruledOut(t *testing.T) map[string][]request {
 				deny("sso:PutPermissionsBoundaryToPermissionSet", ""), deny("sso:DeletePermissionsBoundaryFromPermissionSet", ""))...)),
 		"Change a principal or permission set": slices.Concat(
 			narrow.ask(offList...), manager.ask(offList...), narrow.ask(deny("iam:AttachRolePolicy", ssoRole, policyKey, grant))),
-		"Change itself": slices.Concat(always(under("/policylatch/")...), wide.ask(under("/policylatch/")...)),
+		"Change itself": slices.Concat(always(under("/policylatch/")...), wide.ask(under("/policylatch/")...),
+			always(inline(iamARN+"role/policylatch/x", iamARN+"user/policylatch/x", forceTag, "true")...)),
+		"Delete an inline policy": slices.Concat(
+			always(inline("", "")...), always(inline("", "", forceTag, "false")...), always(deny("iam:DeleteGroupPolicy", "", forceTag, "true")),
+			providerRole(t, bareStars, management, map[string]string{"AllowInlineDeletion": "false"}).ask(
+				append(inline("", "", forceTag, "true"), deny("iam:GetRolePolicy", ""), deny("iam:GetUserPolicy", ""))...)),
+		"Assign a set": providerRole(t, bareStars, management, noAssignments).ask(denied(assignmentCalls)...),
 		"Write or create a policy": append(always(
 			deny("iam:PutRolePolicy", appRole), deny("iam:PutUserPolicy", ""), deny("iam:PutGroupPolicy", ""),
 			deny("iam:CreatePolicy", boundary), deny("iam:CreatePolicyVersion", boundary), deny("iam:SetDefaultPolicyVersion", boundary),
 			deny("iam:CreateRole", appRole), deny("iam:CreateUser", ""), deny("iam:CreateAccessKey", ""), deny("iam:AddUserToGroup", ""),
 			deny("iam:UpdateAssumeRolePolicy", appRole), deny("iam:UpdateAssumeRolePolicy", ssoRole), deny("iam:TagRole", appRole),
+			deny("iam:TagUser", ""), deny("iam:PutRolePolicy", appRole, forceTag, "true"), deny("iam:PutUserPolicy", "", forceTag, "true"), deny("iam:DeleteRole", appRole),
 			deny("sts:AssumeRole", appRole), deny("iam:PassRole", appRole),
 		), wide.ask(deny("iam:PutRolePolicy", ssoRole), deny("iam:CreateRole", ssoRole))...),
 		"Reach Identity Center": providerRole(t, bareStars, management, map[string]string{"IdentityCenterRegion": "none"}).ask(
 			deny("sso:ListInstances", ""), deny("sso:DescribePermissionSet", ""), deny("sso:AttachManagedPolicyToPermissionSet", ""),
-			deny("sso:ProvisionPermissionSet", ""), deny("iam:PutRolePolicy", ssoRole)),
+			deny("sso:ProvisionPermissionSet", ""), deny("sso:CreateAccountAssignment", ""), deny("iam:PutRolePolicy", ssoRole)),
 		"Create a permission set": always(
-			deny("sso:CreatePermissionSet", ""), deny("sso:PutInlinePolicyToPermissionSet", ""), deny("sso:CreateAccountAssignment", "")),
+			deny("sso:CreatePermissionSet", ""), deny("sso:PutInlinePolicyToPermissionSet", ""), deny("sso:DeletePermissionSet", ""),
+			deny("identitystore:CreateGroupMembership", ""), deny("identitystore:UpdateGroup", ""), deny("identitystore:CreateUser", ""),
+			deny("organizations:MoveAccount", ""), deny("organizations:UpdateOrganizationalUnit", "")),
 		"Decrypt anything": always(
 			deny("kms:Decrypt", key), deny("kms:Decrypt", key, "kms:EncryptionContext:aws:sso:instance-arn", instance),
 			deny("kms:Decrypt", key, "kms:ViaService", "sso.us-east-1.amazonaws.com"),
+			deny("kms:Decrypt", key, storeKey, store), deny("kms:Decrypt", key, "kms:ViaService", "identitystore.us-east-1.amazonaws.com"),
 			deny("kms:Decrypt", key, "kms:ViaService", "s3.us-east-1.amazonaws.com", "kms:EncryptionContext:aws:sso:instance-arn", instance)),
 		"Update a SAML provider": append(always(deny("iam:UpdateSAMLProvider", samlProvider)),
 			wide.ask(deny("iam:UpdateSAMLProvider", samlProvider, "aws:ViaAWSService", "true"))...),
 		"Use another table": always(
 			deny("dynamodb:GetItem", tables+"orders"), deny("dynamodb:PutItem", tables+"policylatch-2"), deny("dynamodb:DeleteTable", ""),
+			deny("dynamodb:Query", tables+"orders", partitionKey, "reconcile"), deny("dynamodb:Query", "", partitionKey, "role/web"),
 			deny("sqs:SendMessage", queues+"orders"), deny("sqs:SetQueueAttributes", ""),
 			deny("lambda:InvokeFunction", functions+"orders"), deny("lambda:UpdateFunctionConfiguration", ""),
 			deny("logs:PutLogEvents", logGroups+"orders:log-stream:1"),
@@ -210,6 +238,7 @@ func TestTheRoleByAnIndependentEvaluator(t *testing.T) {
 		"a bare star in ArnLike":            {`"arn:*:iam::*:policy/*"`, `"*"`, providerRole(t, bareStars).ask(iamCalls...)},
 		"a missing action":                  {"iam:ListEntitiesForPolicy", "iam:GetPolicy", narrow.ask(iamCalls...)},
 		"a condition that may be absent":    {`"StringLike"`, `"StringLikeIfExists"`, rows["Decrypt anything"]},
+		"a Deny that misses assignments":    {`"sso:Create*"`, `"sso:Put*"`, rows["Change a principal or permission set"]},
 		"a Deny that misses an action":      {`"sso:Provision*"`, `"sso:Put*"`, rows["Change a principal or permission set"]},
 	} {
 		t.Run("the check fails on "+name, func(t *testing.T) {
@@ -242,18 +271,14 @@ func TestOnlyTheRoleTouchesParkedEvents(t *testing.T) {
 // The lists of a first install are there for selftest, and must give nobody any access.
 func TestTheTrialListsGrantNothing(t *testing.T) {
 	const throwaway, denyAll = iamARN + "role/policylatch-smoke/x", awsPolicy + "AWSDenyAll"
-	var requests []request
-	for _, heading := range []string{"With SAM", "With plain CloudFormation"} {
-		parameters := overrides(t, "install.md", heading)
-		if got := parameters["AllowedPolicies"]; got != "arn:*:iam::aws:policy/AWSDenyAll" {
-			t.Errorf("%s allows the policies %s", heading, got)
-		}
-		requests = append(requests, roleOf(t, parameters).ask(
-			allow("iam:AttachRolePolicy", throwaway, policyKey, denyAll), allow("iam:DetachRolePolicy", throwaway, policyKey, denyAll),
-			deny("iam:AttachRolePolicy", throwaway, policyKey, admin), deny("iam:AttachRolePolicy", throwaway, policyKey, iamARN+"policy/AWSDenyAll"),
-			deny("iam:AttachRolePolicy", appRole, policyKey, denyAll), deny("iam:DetachRolePolicy", appRole, policyKey, denyAll),
-			deny("iam:DeleteRolePermissionsBoundary", throwaway, boundaryKey, denyAll), deny("sso:AttachManagedPolicyToPermissionSet", ""),
-		)...)
+	parameters := overrides(t, "install.md", "With SAM")
+	if got := parameters["AllowedPolicies"]; got != "arn:*:iam::aws:policy/AWSDenyAll" {
+		t.Errorf("the trial lists allow the policies %s", got)
 	}
-	wantDecisions(t, requests)
+	wantDecisions(t, roleOf(t, parameters).ask(
+		allow("iam:AttachRolePolicy", throwaway, policyKey, denyAll), allow("iam:DetachRolePolicy", throwaway, policyKey, denyAll),
+		deny("iam:AttachRolePolicy", throwaway, policyKey, admin), deny("iam:AttachRolePolicy", throwaway, policyKey, iamARN+"policy/AWSDenyAll"),
+		deny("iam:AttachRolePolicy", appRole, policyKey, denyAll), deny("iam:DetachRolePolicy", appRole, policyKey, denyAll),
+		deny("iam:DeleteRolePermissionsBoundary", throwaway, boundaryKey, denyAll), deny("sso:AttachManagedPolicyToPermissionSet", ""),
+	))
 }

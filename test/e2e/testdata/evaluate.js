@@ -30,6 +30,12 @@ function trustInTheAccount(request) {
   return { Version: "2012-10-17", Statement: [{ Effect: "Allow", Principal, Action: request.Action, Resource: "*" }] };
 }
 
+// The evaluator wants a list for a key that AWS sends as one.
+function contextOf({ Context }) {
+  const keys = Context["dynamodb:LeadingKeys"];
+  return keys ? { ...Context, "dynamodb:LeadingKeys": [keys] } : Context;
+}
+
 async function decide(request) {
   for (const resource of await resourcesOf(request)) {
     const result = await runSimulation(
@@ -39,7 +45,7 @@ async function decide(request) {
           action: request.Action,
           resource: { resource, accountId: request.ResourceAccount },
           // The evaluator drops each key that AWS does not supply for this action.
-          contextVariables: request.Context,
+          contextVariables: contextOf(request),
         },
         identityPolicies: named(request.Identity ?? allowAll),
         resourcePolicy: request.ResourcePolicy ?? trustInTheAccount(request),
