@@ -30,6 +30,7 @@ linters:
             - github.com/policylatch/policylatch/internal/cli/installs
             - github.com/policylatch/policylatch/internal/cli/inventory
             - github.com/policylatch/policylatch/internal/cli/offline
+            - github.com/policylatch/policylatch/internal/cli/orgaccess
             - github.com/policylatch/policylatch/internal/cli/scan
             - github.com/policylatch/policylatch/internal/cli/session
             - github.com/policylatch/policylatch/internal/cli/terminal

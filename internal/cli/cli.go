@@ -69,7 +69,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			flags, err := session.ReadFlags(cmd)
-			if len(flags.Profiles) > 1 && !command.TakesSeveralProfiles(cmd) {
+			if len(flags.Profiles) > 1 && cmd.Name() != "audit" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "policylatch: %s uses only the last --profile, %q\n", cmd.Name(), flags.Profile)
 			}
 			return err

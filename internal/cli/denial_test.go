@@ -37,6 +37,10 @@ func troubled(t *testing.T, restored bool) story {
 	s.makeRole("ecsTaskRole")
 	_, err = s.Cloud.SSO.CreatePermissionSet("Developers")
 	s.must(err, s.Cloud.SSO.Assign("Developers", "111111111111"), s.Cloud.SSO.Attach("person", "Developers", managed+"SecurityAudit"))
+	s.must(s.Cloud.SSO.AddAssignment("person", awssim.Assignment{
+		Set: "Developers", Account: s.Cloud.Org.AddAccount("payments", "Root/Prod"),
+		Kind: awssim.Group, Principal: s.Cloud.Directory.AddGroup("okta-sre", s.Cloud.Directory.AddUser("ana")),
+	}))
 	s.deploy("list", "PolicyArn: ReadOnlyAccess, Exclusive: true")
 	s.deploy("set", "PermissionSetPolicyAttachment; PermissionSetName: Developers, PolicyArn: ReadOnlyAccess")
 	const queue = "Type: 'Custom::RolePolicyAttachment', Properties: {ServiceToken: x, RoleName: ecsTaskRole, PolicyArn: AmazonSQSFullAccess}"

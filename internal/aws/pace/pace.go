@@ -21,6 +21,7 @@ const (
 	IAM = 15
 	// IdentityCenter is under half of the 20 that all callers share (assumption sso-rate).
 	IdentityCenter = 8
+	IdentityStore  = 15
 	CloudFormation = 5
 	TableScan      = 10
 )
@@ -35,9 +36,15 @@ func New() *Limiters {
 	return &Limiters{byService: map[string]*rate.Limiter{
 		iam.ServiceID:            rate.NewLimiter(IAM, 1),
 		ssoadmin.ServiceID:       rate.NewLimiter(IdentityCenter, 1),
+		"identitystore":          rate.NewLimiter(IdentityStore, 1),
 		cloudformation.ServiceID: rate.NewLimiter(CloudFormation, 1),
 		dynamodb.ServiceID:       rate.NewLimiter(TableScan, 1),
 	}}
+}
+
+// SetIdentityCenter replaces that service's rate, for an operator who knows that nobody else needs it.
+func (l *Limiters) SetIdentityCenter(perSecond float64) {
+	l.byService[ssoadmin.ServiceID].SetLimit(rate.Limit(perSecond))
 }
 
 type limitersKey struct{}

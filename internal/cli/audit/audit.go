@@ -49,7 +49,7 @@ func Command() *cobra.Command {
 		}
 		return result, unknown
 	})
-	return command.WithSeveralProfiles(command.WithFormats(cmd, "text", "json", "csv"))
+	return command.WithFormats(cmd, "text", "json", "csv")
 }
 
 // readEach reads one account after another, since any of them may ask for an MFA code.
@@ -81,7 +81,8 @@ func readEach(ctx context.Context, s *session.Session, report *Report, identityC
 var stateColours = map[State]terminal.Colour{Claimed: terminal.Green, Unclaimed: terminal.Yellow, Unknown: terminal.Red}
 
 func (r *Report) write(p *terminal.Page) {
-	var attachments, claimed, unknown, accounts int
+	var attachments, accounts int
+	states := map[State]int{}
 	for _, account := range r.Accounts {
 		if account.ID == "" {
 			continue
@@ -102,12 +103,7 @@ func (r *Report) write(p *terminal.Page) {
 			}
 			p.Row(stateColours[a.State], string(a.State), name, cmp.Or(strings.Join(a.Owners(), ", "), "-"), reach(a.Holder))
 			attachments++
-			switch a.State {
-			case Claimed:
-				claimed++
-			case Unknown:
-				unknown++
-			}
+			states[a.State]++
 		}
 		if len(account.Inline) > 0 {
 			p.Line("Inline policies, which are outside policylatch's care")
@@ -119,10 +115,9 @@ func (r *Report) write(p *terminal.Page) {
 			p.Line("")
 		}
 	}
-	summary := fmt.Sprintf("%s in %s: %d claimed, %d unclaimed", terminal.Count(attachments, "attachment"), terminal.Count(accounts, "account"),
-		claimed, attachments-claimed-unknown)
-	if unknown > 0 {
-		summary += fmt.Sprintf(", %d unknown", unknown)
+	summary := fmt.Sprintf("%s in %s: %d claimed, %d unclaimed", terminal.Count(attachments, "attachment"), terminal.Count(accounts, "account"), states[Claimed], states[Unclaimed])
+	if states[Unknown] > 0 {
+		summary += fmt.Sprintf(", %d unknown", states[Unknown])
 	}
 	p.Line("%s.", summary)
 	r.writeNotes(p)

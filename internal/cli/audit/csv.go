@@ -3,8 +3,9 @@ package audit
 import (
 	"encoding/csv"
 	"io"
-	"regexp"
 	"strings"
+
+	"github.com/policylatch/policylatch/internal/cli/terminal"
 )
 
 // WriteCSV writes one row for each attachment and inline policy.
@@ -17,7 +18,7 @@ func (r *Report) WriteCSV(w io.Writer) error {
 				strings.Join(owners, " "), strings.Join(holder.Accounts, " "), strings.Join(holder.Members, " "),
 			}
 			for i := range row {
-				row[i] = asText(row[i])
+				row[i] = terminal.AsCell(row[i])
 			}
 			rows = append(rows, row)
 		}
@@ -42,16 +43,4 @@ func (a Attachment) Owners() []string {
 		owners = append(owners, claim.Name)
 	}
 	return owners
-}
-
-// notText matches what a spreadsheet would take for a formula, a number, a date
-// or a truth value. IAM's names may begin with "=", "+", "-", "@" or a digit.
-var notText = regexp.MustCompile(`(?i)^([^a-z]|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d[-/., \d]*$)`)
-
-// asText puts an apostrophe before such a cell.
-func asText(cell string) string {
-	if notText.MatchString(cell) {
-		return "'" + cell
-	}
-	return cell
 }

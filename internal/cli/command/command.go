@@ -1,5 +1,5 @@
 // Package command is what a subcommand tells the root command about itself:
-// the formats that it writes, whether it takes several profiles, and its exit code.
+// the arguments that it takes, the formats that it writes, and its exit code.
 package command
 
 import (
@@ -23,15 +23,12 @@ const (
 
 func (e Exit) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
-// The keys of cobra.Command.Annotations that this package keeps.
-const (
-	formatsKey  = "policylatch.formats"
-	profilesKey = "policylatch.several-profiles"
-)
+const formatsKey = "policylatch.formats"
 
 // WithFormats sets the values that --output may have for cmd. The first is its default.
 func WithFormats(cmd *cobra.Command, formats ...string) *cobra.Command {
-	return annotate(cmd, formatsKey, strings.Join(formats, ","))
+	cmd.Annotations = map[string]string{formatsKey: strings.Join(formats, ",")}
+	return cmd
 }
 
 // Formats lists the values that --output may have for cmd, its default first.
@@ -48,22 +45,6 @@ func Format(cmd *cobra.Command) string {
 		return flag.Value.String()
 	}
 	return Formats(cmd)[0]
-}
-
-// WithSeveralProfiles says that cmd uses every --profile that it is given, not only the last.
-func WithSeveralProfiles(cmd *cobra.Command) *cobra.Command {
-	return annotate(cmd, profilesKey, "true")
-}
-
-// TakesSeveralProfiles reports whether WithSeveralProfiles was applied to cmd.
-func TakesSeveralProfiles(cmd *cobra.Command) bool { return cmd.Annotations[profilesKey] != "" }
-
-func annotate(cmd *cobra.Command, key, value string) *cobra.Command {
-	if cmd.Annotations == nil {
-		cmd.Annotations = map[string]string{}
-	}
-	cmd.Annotations[key] = value
-	return cmd
 }
 
 // Many stands for any number of arguments.

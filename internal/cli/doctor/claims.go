@@ -9,7 +9,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/drift"
@@ -89,53 +91,36 @@ func (e *examination) principalARNs(ctx context.Context, claims []claim) (map[st
 	if slices.Contains(patterns(e.limits.Targets), "*") {
 		return nil, nil
 	}
-	client, arns := iam.NewFromConfig(e.retrying), map[string]string{}
-	for _, kind := range []attach.Kind{attach.Role, attach.User, attach.Group} {
-		add := func(name, arn *string) {
-			arns[attach.Target{Kind: kind, Name: aws.ToString(name)}.Key()] = aws.ToString(arn)
-		}
-		var marker *string
-		for more := slices.ContainsFunc(claims, func(c claim) bool { return c.target.Kind == kind }); more; more = marker != nil {
-			var err error
-			if marker, err = listPrincipals(ctx, client, kind, marker, add); err != nil {
-				return nil, err
-			}
-		}
+	client, arns, most := iam.NewFromConfig(e.retrying), map[string]string{}, aws.Int32(1000)
+	claimed := func(kind attach.Kind) bool {
+		return slices.ContainsFunc(claims, func(c claim) bool { return c.target.Kind == kind })
 	}
-	return arns, nil
-}
-
-// listPrincipals reads one page, and returns the marker of the next if there is one.
-func listPrincipals(ctx context.Context, client *iam.Client, kind attach.Kind, marker *string, add func(name, arn *string)) (*string, error) {
-	most := aws.Int32(1000)
-	switch kind {
-	case attach.Role:
-		page, err := client.ListRoles(ctx, &iam.ListRolesInput{Marker: marker, MaxItems: most})
-		if err != nil {
-			return nil, err
-		}
-		for _, role := range page.Roles {
-			add(role.RoleName, role.Arn)
-		}
-		return page.Marker, nil
-	case attach.User:
-		page, err := client.ListUsers(ctx, &iam.ListUsersInput{Marker: marker, MaxItems: most})
-		if err != nil {
-			return nil, err
-		}
-		for _, user := range page.Users {
-			add(user.UserName, user.Arn)
-		}
-		return page.Marker, nil
+	add := func(kind attach.Kind, name, arn *string) {
+		arns[attach.Target{Kind: kind, Name: aws.ToString(name)}.Key()] = aws.ToString(arn)
 	}
-	page, err := client.ListGroups(ctx, &iam.ListGroupsInput{Marker: marker, MaxItems: most})
-	if err != nil {
-		return nil, err
+	var failed error
+	if claimed(attach.Role) {
+		roles, err := pages.All(ctx, iam.NewListRolesPaginator(client, &iam.ListRolesInput{MaxItems: most}), func(page *iam.ListRolesOutput) []types.Role { return page.Roles })
+		for _, role := range roles {
+			add(attach.Role, role.RoleName, role.Arn)
+		}
+		failed = err
 	}
-	for _, group := range page.Groups {
-		add(group.GroupName, group.Arn)
+	if claimed(attach.User) {
+		users, err := pages.All(ctx, iam.NewListUsersPaginator(client, &iam.ListUsersInput{MaxItems: most}), func(page *iam.ListUsersOutput) []types.User { return page.Users })
+		for _, user := range users {
+			add(attach.User, user.UserName, user.Arn)
+		}
+		failed = cmp.Or(failed, err)
 	}
-	return page.Marker, nil
+	if claimed(attach.Group) {
+		groups, err := pages.All(ctx, iam.NewListGroupsPaginator(client, &iam.ListGroupsInput{MaxItems: most}), func(page *iam.ListGroupsOutput) []types.Group { return page.Groups })
+		for _, group := range groups {
+			add(attach.Group, group.GroupName, group.Arn)
+		}
+		failed = cmp.Or(failed, err)
+	}
+	return arns, failed
 }
 
 // some names the first few resources, and counts the rest.

@@ -13,6 +13,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/cli/installs"
+	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 )
@@ -28,7 +29,7 @@ type examination struct {
 
 	// Several checks share these reads.
 	others   func() (otherRegions, error)
-	instance func() (instance, error)
+	instance func() (inventory.Instance, error)
 	claims   func() ([]claim, error)
 }
 
@@ -65,7 +66,7 @@ func Examine(ctx context.Context, cfg aws.Config, install installs.Install, regi
 	e := &examination{regions: regions, cfg: cfg, retrying: retry.Configure(cfg), install: install}
 	e.limits, e.limitsErr = attach.ReadLimits(install.Getenv)
 	e.others = shared(func() (otherRegions, error) { return e.readOtherRegions(ctx), nil })
-	e.instance = shared(func() (instance, error) { return e.findInstance(ctx) })
+	e.instance = shared(func() (inventory.Instance, error) { return e.findInstance(ctx) })
 	e.claims = shared(func() ([]claim, error) { return e.readClaims(ctx) })
 
 	all := checks

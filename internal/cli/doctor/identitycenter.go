@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +8,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/organizations"
+	orgtypes "github.com/aws/aws-sdk-go-v2/service/organizations/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/cli/inventory"
@@ -20,29 +21,16 @@ import (
 
 const errNoInstance impossible = "There is no instance whose primary region is IdentityCenterRegion."
 
-// instance is the Identity Center instance that has the permission sets.
-type instance struct{ arn, owner, primaryRegion string }
-
 func (e *examination) sso() *ssoadmin.Client {
 	return ssoadmin.NewFromConfig(e.retrying, func(o *ssoadmin.Options) { o.Region = e.install.IdentityCenterRegion() })
 }
 
-// findInstance prefers another account's instance. A member account sees the
-// organization's beside its own, and only the organization's has permission sets.
-func (e *examination) findInstance(ctx context.Context) (found instance, _ error) {
-	instances, err := inventory.Reader{SSO: e.sso()}.Instances(ctx)
-	if err != nil {
-		return instance{}, err
+func (e *examination) findInstance(ctx context.Context) (inventory.Instance, error) {
+	found, err := inventory.Reader{SSO: e.sso()}.OrganizationInstance(ctx, e.install.Account)
+	if err == nil && found.PrimaryRegion != e.install.IdentityCenterRegion() {
+		err = errNoInstance
 	}
-	for _, i := range instances {
-		if owner := cmp.Or(i.Owner, e.install.Account); found.arn == "" || owner != e.install.Account {
-			found = instance{i.ARN, owner, cmp.Or(i.PrimaryRegion, e.install.IdentityCenterRegion())}
-		}
-	}
-	if found.primaryRegion != e.install.IdentityCenterRegion() {
-		return found, errNoInstance
-	}
-	return found, nil
+	return found, err
 }
 
 func (e *examination) checkPrimaryRegion(context.Context) ([]Result, error) {
@@ -52,11 +40,11 @@ func (e *examination) checkPrimaryRegion(context.Context) ([]Result, error) {
 		return []Result{ok("%s is the instance's primary region.", region)}, nil
 	case !errors.Is(err, errNoInstance):
 		return nil, err
-	case found.arn == "":
+	case found.ARN == "":
 		return []Result{finding("The account has no Identity Center instance, in %s or any other region.", region).fix("Enable Identity Center, or deploy policylatch with IdentityCenterRegion=none.")}, nil
 	default:
-		return []Result{finding("IdentityCenterRegion is %s, and permission sets work only in the instance's primary region, %s.", region, found.primaryRegion).
-			fix("Deploy policylatch with IdentityCenterRegion=%s.", found.primaryRegion)}, nil
+		return []Result{finding("IdentityCenterRegion is %s, and permission sets work only in the instance's primary region, %s.", region, found.PrimaryRegion).
+			fix("Deploy policylatch with IdentityCenterRegion=%s.", found.PrimaryRegion)}, nil
 	}
 }
 
@@ -65,14 +53,14 @@ func (e *examination) checkKey(ctx context.Context) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := e.sso().DescribeInstance(ctx, &ssoadmin.DescribeInstanceInput{InstanceArn: &found.arn})
+	out, err := e.sso().DescribeInstance(ctx, &ssoadmin.DescribeInstanceInput{InstanceArn: &found.ARN})
 	if err != nil {
 		return nil, err
 	}
 	if out.PermissionSetsEnabled != nil && !*out.PermissionSetsEnabled {
 		return []Result{finding("The instance does not have permission sets enabled.").
 			fix("In account %s, enable them for good: aws sso-admin update-instance --instance-arn %s --permission-sets-enabled --region %s. "+
-				"Only an organization's instance can have them; with an account's own, deploy policylatch with IdentityCenterRegion=none.", found.owner, found.arn, found.primaryRegion)}, nil
+				"Only an organization's instance can have them; with an account's own, deploy policylatch with IdentityCenterRegion=none.", found.Owner, found.ARN, found.PrimaryRegion)}, nil
 	}
 	switch key := out.EncryptionConfigurationDetails; {
 	case key != nil && key.EncryptionStatus == types.KmsKeyStatusUpdateFailed:
@@ -92,12 +80,12 @@ func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	delegated := found.owner != e.install.Account
+	delegated := found.Owner != e.install.Account
 	if delegated {
 		if registered, err := e.isDelegate(ctx); err != nil {
-			return nil, fmt.Errorf("the instance is account %s's. If your IAM policy allows this call and it is still denied, this account is not its delegated administrator: %s", found.owner, refusal.Plain(err))
+			return nil, fmt.Errorf("the instance is account %s's. If your IAM policy allows this call and it is still denied, this account is not its delegated administrator: %s", found.Owner, refusal.Plain(err))
 		} else if !registered {
-			return []Result{finding("The instance is account %s's, and this account is not its delegated administrator.", found.owner).
+			return []Result{finding("The instance is account %s's, and this account is not its delegated administrator.", found.Owner).
 				fix("Register this account as Identity Center's delegated administrator, or deploy policylatch with IdentityCenterRegion=none.")}, nil
 		}
 	}
@@ -118,44 +106,27 @@ func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) 
 }
 
 func (e *examination) isDelegate(ctx context.Context) (bool, error) {
-	pages := organizations.NewListDelegatedAdministratorsPaginator(organizations.NewFromConfig(e.retrying),
-		&organizations.ListDelegatedAdministratorsInput{ServicePrincipal: aws.String("sso.amazonaws.com")})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return false, err
-		}
-		for _, administrator := range page.DelegatedAdministrators {
-			if aws.ToString(administrator.Id) == e.install.Account {
-				return true, nil
-			}
-		}
-	}
-	return false, nil
+	administrators, err := pages.All(ctx, organizations.NewListDelegatedAdministratorsPaginator(organizations.NewFromConfig(e.retrying),
+		&organizations.ListDelegatedAdministratorsInput{ServicePrincipal: aws.String("sso.amazonaws.com")}),
+		func(page *organizations.ListDelegatedAdministratorsOutput) []orgtypes.DelegatedAdministrator {
+			return page.DelegatedAdministrators
+		})
+	return slices.ContainsFunc(administrators, func(a orgtypes.DelegatedAdministrator) bool { return aws.ToString(a.Id) == e.install.Account }), err
 }
 
 // claimsInManagementAccount names the resources that claim a permission set which is provisioned there.
-func (e *examination) claimsInManagementAccount(ctx context.Context, found instance) (owners []string, _ error) {
+func (e *examination) claimsInManagementAccount(ctx context.Context, found inventory.Instance) (owners []string, _ error) {
 	claims, err := e.claims()
 	if err != nil || !slices.ContainsFunc(claims, func(c claim) bool { return c.target.Kind == attach.PermissionSet }) {
 		return nil, err
 	}
-	there := map[string]bool{}
-	pages := ssoadmin.NewListPermissionSetsProvisionedToAccountPaginator(e.sso(),
-		&ssoadmin.ListPermissionSetsProvisionedToAccountInput{InstanceArn: &found.arn, AccountId: &found.owner})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, set := range page.PermissionSets {
-			there[set] = true
-		}
-	}
+	there, err := pages.All(ctx, ssoadmin.NewListPermissionSetsProvisionedToAccountPaginator(e.sso(),
+		&ssoadmin.ListPermissionSetsProvisionedToAccountInput{InstanceArn: &found.ARN, AccountId: &found.Owner}),
+		func(page *ssoadmin.ListPermissionSetsProvisionedToAccountOutput) []string { return page.PermissionSets })
 	for _, c := range claims {
-		if there[c.target.Name] {
+		if slices.Contains(there, c.target.Name) {
 			owners = append(owners, c.owner)
 		}
 	}
-	return owners, nil
+	return owners, err
 }

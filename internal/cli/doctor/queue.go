@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/cli/installs"
 )
@@ -52,14 +53,12 @@ func (e *examination) checkQueue(ctx context.Context) (results []Result, _ error
 }
 
 func (e *examination) checkMapping(ctx context.Context, queueARN string) ([]Result, error) {
-	var mappings []lambdatypes.EventSourceMappingConfiguration
-	pages := lambda.NewListEventSourceMappingsPaginator(e.lambda(), &lambda.ListEventSourceMappingsInput{FunctionName: aws.String(installs.Function), EventSourceArn: &queueARN})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		mappings = append(mappings, page.EventSourceMappings...)
+	mappings, err := pages.All(ctx, lambda.NewListEventSourceMappingsPaginator(e.lambda(), &lambda.ListEventSourceMappingsInput{FunctionName: aws.String(installs.Function), EventSourceArn: &queueARN}),
+		func(page *lambda.ListEventSourceMappingsOutput) []lambdatypes.EventSourceMappingConfiguration {
+			return page.EventSourceMappings
+		})
+	if err != nil {
+		return nil, err
 	}
 	const responses = " --function-response-types ReportBatchItemFailures"
 	if len(mappings) == 0 {

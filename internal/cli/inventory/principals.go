@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
@@ -22,7 +23,7 @@ const principalsPerPage = 100
 // call gives a page of them with their policies, where asking about each would
 // take three calls for each principal.
 func (r Reader) Principals(ctx context.Context) ([]Entity, error) {
-	pages := iam.NewGetAccountAuthorizationDetailsPaginator(r.IAM, &iam.GetAccountAuthorizationDetailsInput{
+	list := iam.NewGetAccountAuthorizationDetailsPaginator(r.IAM, &iam.GetAccountAuthorizationDetailsInput{
 		Filter:   []types.EntityType{types.EntityTypeRole, types.EntityTypeUser, types.EntityTypeGroup},
 		MaxItems: aws.Int32(principalsPerPage),
 	})
@@ -30,8 +31,8 @@ func (r Reader) Principals(ctx context.Context) ([]Entity, error) {
 	found := map[string]Entity{}
 	members := map[string][]string{}
 	add := func(e Entity) { found[e.Target.Key()] = e }
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	for list.HasMorePages() {
+		page, err := list.NextPage(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -82,16 +83,11 @@ func principal(
 }
 
 // Policies lists every managed policy that the account can see, AWS's too.
-func (r Reader) Policies(ctx context.Context) ([]attach.Policy, error) {
-	var policies []attach.Policy
-	for pages := iam.NewListPoliciesPaginator(r.IAM, &iam.ListPoliciesInput{MaxItems: aws.Int32(1000)}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, policy := range page.Policies {
-			policies = append(policies, attach.Policy(aws.ToString(policy.Arn)))
-		}
+func (r Reader) Policies(ctx context.Context) (policies []attach.Policy, _ error) {
+	listed, err := pages.All(ctx, iam.NewListPoliciesPaginator(r.IAM, &iam.ListPoliciesInput{MaxItems: aws.Int32(1000)}),
+		func(page *iam.ListPoliciesOutput) []types.Policy { return page.Policies })
+	for _, policy := range listed {
+		policies = append(policies, attach.Policy(aws.ToString(policy.Arn)))
 	}
-	return policies, nil
+	return policies, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -24,10 +25,10 @@ const setsAtOnce = 3
 // Instance is an Identity Center instance that the account can see. A member of
 // an organization sees the organization's, and may not read it.
 type Instance struct {
-	ARN string
+	ARN, IdentityStore string
 	// Owner is the account that it belongs to.
 	Owner string
-	// PrimaryRegion is the only region in which its permission sets can be read. It may be "".
+	// PrimaryRegion is the only region in which its permission sets can be read.
 	PrimaryRegion string
 }
 
@@ -40,18 +41,28 @@ func (r Reader) Instances(ctx context.Context) ([]Instance, error) {
 	return instances, err
 }
 
-func (r Reader) instances(ctx context.Context, scope types.RegionScope) ([]Instance, error) {
-	var instances []Instance
-	for pages := ssoadmin.NewListInstancesPaginator(r.SSO, &ssoadmin.ListInstancesInput{RegionScope: scope}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range page.Instances {
-			instances = append(instances, Instance{aws.ToString(i.InstanceArn), aws.ToString(i.OwnerAccountId), aws.ToString(i.PrimaryRegion)})
+func (r Reader) instances(ctx context.Context, scope types.RegionScope) (instances []Instance, _ error) {
+	listed, err := pages.All(ctx, ssoadmin.NewListInstancesPaginator(r.SSO, &ssoadmin.ListInstancesInput{RegionScope: scope}),
+		func(page *ssoadmin.ListInstancesOutput) []types.InstanceMetadata { return page.Instances })
+	for _, i := range listed {
+		instances = append(instances, Instance{
+			ARN: aws.ToString(i.InstanceArn), IdentityStore: aws.ToString(i.IdentityStoreId),
+			Owner: aws.ToString(i.OwnerAccountId), PrimaryRegion: cmp.Or(aws.ToString(i.PrimaryRegion), r.SSO.Options().Region),
+		})
+	}
+	return instances, err
+}
+
+// OrganizationInstance is the instance that can have permission sets, or the zero one. A
+// member account sees the organization's beside its own, so another account's is preferred.
+func (r Reader) OrganizationInstance(ctx context.Context, account string) (found Instance, _ error) {
+	instances, err := r.Instances(ctx)
+	for _, i := range instances {
+		if i.Owner = cmp.Or(i.Owner, account); found.ARN == "" || i.Owner != account {
+			found = i
 		}
 	}
-	return instances, nil
+	return found, err
 }
 
 // In returns a reader whose calls go to the instance's primary region.
@@ -61,25 +72,18 @@ func (r Reader) In(instance Instance) Reader {
 }
 
 // ListSets lists the instance's permission sets.
-func (r Reader) ListSets(ctx context.Context, instance Instance) ([]attach.Target, error) {
-	var arns []string
-	pages := ssoadmin.NewListPermissionSetsPaginator(r.SSO, &ssoadmin.ListPermissionSetsInput{InstanceArn: &instance.ARN, MaxResults: aws.Int32(100)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if retry.Code(err) == "ValidationException" && len(arns) == 0 && ssotarget.KeyAdvice("", err) == "" {
-			// This is how an instance without permission sets answers (assumption account-instance).
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		arns = append(arns, page.PermissionSets...)
+func (r Reader) ListSets(ctx context.Context, instance Instance) (sets []attach.Target, _ error) {
+	answered := false
+	arns, err := pages.All(ctx, ssoadmin.NewListPermissionSetsPaginator(r.SSO, &ssoadmin.ListPermissionSetsInput{InstanceArn: &instance.ARN, MaxResults: aws.Int32(100)}),
+		func(page *ssoadmin.ListPermissionSetsOutput) []string { answered = true; return page.PermissionSets })
+	if retry.Code(err) == "ValidationException" && !answered && ssotarget.KeyAdvice("", err) == "" {
+		// This is how an instance without permission sets answers (assumption account-instance).
+		return nil, nil
 	}
-	var sets []attach.Target
 	for _, arn := range slices.Compact(slices.Sorted(slices.Values(arns))) {
 		sets = append(sets, attach.Target{Kind: attach.PermissionSet, Name: arn})
 	}
-	return sets, nil
+	return sets, err
 }
 
 // SetQuery says which permission sets are wanted. Every fact about a set costs a
@@ -150,16 +154,8 @@ func (r Reader) SetName(ctx context.Context, set attach.Target) (string, error) 
 }
 
 func (r Reader) accounts(ctx context.Context, set attach.Target) ([]string, error) {
-	var accounts []string
-	pages := ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(r.SSO, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
+	accounts, err := pages.All(ctx, ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(r.SSO, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
 		InstanceArn: aws.String(set.InstanceARN()), PermissionSetArn: &set.Name, MaxResults: aws.Int32(100),
-	})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		accounts = append(accounts, page.AccountIds...)
-	}
-	return slices.Compact(slices.Sorted(slices.Values(accounts))), nil
+	}), func(page *ssoadmin.ListAccountsForProvisionedPermissionSetOutput) []string { return page.AccountIds })
+	return slices.Compact(slices.Sorted(slices.Values(accounts))), err
 }

@@ -9,8 +9,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
+	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
+	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
@@ -140,41 +143,31 @@ func gone(err error) bool {
 	return retry.Code(err) == "NoSuchEntity" || retry.Code(err) == "ResourceNotFoundException"
 }
 
-func (s *clients) onRole(ctx context.Context, name string) (policies []attach.Policy, err error) {
-	for pages := iam.NewListAttachedRolePoliciesPaginator(s.iam, &iam.ListAttachedRolePoliciesInput{RoleName: &name}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, policy := range page.AttachedPolicies {
-			policies = append(policies, attach.Policy(aws.ToString(policy.PolicyArn)))
-		}
+func (s *clients) onRole(ctx context.Context, name string) (policies []attach.Policy, _ error) {
+	attached, err := pages.All(ctx, iam.NewListAttachedRolePoliciesPaginator(s.iam, &iam.ListAttachedRolePoliciesInput{RoleName: &name}),
+		func(page *iam.ListAttachedRolePoliciesOutput) []iamtypes.AttachedPolicy { return page.AttachedPolicies })
+	for _, policy := range attached {
+		policies = append(policies, attach.Policy(aws.ToString(policy.PolicyArn)))
 	}
-	return policies, nil
+	return policies, err
 }
 
-func (p *Plan) onSet(ctx context.Context, set string) (policies []attach.Policy, err error) {
-	managed := ssoadmin.NewListManagedPoliciesInPermissionSetPaginator(p.sso,
-		&ssoadmin.ListManagedPoliciesInPermissionSetInput{InstanceArn: &p.instance, PermissionSetArn: &set})
-	for managed.HasMorePages() {
-		page, err := managed.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, policy := range page.AttachedManagedPolicies {
-			policies = append(policies, attach.Policy(aws.ToString(policy.Arn)))
-		}
+func (p *Plan) onSet(ctx context.Context, set string) (policies []attach.Policy, _ error) {
+	managed, managedErr := pages.All(ctx, ssoadmin.NewListManagedPoliciesInPermissionSetPaginator(p.sso,
+		&ssoadmin.ListManagedPoliciesInPermissionSetInput{InstanceArn: &p.instance, PermissionSetArn: &set}),
+		func(page *ssoadmin.ListManagedPoliciesInPermissionSetOutput) []types.AttachedManagedPolicy {
+			return page.AttachedManagedPolicies
+		})
+	for _, policy := range managed {
+		policies = append(policies, attach.Policy(aws.ToString(policy.Arn)))
 	}
-	references := ssoadmin.NewListCustomerManagedPolicyReferencesInPermissionSetPaginator(p.sso,
-		&ssoadmin.ListCustomerManagedPolicyReferencesInPermissionSetInput{InstanceArn: &p.instance, PermissionSetArn: &set})
-	for references.HasMorePages() {
-		page, err := references.NextPage(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, reference := range page.CustomerManagedPolicyReferences {
-			policies = append(policies, attach.Reference(p.install.Partition, cmp.Or(aws.ToString(reference.Path), "/"), aws.ToString(reference.Name)))
-		}
+	references, err := pages.All(ctx, ssoadmin.NewListCustomerManagedPolicyReferencesInPermissionSetPaginator(p.sso,
+		&ssoadmin.ListCustomerManagedPolicyReferencesInPermissionSetInput{InstanceArn: &p.instance, PermissionSetArn: &set}),
+		func(page *ssoadmin.ListCustomerManagedPolicyReferencesInPermissionSetOutput) []types.CustomerManagedPolicyReference {
+			return page.CustomerManagedPolicyReferences
+		})
+	for _, reference := range references {
+		policies = append(policies, attach.Reference(p.install.Partition, cmp.Or(aws.ToString(reference.Path), "/"), aws.ToString(reference.Name)))
 	}
-	return policies, nil
+	return policies, cmp.Or(managedErr, err)
 }

@@ -69,7 +69,7 @@ func TestCleanUpFindsWhatAKilledRunLeftAndNothingElse(t *testing.T) {
 				_, _ = plan.Run(a.Context())
 
 				found := a.findLeftovers()
-				if removal := found.Remove(a.Context()); len(found.Stacks) == 0 || len(removal.Left)+len(removal.Skipped) > 0 {
+				if removal := found.cleanUp(a.Context()); len(found.Stacks) == 0 || len(removal.Left)+len(removal.Skipped) > 0 {
 					a.Errorf("found %+v, and got %+v", found.Stacks, removal)
 				}
 				a.wantContents(before)
@@ -140,7 +140,7 @@ func TestAStackThatCannotBeDeletedIsReported(t *testing.T) {
 			a.Errorf("got %+v", report)
 		}
 		a.Cloud.Intercept(nil)
-		a.findLeftovers().Remove(a.Context())
+		a.findLeftovers().cleanUp(a.Context())
 		a.wantContents(before)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
@@ -33,19 +34,15 @@ type FoundStack struct {
 // FindLeftovers looks in the regions for stacks that have both a run's name and its description. It changes nothing.
 func FindLeftovers(ctx context.Context, cfg aws.Config, regions []string, options Options) (*Leftovers, error) {
 	found := &Leftovers{clients: newClients(cfg, options), Stacks: []FoundStack{}}
-	live := stackwalk.LiveStatuses()
 	for _, region := range regions {
 		client := found.cloudFormation(region)
-		for pages := cloudformation.NewListStacksPaginator(client, &cloudformation.ListStacksInput{StackStatusFilter: live}); pages.HasMorePages(); {
-			page, err := pages.NextPage(ctx)
-			if err != nil {
-				return nil, err
-			}
-			for _, summary := range page.StackSummaries {
-				if err := found.consider(ctx, client, summary); err != nil {
-					return nil, err
-				}
-			}
+		summaries, err := pages.All(ctx, cloudformation.NewListStacksPaginator(client, &cloudformation.ListStacksInput{StackStatusFilter: stackwalk.LiveStatuses()}),
+			func(page *cloudformation.ListStacksOutput) []types.StackSummary { return page.StackSummaries })
+		for i := 0; err == nil && i < len(summaries); i++ {
+			err = found.consider(ctx, client, summaries[i])
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	slices.SortFunc(found.Stacks, func(a, b FoundStack) int { return cmp.Compare(a.Name, b.Name) })
@@ -66,6 +63,3 @@ func (l *Leftovers) consider(ctx context.Context, client *cloudformation.Client,
 	l.Stacks = append(l.Stacks, FoundStack{name, region, string(summary.StackStatus), aws.ToTime(summary.CreationTime)})
 	return nil
 }
-
-// Remove deletes the stacks.
-func (l *Leftovers) Remove(ctx context.Context) Removal { return l.cleanUp(ctx) }

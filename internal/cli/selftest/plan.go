@@ -159,23 +159,13 @@ func (p *Plan) findInstance(ctx context.Context, allowed attach.AllowList) error
 		return errors.New("permission sets are switched off in this install; set its IdentityCenterRegion, or leave out --permission-set")
 	}
 	p.sso = ssoadmin.NewFromConfig(p.cfg, func(o *ssoadmin.Options) { o.Region = region })
-	instances, err := inventory.Reader{SSO: p.sso}.Instances(ctx)
-	if err != nil {
+	instance, err := inventory.Reader{SSO: p.sso}.OrganizationInstance(ctx, p.install.Account)
+	switch p.instance = instance.ARN; {
+	case err != nil:
 		return err
-	}
-	for _, instance := range instances {
-		if cmp.Or(instance.PrimaryRegion, region) != region {
-			return fmt.Errorf("Identity Center is in %s, and the install's IdentityCenterRegion is %s; run policylatch doctor", instance.PrimaryRegion, region) //nolint:staticcheck // A name.
-		}
-		// A member account may see its own instance beside the organization's. Only the organization's has permission sets.
-		if allowsAnySet(allowed, instance.ARN) && (p.instance == "" || instance.Owner != p.install.Account) {
-			p.instance = instance.ARN
-		}
-	}
-	switch {
-	case len(instances) == 0:
-		return fmt.Errorf("there is no Identity Center instance in %s; run policylatch doctor, or leave out --permission-set", region)
-	case p.instance == "":
+	case instance.PrimaryRegion != region:
+		return fmt.Errorf("there is no Identity Center instance whose primary region is %s; run policylatch doctor, or leave out --permission-set", region)
+	case !allowsAnySet(allowed, instance.ARN):
 		return errors.New("AllowedTargets has no pattern that a new permission set would match, such as arn:*:sso:::permissionSet/*; leave out --permission-set")
 	}
 	return nil

@@ -104,7 +104,7 @@ func removeLeftovers(ctx context.Context, s *session.Session, settings Options, 
 			return result, err
 		}
 	}
-	removal := found.Remove(ctx)
+	removal := found.cleanUp(ctx)
 	return session.Result{JSON: map[string]any{"stacks": found.Stacks, "cleanUp": removal}, Text: func(p *terminal.Page) {
 		if len(found.Stacks) == 0 {
 			p.Line("No selftest left a stack in %s.", strings.Join(regions, " or "))
@@ -151,12 +151,11 @@ func (r *Report) write(p *terminal.Page) {
 	for _, o := range r.Observations {
 		p.Row(terminal.Plain, o.Question, o.Answer, o.Meaning)
 	}
-	stale := fmt.Sprintf("%d of %d", r.Staleness.StaleReads, r.Staleness.Reads)
+	latest := ""
 	if r.Staleness.StaleReads > 0 {
-		p.Row(terminal.Plain, "How many reads were stale?", stale, fmt.Sprintf("The latest was %.0f s after its stack came to rest.", r.Staleness.LongestSeconds))
-	} else {
-		p.Row(terminal.Plain, "How many reads were stale?", stale)
+		latest = fmt.Sprintf("The latest was %.0f s after its stack came to rest.", r.Staleness.LongestSeconds)
 	}
+	p.Row(terminal.Plain, "How many reads were stale?", fmt.Sprintf("%d of %d", r.Staleness.StaleReads, r.Staleness.Reads), latest)
 	p.Line("Not tested: %s.", strings.Join(r.NotTested, ", "))
 	writeRemoval(p, r.Removal)
 	var tally []string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -64,4 +65,16 @@ func OneLine(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool {
 		return r == ' ' || unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 	}), " ")
+}
+
+// notText matches what a spreadsheet would take for a formula, a number, a date
+// or a truth value. IAM's names may begin with "=", "+", "-", "@" or a digit.
+var notText = regexp.MustCompile(`(?i)^([^a-z]|(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d[-/., \d]*$)`)
+
+// AsCell keeps a CSV cell text in a spreadsheet, with an apostrophe if it needs one.
+func AsCell(cell string) string {
+	if notText.MatchString(cell) {
+		return "'" + cell
+	}
+	return cell
 }
