@@ -95,7 +95,7 @@ func TestTheManualsPolicyIsJustEnough(t *testing.T) {
 	// With a user to read and a name to look up, every action is of use.
 	a.deploy("named", "Resources: {A: {Type: 'Custom::UserPolicyAttachment', Properties: {ServiceToken: x, UserName: intern, PolicyArn: IAMReadOnlyAccess}}}")
 	a.asFunction()
-	whole := []byte(excerpts(t, "cli.md", "```json\n([^`]+)")[0][1])
+	whole := []byte(excerpts(t, "policies/read.json", "(?s).+")[0][0])
 	var policy struct {
 		Version   string
 		Statement []map[string]any

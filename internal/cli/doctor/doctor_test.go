@@ -317,10 +317,10 @@ func (a *account) delegate() {
 }
 
 func documentedActions(t *testing.T) (actions []string) {
-	page, err := os.ReadFile("../../../docs/verify.md")
+	page, err := os.ReadFile("../../../docs/policies/doctor.json")
 	must(t, err)
 	var policy struct{ Statement []struct{ Action []string } }
-	must(t, json.Unmarshal(regexp.MustCompile("```json([^`]+)").FindSubmatch(page)[1], &policy))
+	must(t, json.Unmarshal(page, &policy))
 	for _, statement := range policy.Statement {
 		actions = append(actions, statement.Action...)
 	}

@@ -48,7 +48,10 @@ func simulate(t *testing.T, parameters map[string]string, options world.Options,
 	must(t, err)
 	page, err := os.ReadFile("../../../docs/verify.md")
 	must(t, err)
+	policy, err := os.ReadFile("../../../docs/policies/selftest.json")
+	must(t, err)
 	_, permissions, _ := strings.Cut(string(page), "### The policy for selftest")
+	permissions += string(policy)
 	options.Environment = provider.Environment
 	synctest.Test(t, func(t *testing.T) {
 		w := world.New(options)
