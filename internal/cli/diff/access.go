@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/policylatch/policylatch/internal/cli/diff/declared"
 	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/offline/sandbox"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -17,8 +18,8 @@ import (
 // access is who holds what in the account at one moment, and what the stacks declare.
 type access struct {
 	targets map[attach.Target]*sandbox.TargetState
-	// assignments are the principals of each permission set, as "GROUP id in account".
-	assignments map[attach.Target][]string
+	// assignments are the principals of each permission set, as declared.Assigned spells them. kept are those that have left their stacks.
+	assignments, kept map[attach.Target][]string
 	// declared holds the resource, as STACK.ID, that asks for each attachment. Its policy is a name in lower case.
 	declared map[attachment]declarer
 	// spared are the policies that an exclusive list could not remove, with that list's resource.
@@ -34,7 +35,7 @@ type declarer struct {
 
 func (w *watch) access() *access {
 	a := &access{
-		targets: map[attach.Target]*sandbox.TargetState{}, assignments: map[attach.Target][]string{},
+		targets: map[attach.Target]*sandbox.TargetState{}, assignments: map[attach.Target][]string{}, kept: map[attach.Target][]string{},
 		declared: map[attachment]declarer{}, spared: map[[2]string]bool{}, retained: map[string]bool{},
 	}
 	w.Locked(func() {
@@ -52,6 +53,12 @@ func (w *watch) access() *access {
 		}
 		for _, r := range stack.Abandoned {
 			a.retained[r.StackName+"."+r.LogicalID] = true
+			if r.Type == native.Assignment {
+				w.Locked(func() {
+					set, assignment := w.assignmentOf(r)
+					a.assignments[set], a.kept[set] = append(a.assignments[set], assignment), append(a.kept[set], assignment)
+				})
+			}
 		}
 	}
 	return a
@@ -72,9 +79,8 @@ func (w *watch) readDeclared(a *access, r stacksim.Resource) {
 		declare(held.Target, held.Property == native.Boundary, held.Policy)
 	}
 	if r.Type == native.Assignment {
-		state, _ := w.State(attach.Target{Kind: attach.PermissionSet, Name: offline.Text(r.Properties[props.PermissionSetArn])})
-		a.assignments[state.Target] = append(a.assignments[state.Target],
-			strings.ToLower(offline.Text(r.Properties["PrincipalType"]))+" "+offline.Text(r.Properties["PrincipalId"])+" in account "+offline.Text(r.Properties["TargetId"]))
+		set, assignment := w.assignmentOf(r)
+		a.assignments[set] = append(a.assignments[set], assignment)
 	}
 	if !r.Custom {
 		return
@@ -95,6 +101,13 @@ func (w *watch) readDeclared(a *access, r stacksim.Resource) {
 	}
 }
 
+// assignmentOf reads a native assignment. It is called under the lock.
+func (w *watch) assignmentOf(r stacksim.Resource) (set attach.Target, assignment string) {
+	get := func(name string) string { return offline.Text(r.Properties[name]) }
+	state, _ := w.State(attach.Target{Kind: attach.PermissionSet, Name: get(props.PermissionSetArn)})
+	return state.Target, declared.Assigned(get("PrincipalType"), get("PrincipalId"), get("TargetId"))
+}
+
 // sparedOn names what an exclusive list is about. It is called under the lock.
 func (w *watch) sparedOn(declaration props.Declaration) string {
 	if declaration.Exclusive == attach.OtherPrincipals {
@@ -109,7 +122,6 @@ func (w *watch) sparedOn(declaration props.Declaration) string {
 
 // side is what the targets of one name hold, in the words of the report.
 type side struct {
-	exists                          bool
 	policies, accounts, assignments []string
 	boundary                        string
 }
@@ -120,7 +132,7 @@ func (w *watch) sides(a *access) map[string]side {
 	for _, target := range slices.SortedFunc(maps.Keys(a.targets), func(a, b attach.Target) int { return cmp.Compare(a.String(), b.String()) }) {
 		state, name := a.targets[target], w.name(target)
 		s := sides[name]
-		s.exists, s.boundary, s.assignments = true, w.spell(state.Boundary), a.assignments[target]
+		s.boundary, s.assignments = w.spell(state.Boundary), a.assignments[target]
 		for _, policy := range state.Policies {
 			s.policies = append(s.policies, w.spell(policy))
 		}
@@ -133,14 +145,10 @@ func (w *watch) sides(a *access) map[string]side {
 // changesBetween lists the targets whose access differs.
 func (w *watch) changesBetween(before, after *access) (changes []targetChange) {
 	old, next := w.sides(before), w.sides(after)
-	assumed := map[string]bool{}
-	for target := range after.targets {
-		assumed[w.name(target)] = w.WasAssumed(target)
-	}
 	for _, name := range offline.SortedSet(slices.Concat(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(next)))) {
 		was, is := old[name], next[name]
 		c := targetChange{
-			Target: name, Created: !was.exists && !assumed[name], Deleted: !is.exists,
+			Target: name,
 			Gained: without(is.policies, was.policies), Lost: without(was.policies, is.policies),
 			AccountsGained: without(is.accounts, was.accounts), AccountsLost: without(was.accounts, is.accounts),
 			AssignmentsGained: without(is.assignments, was.assignments), AssignmentsLost: without(was.assignments, is.assignments),
@@ -148,7 +156,7 @@ func (w *watch) changesBetween(before, after *access) (changes []targetChange) {
 		if !strings.EqualFold(was.boundary, is.boundary) {
 			c.Boundary = &boundaryChange{was.boundary, is.boundary}
 		}
-		if len(c.lines()) > 0 {
+		if len(c.simulatedLines()) > 0 {
 			c.Accounts = offline.SortedSet(is.accounts)
 			if len(c.AccountsGained)+len(c.AssignmentsGained) > 0 {
 				c.Policies = offline.SortedSet(is.policies)

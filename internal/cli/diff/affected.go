@@ -86,7 +86,7 @@ func (c *comparison) leaveOutUnaffected() {
 	all := slices.Concat(c.others, c.before, c.after)
 	footprints := map[*offline.Stack]map[string]*footprint{}
 	for _, s := range all {
-		footprints[s] = footprintsOf(s, c.home)
+		footprints[s] = footprintsOf(s, c.env)
 	}
 	c.pickRollbacks(footprints)
 	reached, known := c.reachOfChange(footprints)
@@ -96,7 +96,7 @@ func (c *comparison) leaveOutUnaffected() {
 	// The two versions of a stack must leave out the same resources, or one would seem to come or go.
 	needed := map[[2]string]bool{}
 	for _, s := range all {
-		need := func(id string) { needed[[2]string{s.NameIn(c.home), id}] = true }
+		need := func(id string) { needed[[2]string{s.NameIn(c.env), id}] = true }
 		e := &cfntemplate.Evaluator{Template: s.Template, Parameters: s.Parameters}
 		e.AllReferences(func(ref cfntemplate.Reference) { need(ref.LogicalID) })
 		for _, found := range c.findings[s] {
@@ -112,7 +112,7 @@ func (c *comparison) leaveOutUnaffected() {
 	}
 	for _, s := range all {
 		s.Template = s.Template.Without(func(r *cfntemplate.Resource) bool {
-			return offline.IsOurs(r) && footprints[s][r.LogicalID] != nil && !needed[[2]string{s.NameIn(c.home), r.LogicalID}]
+			return offline.IsOurs(r) && footprints[s][r.LogicalID] != nil && !needed[[2]string{s.NameIn(c.env), r.LogicalID}]
 		})
 	}
 }
@@ -131,7 +131,7 @@ func (c *comparison) reachOfChange(footprints map[*offline.Stack]map[string]*foo
 		}
 	}
 	for _, s := range c.changed {
-		old := footprints[c.old[s.NameIn(c.home)]]
+		old := footprints[c.old[s.NameIn(c.env)]]
 		compare(footprints[s], old)
 		compare(old, footprints[s])
 	}
@@ -160,7 +160,7 @@ func (c *comparison) pickRollbacks(footprints map[*offline.Stack]map[string]*foo
 		shares := slices.ContainsFunc(slices.Collect(maps.Values(footprints[s])), func(f *footprint) bool {
 			return slices.ContainsFunc(f.reach, func(key string) bool { return len(users[key]) > 1 })
 		})
-		if anyVague || shares || c.old[s.NameIn(c.home)] != nil {
+		if anyVague || shares || c.old[s.NameIn(c.env)] != nil {
 			c.toRollBack[s] = true
 		}
 	}

@@ -1,22 +1,23 @@
 package diff
 
 import (
-	"fmt"
+	"cmp"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/cli/diff/declared"
 	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/offline/inspect"
 	"github.com/policylatch/policylatch/internal/cli/offline/sandbox"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
-// comparison is the change in one account. Nothing changes it once the runs begin, so they share it.
+// comparison is one case of the change in one account. Nothing changes it once the runs begin, so they share it.
 type comparison struct {
-	place   string
-	home    offline.Environment
+	env     offline.Environment
 	install offline.Install
 	// ownLimits is false if the provider that was described is another account's.
 	ownLimits bool
@@ -34,33 +35,24 @@ type comparison struct {
 	findings map[*offline.Stack][]inspect.Finding
 	// blockers keep after from being deployed at all.
 	blockers []remark
-	// renamed maps an old resource, as STACK.ID, to the new one that differs from it only in its logical id.
+	// renamed is as in declared.Difference.
 	renamed map[string]string
 }
 
-func newComparison(p *offline.Place, provider offline.Install, others, before, after []*offline.Stack, byHand []sandbox.Holdings) (*comparison, error) {
+func newComparison(p *offline.Place, provider offline.Install, stacks declared.Stacks, byHand []sandbox.Holdings, renamed map[string]string) (*comparison, error) {
+	before, after := stacks.Before, stacks.After
 	c := &comparison{
-		place: p.Label, home: offline.EnvironmentOf(p.Stacks, provider), others: others, before: before, after: after, byHand: byHand,
-		old: map[string]*offline.Stack{}, findings: map[*offline.Stack][]inspect.Finding{}, renamed: map[string]string{},
+		env: stacks.Env, others: stacks.Others, before: before, after: after, byHand: byHand,
+		old: map[string]*offline.Stack{}, findings: map[*offline.Stack][]inspect.Finding{}, renamed: renamed,
 	}
 	c.install, c.ownLimits = provider.In(p.Account())
 	for _, s := range before {
-		c.old[s.NameIn(c.home)] = s
-	}
-	for _, s := range others {
-		if slices.ContainsFunc(slices.Concat(before, after), func(own *offline.Stack) bool { return own.NameIn(c.home) == s.NameIn(c.home) }) {
-			return nil, fmt.Errorf("--with names the stack %s, which is being compared; give it another name, as STACK=TEMPLATE", s.Name)
-		}
-	}
-	for _, s := range p.Stacks {
-		if err := sandbox.MissingParameters(s); err != nil {
-			return nil, err
-		}
+		c.old[s.NameIn(c.env)] = s
 	}
 	remaining := maps.Clone(c.old)
 	for _, s := range after {
-		old := c.old[s.NameIn(c.home)]
-		delete(remaining, s.NameIn(c.home))
+		old := c.old[s.NameIn(c.env)]
+		delete(remaining, s.NameIn(c.env))
 		c.findings[s] = inspect.Stack(s, provider, inspect.ThisDeploy).Findings
 		for _, f := range c.findings[s] {
 			if f.Blocks {
@@ -72,26 +64,31 @@ func newComparison(p *offline.Place, provider offline.Install, others, before, a
 		}
 		if old != nil {
 			c.findings[old] = inspect.Stack(old, provider, inspect.ThisDeploy).Findings
-			c.findRenames(old, s)
 		}
 	}
 	for _, s := range slices.Backward(before) {
-		if remaining[s.NameIn(c.home)] != nil {
+		if remaining[s.NameIn(c.env)] != nil {
 			c.dropped = append(c.dropped, s)
 		}
 	}
-	c.leaveOutUnaffected()
-	for _, s := range p.Stacks {
-		if err := s.Template.OverBudget(); err != nil {
+	if c.deploys() {
+		c.leaveOutUnaffected()
+	}
+	for _, s := range slices.Concat(after, before, c.others) {
+		given := cfntemplate.Evaluator{Template: s.Template, Parameters: s.Parameters, Stored: func(string, string) string { return "" }}
+		if err := cmp.Or(s.Template.OverBudget(), given.CheckParameters()); err != nil {
 			return nil, err
 		}
 	}
 	return c, nil
 }
 
+// deploys reports whether there is anything to simulate.
+func (c *comparison) deploys() bool { return len(c.changed)+len(c.dropped) > 0 }
+
 // remarkOn words a finding or a failure of one of a stack's resources.
 func (c *comparison) remarkOn(s *offline.Stack, kind string, f inspect.Finding) remark {
-	r := remark{Kind: kind, Stack: s.NameIn(c.home), Resource: f.Resource, Message: f.Text()}
+	r := remark{Kind: kind, Stack: s.NameIn(c.env), Resource: f.Resource, Message: f.Text()}
 	if s.FromCDK {
 		r.Message = "stack " + r.Stack + ": " + r.Message
 	}
@@ -100,7 +97,7 @@ func (c *comparison) remarkOn(s *offline.Stack, kind string, f inspect.Finding) 
 
 // newAccount has no limit on grants at first: what is deployed was allowed at the time.
 func (c *comparison) newAccount() *watch {
-	return newWatch(sandbox.New(c.home, c.install.GrantingAnything()), c.renamed)
+	return newWatch(sandbox.New(c.env, c.install.GrantingAnything()), c.renamed)
 }
 
 // begin makes the account as it is before the change. failed says why OLD does not deploy, if it does not.
@@ -180,9 +177,12 @@ func boundariesLast(s *offline.Stack) (options stacksim.Options) {
 
 // deployForward deploys the change, and reports its result and what happened on the way.
 func (c *comparison) deployForward(report *diffReport) error {
-	report.NotAnalysed = c.notAnalysed()
 	if len(c.blockers) > 0 {
 		report.Errors = c.withRefusals(c.blockers)
+		return nil
+	}
+	if !c.deploys() {
+		report.Warnings = c.newWarnings()
 		return nil
 	}
 	w := c.newAccount()
@@ -201,7 +201,7 @@ func (c *comparison) deployForward(report *diffReport) error {
 	}
 	for _, s := range c.dropped {
 		changes := w.changeCount()
-		if failed := c.failuresOf(w, s)(w.Remove(s.NameIn(c.home))); len(failed) > 0 {
+		if failed := c.failuresOf(w, s)(w.Remove(s.NameIn(c.env))); len(failed) > 0 {
 			report.Errors = failed
 			return nil
 		}
@@ -213,24 +213,24 @@ func (c *comparison) deployForward(report *diffReport) error {
 	after := w.access()
 	report.Targets = w.changesBetween(before, after)
 	report.Warnings = slices.Concat(w.gaps(before, after), w.unbounded(before, after), w.unmet(before, after), report.Warnings, c.newWarnings())
-	_, blindSpots := w.TakeNotes()
-	report.NotAnalysed = slices.Concat(report.NotAnalysed, blindSpots, w.unknownRemovals(before, after))
+	notes := w.TakeNotes()
+	report.NotAnalysed, report.guesses = append(notes.BlindSpots, w.unknownRemovals(before, after)...), notes.Guesses
 	if !c.ownLimits && len(c.changed) > 0 {
-		report.NotAnalysed = append(report.NotAnalysed, offline.OtherLimits(c.home.Account))
+		report.NotAnalysed = append(report.NotAnalysed, offline.OtherLimits(c.env.Account))
 	}
 	return nil
 }
 
 // rollBackEach lets each changed stack fail at its end, and reports what the rollback does not put back.
-func (c *comparison) rollBackEach(report *diffReport) error {
+func (c *comparison) rollBackEach(report *diffReport) {
 	if len(c.blockers) > 0 {
-		return nil
+		return
 	}
 	w := c.newAccount()
 	defer w.Close()
 	failed, err := c.begin(w)
 	if err != nil || len(failed) > 0 {
-		return nil // deployForward reports it.
+		return // deployForward reports it.
 	}
 	left := len(c.toRollBack)
 	for _, s := range c.changed {
@@ -245,7 +245,6 @@ func (c *comparison) rollBackEach(report *diffReport) error {
 			break
 		}
 	}
-	return nil
 }
 
 func (c *comparison) rollBack(w *watch, s *offline.Stack) []remark {

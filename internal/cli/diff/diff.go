@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/policylatch/policylatch/internal/cli/command"
+	"github.com/policylatch/policylatch/internal/cli/diff/declared"
 	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/offline/sandbox"
 )
@@ -28,16 +26,20 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff [STACK=]OLD NEW",
 		Short: "Show what a change of templates does to access, offline",
-		Long: `Deploy OLD and then NEW on a simulated account, through the real function, and show the
-managed policies that each target gains and loses, its boundary, and a permission set's
-accounts. Each is a template or a folder that cdk synth wrote; ` + os.DevNull + ` stands for no stack.
+		Long: `Show what each role, user, group and permission set gains and loses: managed policies,
+its boundary, statements, memberships and assignments. OLD and NEW are each a template or
+a folder that cdk synth wrote; ` + os.DevNull + ` stands for no stack.
 
-It warns of a policy that is off for a moment or that a rollback would lose, a removal that
-will not happen, a policy that can arrive before its boundary, and what was not analysed.
-It needs no credentials and makes no network call. --output is text, markdown or json.
+A parameter that is not given may take any of its values, and the region may be any region.
+A change is shown with the condition under which it happens. Whatever else differs, and
+may bear on access, is named as not analysed.
 
-The exit status is 0 for no change, 2 for a change or a warning, and 1 for an error or
-a deploy that would fail.`,
+The change is also deployed on a simulated account, through the real function, to warn of
+a policy that is off for a moment or that a rollback would lose, and of a removal that will
+not happen. It needs no credentials and makes no network call.
+
+The exit status is 0 if access is the same in every case, 2 for a change, a warning or
+something not analysed, and 1 for an error or a deploy that would fail.`,
 		Example: `  policylatch diff deployed.yaml edited.yaml
   policylatch diff --provider doctor.json --output markdown base/cdk.out cdk.out`,
 		Args: func(cmd *cobra.Command, args []string) error {
@@ -68,36 +70,24 @@ a deploy that would fail.`,
 }
 
 func diff(out *offline.Output, provider offline.Install, flags diffFlags, oldPath, newPath string) (*diffReport, error) {
-	comparisons, err := readComparisons(out, provider, flags, oldPath, newPath)
+	accounts, err := readAccounts(out, provider, flags, oldPath, newPath)
 	if err != nil {
 		return nil, err
 	}
-	// Each call of the AWS SDK leaves much garbage and little else, so it pays to collect less often.
-	defer debug.SetGCPercent(debug.SetGCPercent(300))
-	// Each run has a simulated account of its own, so they can share the processors.
-	var runs errgroup.Group
-	runs.SetLimit(runtime.GOMAXPROCS(0))
-	reports := make([]diffReport, 2*len(comparisons))
-	for i, c := range comparisons {
-		runs.Go(func() error { return offline.InVirtualTime(func() error { return c.deployForward(&reports[2*i]) }) })
-		if len(c.toRollBack) > 0 {
-			runs.Go(func() error { return offline.InVirtualTime(func() error { return c.rollBackEach(&reports[2*i+1]) }) })
-		}
-	}
-	if err := runs.Wait(); err != nil {
-		return nil, err
-	}
+	simulate(accounts)
 	report := &diffReport{}
-	for i, c := range comparisons {
-		if report.add(c.place, reports[2*i]); len(reports[2*i].Errors) == 0 {
-			report.add(c.place, reports[2*i+1])
+	for _, a := range accounts {
+		part, err := a.report()
+		if err != nil {
+			return nil, err
 		}
+		report.add(a.place, part)
 	}
 	return report, nil
 }
 
-// readComparisons reads every input, and pairs the old stacks with the new in each account.
-func readComparisons(out *offline.Output, provider offline.Install, flags diffFlags, oldPath, newPath string) ([]*comparison, error) {
+// readAccounts reads every input, and compares the old stacks with the new in each account.
+func readAccounts(out *offline.Output, provider offline.Install, flags diffFlags, oldPath, newPath string) ([]*account, error) {
 	oldGiven, newGiven, err := flags.readParameters()
 	if err != nil {
 		return nil, err
@@ -111,8 +101,7 @@ func readComparisons(out *offline.Output, provider offline.Install, flags diffFl
 		if path == os.DevNull {
 			return nil, nil
 		}
-		stacks, err := offline.Load(path, name, given.Values)
-		return offline.Deployed(stacks), err
+		return offline.Load(path, name, given.Values)
 	}
 	before, oldErr := read(oldPath, cmp.Or(oldName, newName), oldGiven)
 	after, newErr := read(newPath, cmp.Or(oldName, newName), newGiven)
@@ -148,24 +137,38 @@ func readComparisons(out *offline.Output, provider offline.Install, flags diffFl
 		}
 		byHand = append(byHand, held)
 	}
+	return compare(declared.Stacks{Before: before, After: after, Others: others}, byHand, provider)
+}
 
-	places, labels := offline.PlacesOf(all, provider.Env.Account)
-	var comparisons []*comparison
+// compare sorts the stacks into accounts.
+func compare(all declared.Stacks, byHand []sandbox.Holdings, provider offline.Install) (accounts []*account, err error) {
+	places, labels := offline.PlacesOf(slices.Concat(all.After, all.Before, all.Others), provider.Env.Account)
+	var byPlace []declared.Stacks
 	for _, p := range places {
 		here := func(stacks []*offline.Stack) []*offline.Stack {
 			return slices.DeleteFunc(slices.Clone(stacks), func(s *offline.Stack) bool { return labels[s] != p.Label })
 		}
-		var byHandHere []sandbox.Holdings
-		if p.Label == offline.UsualPlace(places) {
-			byHandHere = byHand
+		stacks := declared.Stacks{Before: here(all.Before), After: here(all.After), Others: here(all.Others), Env: offline.EnvironmentOf(p.Stacks, provider)}
+		for _, s := range stacks.Others {
+			if slices.ContainsFunc(slices.Concat(stacks.Before, stacks.After), func(own *offline.Stack) bool { return own.NameIn(stacks.Env) == s.NameIn(stacks.Env) }) {
+				return nil, fmt.Errorf("--with names the stack %s, which is being compared; give it another name, as STACK=TEMPLATE", s.Name)
+			}
 		}
-		c, err := newComparison(p, provider, here(others), here(before), here(after), byHandHere)
-		if err != nil {
-			return nil, err
-		}
-		comparisons = append(comparisons, c)
+		byPlace = append(byPlace, stacks)
 	}
-	return comparisons, nil
+	differences, err := declared.Compare(byPlace, provider.Env)
+	if err != nil {
+		return nil, err
+	}
+	for i, p := range places {
+		a := &account{place: p.Label, Difference: differences[i]}
+		if p.Label == offline.UsualPlace(places) {
+			a.byHand = byHand
+		}
+		a.planRuns(p, provider)
+		accounts = append(accounts, a)
+	}
+	return accounts, nil
 }
 
 // readParameters gives each side its values.

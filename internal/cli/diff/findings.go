@@ -31,7 +31,7 @@ func (c *comparison) newWarnings() (warnings []remark) {
 	for _, s := range c.after {
 		// A renamed resource has the same warning in other words, so they are also counted by their kind.
 		known, spare := map[string]bool{}, map[string]int{}
-		for _, f := range c.findings[c.old[s.NameIn(c.home)]] {
+		for _, f := range c.findings[c.old[s.NameIn(c.env)]] {
 			known[f.Text()] = true
 			spare[f.Kind]++
 		}

@@ -118,6 +118,12 @@ func (w *watch) unmet(before, after *access) (warnings []remark) {
 				"%[1]s loses %[2]s, though a template still declares it: CloudFormation and policylatch do not know what the other wants."))
 		}
 	}
+	for set, kept := range after.kept {
+		for _, assignment := range kept {
+			warnings = append(warnings, remark{Kind: "stays", Target: w.name(set), Assignment: assignment, Message: fmt.Sprintf(
+				"%s keeps %s, though no template declares it any more: the resource that declared it is retained.", assignment, w.name(set))})
+		}
+	}
 	for spared := range after.spared {
 		if !before.spared[spared] {
 			warnings = append(warnings, remark{Kind: "stays", Target: spared[1], Policy: w.spell(spared[0]), Message: fmt.Sprintf(

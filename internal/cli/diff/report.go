@@ -17,42 +17,23 @@ type diffReport struct {
 	// Errors say why the deploy would fail. An account that has one has no targets or warnings.
 	Errors      []remark `json:"errors"`
 	NotAnalysed []string `json:"notAnalysed"`
-}
 
-// targetChange is what one target gains and loses. A policy is an ARN, or a reference's path and name.
-type targetChange struct {
-	// Place is empty for the usual account.
-	Place    string          `json:"place,omitempty"`
-	Target   string          `json:"target"`
-	Created  bool            `json:"created,omitempty"`
-	Deleted  bool            `json:"deleted,omitempty"`
-	Gained   []string        `json:"gained,omitempty"`
-	Lost     []string        `json:"lost,omitempty"`
-	Boundary *boundaryChange `json:"boundary,omitempty"`
-	// The rest is for a permission set. Accounts are those that the templates assign it in,
-	// and Policies, if somebody gains the set, all that it holds.
-	Accounts          []string `json:"accounts,omitempty"`
-	Policies          []string `json:"policies,omitempty"`
-	AccountsGained    []string `json:"accountsGained,omitempty"`
-	AccountsLost      []string `json:"accountsLost,omitempty"`
-	AssignmentsGained []string `json:"assignmentsGained,omitempty"`
-	AssignmentsLost   []string `json:"assignmentsLost,omitempty"`
-}
-
-type boundaryChange struct {
-	Before string `json:"before"`
-	After  string `json:"after"`
+	// guesses name the values for which a simulation had stand-ins.
+	guesses []string
 }
 
 // remark is a warning or an error.
 type remark struct {
-	Kind     string `json:"kind"`
-	Place    string `json:"place,omitempty"`
-	Stack    string `json:"stack,omitempty"`
-	Resource string `json:"resource,omitempty"`
-	Target   string `json:"target,omitempty"`
-	Policy   string `json:"policy,omitempty"`
-	Message  string `json:"message"`
+	Kind       string `json:"kind"`
+	Place      string `json:"place,omitempty"`
+	Stack      string `json:"stack,omitempty"`
+	Resource   string `json:"resource,omitempty"`
+	Target     string `json:"target,omitempty"`
+	Policy     string `json:"policy,omitempty"`
+	Assignment string `json:"assignment,omitempty"`
+	// When is empty for what happens with the defaults.
+	When    string `json:"when,omitempty"`
+	Message string `json:"message"`
 }
 
 // add takes in the report of one account.
@@ -95,14 +76,18 @@ func (r *diffReport) write(out *offline.Output) error {
 }
 
 func (r *diffReport) summary() string {
-	summary := "No managed policy or boundary changes"
+	summary := "No change of access"
 	switch {
 	case len(r.Errors) > 0 && (r.Errors[0].Kind == "input" || r.Errors[0].Kind == "old"):
 		return "The change could not be compared"
 	case len(r.Errors) > 0:
 		return "The deploy would fail, with " + terminal.Count(len(r.Errors), "error") + " (simulated)"
 	case len(r.Targets) > 0:
-		summary = "Access changes on " + terminal.Count(len(r.Targets), "target")
+		targets := map[[2]string]bool{}
+		for _, change := range r.Targets {
+			targets[[2]string{change.Place, change.Target}] = true
+		}
+		summary = "Access changes on " + terminal.Count(len(targets), "target")
 	case len(r.NotAnalysed) > 0:
 		summary = "No change in what was analysed"
 	}
@@ -112,59 +97,15 @@ func (r *diffReport) summary() string {
 	return summary + " (simulated)"
 }
 
-func (c targetChange) heading() string {
-	var details []string
-	if c.Created {
-		details = append(details, "new")
-	} else if c.Deleted {
-		details = append(details, "deleted")
-	}
-	if c.Place != "" {
-		details = append(details, c.Place)
-	}
-	if len(c.Accounts) == 1 {
-		details = append(details, "assigned in "+c.Accounts[0])
-	} else if len(c.Accounts) > 1 {
-		details = append(details, "assigned in "+terminal.Count(len(c.Accounts), "account"))
-	}
-	if len(details) == 0 {
-		return c.Target
-	}
-	return c.Target + " (" + strings.Join(details, ", ") + ")"
-}
-
-// lines each begin with a sign and a space.
-func (c targetChange) lines() (lines []string) {
-	add := func(sign string, policies []string) {
-		start := len(lines)
-		for _, policy := range policies {
-			lines = append(lines, sign+offline.ShortPolicy(policy))
-		}
-		slices.Sort(lines[start:])
-	}
-	add("+ ", c.Gained)
-	add("- ", c.Lost)
-	if c.Boundary != nil && c.Boundary.Before != "" {
-		add("- boundary ", []string{c.Boundary.Before})
-	}
-	if c.Boundary != nil && c.Boundary.After != "" {
-		add("+ boundary ", []string{c.Boundary.After})
-	}
-	for _, assignment := range c.AssignmentsGained {
-		lines = append(lines, "+ "+assignment)
-	}
-	for _, assignment := range c.AssignmentsLost {
-		lines = append(lines, "- "+assignment)
-	}
-	add("  ", without(c.Policies, c.Gained))
-	return lines
-}
-
 func (r remark) text() string {
-	if r.Place == "" {
-		return r.Message
+	text := r.Message
+	if r.When != "" {
+		text = "when " + r.When + ": " + text
 	}
-	return r.Place + ": " + r.Message
+	if r.Place != "" {
+		text = r.Place + ": " + text
+	}
+	return text
 }
 
 func (r *diffReport) writeText(out *offline.Output) {
@@ -183,8 +124,8 @@ func (r *diffReport) writeText(out *offline.Output) {
 	for _, warning := range r.Warnings {
 		out.Line(offline.Yellow, "warning: %s", warning.text())
 	}
-	if len(r.NotAnalysed) > 0 {
-		out.Line(offline.Yellow, "not analysed: %s", strings.Join(r.NotAnalysed, "; "))
+	for _, part := range r.NotAnalysed {
+		out.Line(offline.Yellow, "not analysed: %s", part)
 	}
 	out.Line(offline.Plain, "%s.", r.summary())
 }
@@ -211,8 +152,8 @@ func (r *diffReport) writeMarkdown(out *offline.Output) {
 	for _, warning := range r.Warnings {
 		out.Line(offline.Plain, "- **Warning:** %s", asMarkdown(warning.text()))
 	}
-	if len(r.NotAnalysed) > 0 {
-		out.Line(offline.Plain, "- **Not analysed:** %s", asMarkdown(strings.Join(r.NotAnalysed, "; ")))
+	for _, part := range r.NotAnalysed {
+		out.Line(offline.Plain, "- **Not analysed:** %s", asMarkdown(part))
 	}
 }
 

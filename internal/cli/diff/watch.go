@@ -1,10 +1,12 @@
 package diff
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/policylatch/policylatch/internal/cli/diff/declared"
 	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/offline/sandbox"
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -72,19 +74,17 @@ func (w *watch) deploy(next *offline.Stack, options stacksim.Options) (stacksim.
 		if kind == "" || offline.Text(r.Properties[native.Of(r.Type).Name]) != "" {
 			continue
 		}
-		id := r.StackName + "." + r.LogicalID
-		if to := w.renamed[id]; to != "" {
-			id = to
-		}
-		if !next.FromCDK {
-			id = strings.TrimPrefix(id, offline.DefaultStack+".")
-		}
+		id := declared.Label(next, w.Env, r.LogicalID)
+		id = cmp.Or(w.renamed[id], id)
 		w.Locked(func() { w.aliases[offline.NameKey(kind, offline.LastPart(r.PhysicalID))] = "{" + id + "}" })
 	}
 	return result, err
 }
 
 func (w *watch) sawChange(seen awssim.Change) {
+	if seen.Inline {
+		return
+	}
 	defer w.Lock()()
 	key := attachment{sandbox.TargetOf(seen.Kind, seen.Target), seen.Policy, seen.Boundary}
 	h := w.histories[key]

@@ -39,7 +39,7 @@ func TestNestedStacks(t *testing.T) {
 		{"a parameter that is not given", files(parent(""), attaches), strict, 1, []string{`no value for the parameter "Role"`}},
 		{"a condition", files(parent("Role: a", "Condition: On"), attaches), "diff t0 t0 --old-parameter P=off -p P=on", 2, []string{"role/a\n  + Billing"}},
 		{"a role that is given, so the nested stack makes none", files(parent("Role: !Ref R"), optional), "diff /dev/null t0", 0, nil},
-		{"a condition that only AWS can decide", files(parent("Role: !GetAtt L.Name")+"  L: {Type: Custom::Lookup}", optional), "diff /dev/null t0", 2, []string{"whether the condition of N.Own holds"}},
+		{"a condition that only AWS can decide", files(parent("Role: !GetAtt L.Name")+"  L: {Type: Custom::Lookup}", optional), "diff /dev/null t0", 2, []string{"role/{N.Own} (new) when ${L.Name} is empty"}},
 		{"a fault is in its own file", files(parent("Role: 'a b'"), attaches), strict, 1, []string{"sub/child:4: error: N.A: RoleName"}},
 		{"two deep, by relative paths", files(resources+nested("N", "TemplateURL: ./sub/child"), "# sub/child\nTransform: AWS::Serverless-2016-10-31\n"+resources+
 			"  S: {Type: AWS::Serverless::Application, Properties: {Location: ../t2}}", resources+ours("A", audit)), "diff /dev/null t0", 2, []string{"+ SecurityAudit", "!not analysed"}},
@@ -114,7 +114,7 @@ func TestStackSets(t *testing.T) {
 		{"a body that is built", set(fmt.Sprintf("TemplateBody: !Sub %q", resources+ours("A", "RoleName: b, PolicyArn: 'arn:${AWS::Partition}:iam::aws:policy/SecurityAudit'"))),
 			"diff /dev/null t0", 2, []string{"role/b (stack set all)"}},
 		{"a body that is not known", set("TemplateBody: !ImportValue body"), "diff t0 t0", 2, []string{"not analysed: the stack set S"}},
-		{"other accounts", files(set("TemplateURL: t2"), set("TemplateURL: t2, StackInstancesGroup: [a]"), "Resources: {}"), "diff t0 t1", 2, []string{"memberships in S"}},
+		{"other accounts", files(set("TemplateURL: t2"), set("TemplateURL: t2, StackInstancesGroup: [a]"), "Resources: {}"), "diff t0 t1", 2, []string{"StackInstancesGroup of S"}},
 	})
 }
 

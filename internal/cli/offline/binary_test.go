@@ -95,7 +95,7 @@ func TestGoldenOutput(t *testing.T) {
 	for _, c := range []struct{ name, directory, line string }{
 		{"check-clean", demo, "check --strict task-role.yaml permission-set.yaml force-detach.yaml"},
 		{"check-mistakes", "testdata", "check mistakes.yaml"},
-		{"check-fights", "testdata", "check fights.yaml"},
+		{"check-conflicts", "testdata", "check conflicts.yaml"},
 		{"check-parameter", demo, "check exclusive.yaml -p Policies="},
 		{"check-json", "testdata", "check --output json broken.yaml " + "../" + demo + "/twin.yaml"},
 		{"simulate-rename", demo, "simulate --serial task-role.yaml task-role-renamed-resource.yaml other=twin.yaml --delete other --delete app"},
@@ -124,7 +124,7 @@ func TestGoldenOutput(t *testing.T) {
 }
 
 func TestStrictFailsOnWarnings(t *testing.T) {
-	if r := run(t, "testdata", "check --strict fights.yaml"); r.Exit != 1 || !strings.Contains(r.Stderr, "0 errors") {
+	if r := run(t, "testdata", "check --strict conflicts.yaml"); r.Exit != 1 || !strings.Contains(r.Stderr, "0 errors") {
 		t.Errorf("got %+v", r)
 	}
 }

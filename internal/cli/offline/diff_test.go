@@ -23,7 +23,7 @@ func TestWhatIsNoChange(t *testing.T) {
 	function := func(code string) string {
 		return resources + ours("A", "RoleName: !ImportValue r, PolicyArn: Billing") + "  F: {Type: AWS::Lambda::Function, Properties: {Code: " + code + "}}"
 	}
-	same := []string{"No managed policy or boundary changes (simulated)."}
+	same := []string{"No change of access (simulated)."}
 	try(t, []trial{
 		{"a rename", files(resources+ours("A", audit), resources+ours("B", audit)), compare, 0, same},
 		{"one that check warns of", files(resources+ours("A", audit+", ServiceTimeout: 9"), resources+ours("B", audit+", ServiceTimeout: 9")), compare, 0, same},
@@ -40,7 +40,7 @@ func TestWhatChanges(t *testing.T) {
 	set := func(accounts ...string) string {
 		template := resources + "  S: {Type: AWS::SSO::PermissionSet, Properties: {Name: s, ManagedPolicies: ['arn:aws:iam::aws:policy/SecurityAudit']}}\n"
 		for _, account := range accounts {
-			template += fmt.Sprintf("  A%s: {Type: AWS::SSO::Assignment, Properties: {PermissionSetArn: !GetAtt S.PermissionSetArn, TargetId: '%[1]s', PrincipalType: GROUP, PrincipalId: g}}\n", account)
+			template += fmt.Sprintf("  A%s: {Type: AWS::SSO::Assignment, Properties: {PermissionSetArn: !GetAtt S.PermissionSetArn, TargetId: '%[1]s', PrincipalType: GROUP, PrincipalId: %s}}\n", account, groupID)
 		}
 		return template
 	}
@@ -52,13 +52,12 @@ func TestWhatChanges(t *testing.T) {
 		{"a boundary", files(resources+boundary("B", audit), resources+boundary("B", "RoleName: a, PolicyArn: Billing")), compare, 2,
 			[]string{"role/a\n  - boundary SecurityAudit\n  + boundary Billing\n", "!warning"}},
 		{"a set's accounts", files(set("111111111111"), set("222222222222")), compare, 2,
-			[]string{"+ group g in account 222222222222\n  - group g in account 111111111111\n    SecurityAudit"}},
+			[]string{"+ group " + groupID + " in account 222222222222\n  - group " + groupID + " in account 111111111111\n    SecurityAudit"}},
 		{"the same in JSON", files(set(), set("222222222222")), compare + " -o json", 2, []string{"\"accountsGained\": [\n        \"222222222222\""}},
 		{"a native list", files(native(""), native(admin)), compare, 2, []string{"role/{R}\n  + AdministratorAccess"}},
 		{"a role's name", files(native("RoleName: a, "+admin), native("RoleName: b, "+admin)), compare, 2, []string{"role/a (deleted)", "role/b (new)"}},
-		{"an inline policy is not passed in silence", files(native("Policies: [a]"), native("Policies: [b]")), compare, 2, []string{"not analysed: the change to policy documents or memberships in R\n"}},
-		{"nor is a value that only AWS knows", files(resources+ours("A", "RoleName: a, PolicyArn: !GetAtt L.Arn")+"  L: {Type: Custom::Lookup, Properties: {Key: a}}",
-			resources+ours("A", "RoleName: a, PolicyArn: !GetAtt L.Arn")+"  L: {Type: Custom::Lookup, Properties: {Key: b}}"), compare, 2, []string{"the real value of PolicyArn of A"}},
+		{"what decides a value that only AWS knows", files(resources+ours("A", "RoleName: a, PolicyArn: !GetAtt L.Arn")+"  L: {Type: Custom::Lookup, Properties: {Key: a}}",
+			resources+ours("A", "RoleName: a, PolicyArn: !GetAtt L.Arn")+"  L: {Type: Custom::Lookup, Properties: {Key: b}}"), compare, 2, []string{"not analysed: what comes of the change to Key of L"}},
 	})
 }
 

@@ -54,9 +54,9 @@ func EnvironmentOf(stacks []*Stack, provider Install) (h Environment) {
 	}
 	h = h.Or(provider.guess())
 	for _, s := range stacks {
-		h = h.Or(guessHome(s.Template, s.Parameters))
+		h = h.Or(guessEnvironment(s.Template, s.Parameters))
 	}
-	return h.withDefaults()
+	return h.WithDefaults()
 }
 
 // Place is a simulated account, and the stacks that go to it.
@@ -115,12 +115,12 @@ func (s *Stack) NameIn(h Environment) string {
 	return stacksim.InRegion(s.Name, s.Region)
 }
 
-// guessHome takes each field from the first ARN that tells it: in the properties
+// guessEnvironment takes each field from the first ARN that tells it: in the properties
 // that name a target or a policy, with their parameters and mappings.
-func guessHome(template *cfntemplate.Template, parameters map[string]string) (h Environment) {
+func guessEnvironment(template *cfntemplate.Template, parameters map[string]string) (h Environment) {
 	evaluator := &cfntemplate.Evaluator{Template: template, Parameters: parameters}
 	for _, r := range template.Resources {
-		for _, property := range homeProperties(r.Type) {
+		for _, property := range propertiesWithARNs(r.Type) {
 			value, _ := evaluator.Value(r.Properties.Get(property)) // The caller meets the error later.
 			for _, item := range append(Items(value), value) {
 				if unknown, ok := item.(cfntemplate.Unknown); ok {
@@ -133,7 +133,7 @@ func guessHome(template *cfntemplate.Template, parameters map[string]string) (h 
 	return h
 }
 
-func homeProperties(resourceType string) []string {
+func propertiesWithARNs(resourceType string) []string {
 	schema, ours := props.TypeNamed(resourceType)
 	switch {
 	case !ours:
@@ -156,8 +156,8 @@ var regionFamilies = []struct{ partition, prefix, example string }{
 	{"aws", "", "us-east-1"},
 }
 
-// withDefaults fills in the account, the region and the partition. A region decides the partition.
-func (h Environment) withDefaults() Environment {
+// WithDefaults fills in the account, the region and the partition. A region decides the partition.
+func (h Environment) WithDefaults() Environment {
 	h.Account = cmp.Or(h.Account, "123456789012")
 	for _, family := range regionFamilies {
 		inRegion := h.Region != "" && strings.HasPrefix(h.Region, family.prefix)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/policylatch/policylatch/internal/spec/application"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // ParameterUsage is the help for ParameterFlag.
@@ -75,7 +76,7 @@ func (p *Parameters) Read(argument string) (map[string]string, error) {
 func (p *Parameters) CheckUsed(out *Output, stacks []*Stack) error {
 	unused := maps.Clone(p.Values)
 	for _, s := range stacks {
-		maps.DeleteFunc(unused, func(name, _ string) bool { return !s.InSet && s.Template.Root.Get("Parameters").Get(name) != nil })
+		maps.DeleteFunc(unused, func(name, _ string) bool { return s.Set == nil && s.Template.Root.Get("Parameters").Get(name) != nil })
 	}
 	for _, name := range slices.Sorted(maps.Keys(unused)) {
 		if p.Files[name] == "" {
@@ -89,6 +90,8 @@ func (p *Parameters) CheckUsed(out *Output, stacks []*Stack) error {
 // Stack is a stack of an application. Its Template is narrowed to what bears on access.
 type Stack struct {
 	application.Stack
+	// Whole is the template before it was narrowed.
+	Whole *cfntemplate.Template
 	// Unnamed says that nobody gave the stack's name, so names that CloudFormation makes of it are not the real ones.
 	Unnamed bool
 	// FromCDK says that it is one of a cloud assembly's.
@@ -102,16 +105,23 @@ func Load(path, name string, parameters map[string]string) (stacks []*Stack, err
 		return nil, err
 	}
 	for _, found := range app.Stacks {
-		s := &Stack{Stack: *found, Unnamed: found.InSet || found.Name == "" && name == "", FromCDK: app.Assembly && !found.InSet}
+		s := &Stack{Stack: *found, Unnamed: found.Set != nil || found.Name == "" && name == "", FromCDK: app.Assembly && found.Set == nil}
 		s.Name = cmp.Or(s.Name, name, DefaultStack)
 		markForeign(s.Template)
-		s.Template = narrow(s.Template, s.Parameters)
+		s = s.With(s.Template, s.Parameters)
 		if err := s.Template.OverBudget(); err != nil {
 			return nil, err
 		}
 		stacks = append(stacks, s)
 	}
 	return stacks, nil
+}
+
+// With returns a copy of the stack that has another template, which it narrows, and other parameters.
+func (s *Stack) With(whole *cfntemplate.Template, parameters map[string]string) *Stack {
+	copied := *s
+	copied.Whole, copied.Template, copied.Parameters = whole, narrow(whole, parameters), parameters
+	return &copied
 }
 
 // Deployed leaves out the stack sets whose conditions are false with these parameters.

@@ -44,7 +44,7 @@ func TestTheManualsMovesKeepAccess(t *testing.T) {
 	start, adopted, moved := assigned(set[0], "Support"), assigned(set[1], "Support"), assigned(set[2], "Queues")
 	own := files(yamlUnder(t, "migrating.md", "From a custom resource of your own", 2)...)
 	try(t, []trial{
-		{"a set's policies are adopted", files(start, adopted), compare, 2, []string{"No managed policy or boundary changes, with 1 warning", "whole list"}},
+		{"a set's policies are adopted", files(start, adopted), compare, 2, []string{"No change of access, with 1 warning", "whole list"}},
 		{"the set leaves the template", files(adopted, moved), compare, 0, nil},
 		{"and the policy goes with the resource", files(start, adopted, moved, empty), "simulate t0 t1 t2 --expect permission-set/Support=AmazonSQSReadOnlyAccess t3 --expect permission-set/Support=", 0, nil},
 		{"one's own resource is replaced", own, "simulate --attach role/worker=AmazonSQSReadOnlyAccess t0 t1 --roll-back --expect role/worker=AmazonSQSReadOnlyAccess t1 --delete app --expect role/worker=", 0, nil},

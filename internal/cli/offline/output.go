@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 	"unicode"
 
@@ -43,6 +44,8 @@ func WithRun(cmd *cobra.Command, run func(out *Output, provider Install, args []
 	readInstall := installFlags(cmd)
 	acceptAWSSpellings(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// Go ends a crash with the status 2, which here means a finding. This makes it a signal instead.
+		debug.SetTraceback("crash")
 		out := &Output{to: cmd.OutOrStdout(), errors: cmd.ErrOrStderr(), Format: command.Format(cmd)}
 		out.json, out.colour = out.Format == "json", out.Format == "text" && terminal.Coloured(out.to)
 		err := interruptible(cmd.Context(), func() error {

@@ -106,8 +106,7 @@ func (n *narration) run(next *step) error {
 		err = n.operate(next, report)
 	}
 	report.Targets = n.compare(before, n.Snapshot())
-	notes, _ := n.TakeNotes()
-	report.Notes = offline.SortedSet(append(report.Notes, notes...))
+	report.Notes = offline.SortedSet(append(report.Notes, n.TakeNotes().Assumed...))
 	report.printOutcome(n.out)
 	return err
 }

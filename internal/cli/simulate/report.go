@@ -97,6 +97,9 @@ func (n *narration) sawAnswer(x *stacksim.Exchange, answer stacksim.Answer) {
 }
 
 func (n *narration) sawChange(seen awssim.Change) {
+	if seen.Inline {
+		return
+	}
 	defer n.Lock()()
 	target := sandbox.TargetOf(seen.Kind, seen.Target)
 	n.Touch(target)

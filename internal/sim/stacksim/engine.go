@@ -27,8 +27,6 @@ type Engine struct {
 	lives     map[string]int    // how many stacks have had each name
 	exchanges []*Exchange
 	prepared  int // hand-written events so far
-	// assignments counts, by permission set and account, the reasons for the set to be there.
-	assignments map[[2]string]int
 }
 
 // New returns an engine with no stacks.
@@ -40,7 +38,7 @@ func New(cloud *awssim.Cloud, config Config) *Engine {
 	config.NativeTime = cmp.Or(config.NativeTime, 100*time.Millisecond)
 	return &Engine{
 		cloud: cloud, config: config,
-		stacks: map[string]*stack{}, lives: map[string]int{}, assignments: map[[2]string]int{},
+		stacks: map[string]*stack{}, lives: map[string]int{},
 	}
 }
 

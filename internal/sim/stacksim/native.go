@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
-	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
 // Caller is who awssim's observers see making a native resource's changes.
@@ -68,7 +67,7 @@ func (o *operation) performNative(action Action, old Resource, r *Resource) erro
 
 // applyDifference removes what only the old list has, then adds what only the new one has.
 func applyDifference(oldList, newList any, remove, add func(string) error) error {
-	before, after := cfntemplate.Strings(oldList), cfntemplate.Strings(newList)
+	before, after := flatten(oldList), flatten(newList)
 	for _, item := range before {
 		if !slices.Contains(after, item) {
 			if err := ignoreMissing(remove(item)); err != nil {
@@ -101,4 +100,15 @@ func field(value any, name string) any {
 func items(value any) []any {
 	list, _ := value.([]any)
 	return list
+}
+
+// flatten takes a list in a list, which SAM can write, for its items. AWS is likelier to refuse it, but that would hide what it names.
+func flatten(value any) (texts []string) {
+	for _, item := range items(value) {
+		texts = append(texts, flatten(item)...)
+	}
+	if text, isText := value.(string); isText {
+		return []string{text}
+	}
+	return texts
 }

@@ -3,10 +3,12 @@ package stacksim
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
@@ -86,22 +88,26 @@ func removeSet(o *operation, r Resource) error {
 	return ignoreMissing(o.cloud.SSO.DeletePermissionSet(Caller, text(r.Attributes["PermissionSetArn"])))
 }
 
-func assignmentKey(r Resource) [2]string {
-	return [2]string{text(r.Properties["PermissionSetArn"]), text(r.Properties["TargetId"])}
+func assignmentOf(r Resource) awssim.Assignment {
+	a := awssim.Assignment{
+		Set: text(r.Properties["PermissionSetArn"]), Account: text(r.Properties["TargetId"]),
+		Kind: awssim.Group, Principal: text(r.Properties["PrincipalId"]),
+	}
+	if r.Properties["PrincipalType"] == "USER" {
+		a.Kind = awssim.User
+	}
+	return a
 }
 
+// createAssignment refuses one that exists, as the resource provider does. The API itself would succeed.
 func createAssignment(o *operation, r *Resource) error {
-	key := assignmentKey(*r)
-	set, _ := o.cloud.SSO.Get(key[0])
-	if err := o.cloud.SSO.Assign(key[0], key[1]); err != nil {
+	a := assignmentOf(*r)
+	if o.cloud.SSO.Assigned(a) {
+		return fmt.Errorf("the assignment of %s in account %s already exists, so it cannot be created", a.Principal, a.Account)
+	}
+	if err := o.cloud.SSO.AddAssignment(Caller, a); err != nil {
 		return err
 	}
-	o.locked(func() {
-		if _, assigned := set.Accounts[key[1]]; assigned && o.assignments[key] == 0 {
-			o.assignments[key]++ // Somebody else's assignment keeps the set in the account.
-		}
-		o.assignments[key]++
-	})
 	var parts []string
 	for _, name := range []string{"InstanceArn", "TargetId", "TargetType", "PermissionSetArn", "PrincipalType", "PrincipalId"} {
 		parts = append(parts, text(r.Properties[name]))
@@ -111,13 +117,5 @@ func createAssignment(o *operation, r *Resource) error {
 }
 
 func removeAssignment(o *operation, r Resource) error {
-	key, last := assignmentKey(r), false
-	o.locked(func() {
-		o.assignments[key]--
-		last = o.assignments[key] == 0
-	})
-	if !last {
-		return ignoreMissing(o.cloud.SSO.DeleteAssignment(key[0], key[1]))
-	}
-	return ignoreMissing(o.cloud.SSO.Unassign(key[0], key[1]))
+	return ignoreMissing(o.cloud.SSO.RemoveAssignment(Caller, assignmentOf(r)))
 }

@@ -28,8 +28,9 @@ type Stack struct {
 	Account, Region string
 	// Group sets apart stacks that go to some other account, which is not known: "stage Prod", "stack set extras".
 	Group string
-	// InSet says that a stack set deploys it.
-	InSet bool
+	// Set is the stack set that deploys it, or nil, and SetIn the template that has it.
+	Set   *cfntemplate.Resource
+	SetIn *cfntemplate.Template
 	// Dormant says that the set's condition is false unless a parameter departs from its default.
 	Dormant bool
 	// Template is expanded, and holds the resources of the nested stacks.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/native"
 )
 
 // findTemplate reads the template of a nested stack or a stack set, if it is a local file.
@@ -64,7 +65,7 @@ func (l *loader) addStackSets(parent *Stack, depth int) error {
 		AccountID: cmp.Or(parent.Account, "123456789012"), Region: cmp.Or(parent.Region, "us-east-1")}
 	given := &cfntemplate.Evaluator{Template: parent.Template, Parameters: parent.Parameters, IgnoreDefaults: true}
 	for _, r := range parent.Template.Resources {
-		if r.Type != "AWS::CloudFormation::StackSet" || given.LeftOut(r) {
+		if r.Type != native.StackSet || given.LeftOut(r) {
 			continue
 		}
 		template, whyNot, err := l.stackSetTemplate(e, r)
@@ -79,7 +80,7 @@ func (l *loader) addStackSets(parent *Stack, depth int) error {
 			continue
 		}
 		name, _ := e.Value(r.Properties.Get("StackSetName")) // The logical id will do.
-		stack := &Stack{Name: "StackSet", InSet: true, Dormant: e.LeftOut(r),
+		stack := &Stack{Name: "StackSet", Set: r, SetIn: parent.Template, Dormant: e.LeftOut(r),
 			Group: fmt.Sprint("stack set ", append(cfntemplate.Strings(name), r.LogicalID)[0])}
 		if place := cmp.Or(parent.Account, parent.Group); place != "" {
 			stack.Group += " of " + place

@@ -49,6 +49,9 @@ func LooksLikeAWS(name string) bool {
 	return strings.HasPrefix(name, "AWS") || strings.HasPrefix(name, "Amazon")
 }
 
+// IsDistinctive reports whether nobody would choose the name for a policy of their own, unless to copy AWS's.
+func IsDistinctive(name string) bool { return LooksLikeAWS(name) || strings.Contains(name, "Access") || name == "SecurityAudit" }
+
 var (
 	// version is the suffix with which AWS publishes a policy's successor.
 	version = regexp.MustCompile(`(?i)[_-]?v\d+$`)

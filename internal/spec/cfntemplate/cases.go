@@ -140,8 +140,8 @@ func (t *Template) questions(parameters map[string]string, comparisons []*Node, 
 		name := q.operand.Get("Ref").String()
 		if declared := t.Root.Get("Parameters").Get(name); declared != nil && given.scope(q.operand) == t.top {
 			first.byParameter[name] = q
-			if allowed := declared.Get("AllowedValues").texts(); len(allowed) > 0 && !isStored(declared) {
-				written = append(declared.Get("Default").texts(), allowed...)
+			if allowed := declared.Get("AllowedValues").Texts(); len(allowed) > 0 && !IsStored(declared) {
+				written = append(declared.Get("Default").Texts(), allowed...)
 			}
 		}
 		q.answers = nil

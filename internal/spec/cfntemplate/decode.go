@@ -18,9 +18,19 @@ import (
 // maxDepth ends an alias that holds itself.
 const maxDepth = 200
 
+// maxEntries bounds the memory for one file, since an entry of two bytes takes hundreds once it
+// is parsed. Entries are counted before that, by the marks that can begin one.
+const maxEntries = 500_000
+
+var octalAccount = regexp.MustCompile(`^0\d{11}$`)
+
 func decode(file string, text []byte) (*Node, error) {
-	if !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return decodeYAML(file, text)
+	entries := 0
+	for _, mark := range []string{",", ":", "[", "{", "- ", "-\n", "-\t", "? ", "?\n", "?\t"} {
+		entries += bytes.Count(text, []byte(mark))
+	}
+	if entries > maxEntries {
+		return nil, errorAt(file, 0, "the file has over %d keys and items, more than fit in the 1 MB that CloudFormation takes; split the template", maxEntries)
 	}
 	var syntax *json.SyntaxError
 	if !errors.As(json.Unmarshal(text, new(json.RawMessage)), &syntax) {
@@ -29,7 +39,7 @@ func decode(file string, text []byte) (*Node, error) {
 		return reader.node()
 	}
 	// A YAML flow map also begins with a brace, but then its first key is rarely quoted.
-	if !bytes.HasPrefix(bytes.TrimLeft(text, "{ \t\n"), []byte(`"`)) {
+	if !looksLikeJSON.Match(text) {
 		return decodeYAML(file, text)
 	}
 	return nil, errorAt(file, lineAt(text, int(syntax.Offset)-1), "not valid JSON: %v", syntax)
@@ -193,6 +203,8 @@ func (r *yamlReader) node(y *yaml.Node, depth, aliasLine int) (*Node, error) {
 		n.Kind, n.Text = Null, ""
 	case y.Tag == "!!bool":
 		n.Text = strings.ToLower(n.Text)
+	case y.Style == 0:
+		n.Octal = octalAccount.MatchString(y.Value)
 	}
 	name, tagged := strings.CutPrefix(y.Tag, "!")
 	if !tagged || name == "" || name[0] == '!' {

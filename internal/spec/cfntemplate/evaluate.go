@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/policylatch/policylatch/internal/spec/guard"
 )
 
 // Unknown stands for a value that only a deployment can tell.
@@ -66,7 +68,13 @@ type Evaluator struct {
 	Stored func(name, key string) string
 	// OnBranch sees the value of each branch of an Fn::If whose condition is not known.
 	OnBranch func(value any)
+	// Symbols, if set, makes the evaluator follow every branch. Use Values, Items and Guard then.
+	Symbols *Symbols
+	// Lookup, if set, gives a parameter of the top template, or a pseudo parameter, for which
+	// declared is nil. It returns nil to leave the value to the other fields.
+	Lookup func(name string, declared *Node) (any, error)
 
+	guards     map[string]*guard.Guard // nil while a condition is being worked out
 	guesses    int
 	reading    []*Node        // the outputs of nested stacks that are being evaluated
 	conditions map[string]any // nil while a condition is being evaluated
@@ -109,6 +117,9 @@ func (e *Evaluator) evaluate(n *Node) (any, error) {
 	}
 	switch n.Kind {
 	case Scalar:
+		if n.Octal && e.Symbols != nil {
+			return unknown(n.Text + " as a number"), nil
+		}
 		return textValue(n.Text), nil
 	case List:
 		list := []any{}
@@ -178,6 +189,9 @@ func (e *Evaluator) conditionNamed(name string, at *Node) (any, error) {
 	if n == nil {
 		return nil, e.errorAt(at, "there is no condition %q; add it under Conditions", name)
 	}
+	if e.Symbols != nil {
+		return strconv.FormatBool(e.Symbols.Take(e.Guard(name))), nil
+	}
 	if value, seen := e.conditions[name]; seen {
 		if value == nil {
 			return nil, e.errorAt(n, "condition %q depends on itself", name)
@@ -226,6 +240,15 @@ func Strings(value any) []string {
 
 func (e *Evaluator) ref(name string, at *Node) (any, error) {
 	s, pseudo := e.scope(at), ""
+	if e.Lookup != nil && strings.HasPrefix(name, "AWS::") {
+		value, err := e.Lookup(name, nil)
+		if value != nil && s.stack != nil && strings.HasPrefix(name, "AWS::Stack") {
+			value = join([]any{value, strings.ReplaceAll(s.stack.LogicalID, ".", "-")}, "-")
+		}
+		if value != nil || err != nil {
+			return value, err
+		}
+	}
 	switch name {
 	case "AWS::NoValue":
 		return nil, nil
@@ -265,7 +288,7 @@ func (e *Evaluator) named(s *scope, name string, at *Node) (value any, err error
 	case n == nil:
 		return e.attribute(name, "", at)
 	case s.stack == nil:
-		value = e.parameter(name, n)
+		value, err = e.topParameter(name, n)
 	default:
 		value, err = e.nestedParameter(s, name, n)
 	}

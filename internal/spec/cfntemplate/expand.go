@@ -144,7 +144,7 @@ func (x expansion) noteGaps(s *scope) {
 			note(n.Line, "", "what the Fn::Transform on line %d adds", n.Line)
 		}
 	}
-	for _, key := range s.root.Get("Resources").keys() {
+	for _, key := range s.root.Get("Resources").Names() {
 		if n := s.root.Get("Resources").Get(key); isLoop(key) {
 			note(n.Line, "its list is not known; give the list's parameter with -p", "the Fn::ForEach on line %d", n.Line)
 		}
@@ -176,5 +176,5 @@ func conditionNamed(line int, name string) *Node {
 }
 
 func call(line int, function string, arguments ...*Node) *Node {
-	return newMap(line).set(function, &Node{Kind: List, Line: line, Items: arguments})
+	return newMap(line).set(function, list(line, arguments...))
 }

@@ -38,10 +38,10 @@ func (e *Evaluator) misuse(name string, at *Node) error {
 func (e *Evaluator) call(name string, argument *Node) (any, error) {
 	switch name {
 	case "Fn::GetAZs", "Fn::Cidr", "Fn::Transform":
-		return unknown(name), nil
+		return e.notEvaluated(name, argument), nil
 	case "Fn::GetStackOutput":
 		value, err := e.Value(argument)
-		return unknownResult(name, value), err
+		return e.unknownResult(name, value), err
 	case samPolicy:
 		return e.samPolicy(argument)
 	case "Fn::If":
@@ -55,11 +55,14 @@ func (e *Evaluator) call(name string, argument *Node) (any, error) {
 	}
 	if usages[name] == "" {
 		if s := e.scope(argument); s.hasMacro() || isLoop(name) && s.extended() {
-			return unknown(name), nil
+			return e.notEvaluated(name, argument), nil
 		}
 		return nil, e.errorAt(argument, "there is no function %q; check its spelling", name)
 	}
-	guesses := e.guesses
+	guesses, lookups := e.guesses, 0
+	if e.Symbols != nil {
+		lookups = len(e.Symbols.Lookups)
+	}
 	value, err := e.Value(argument)
 	if err != nil {
 		return nil, err
@@ -76,7 +79,13 @@ func (e *Evaluator) call(name string, argument *Node) (any, error) {
 		if name == "Fn::Equals" && len(argument.Items) == 2 && e.comparesIDWithLiteral(argument.Items[0], argument.Items[1]) {
 			return "false", nil
 		}
-		return unknownResult(name, value), nil
+		if sides, _ := value.([]any); name == "Fn::Equals" && len(sides) == 2 && e.Symbols != nil {
+			return strconv.FormatBool(e.equals(sides, argument, e.Symbols.Lookups[lookups:])), nil
+		}
+		if e.Symbols != nil && (name == "Ref" || name == "Fn::GetAtt") {
+			return nil, e.misuse(name, argument) // It may name anything, so its name alone does not tell two results apart.
+		}
+		return e.unknownResult(name, value), nil
 	}
 	return e.apply(name, value, argument)
 }
@@ -90,7 +99,7 @@ func (e *Evaluator) comparesIDWithLiteral(a, b *Node) bool {
 	a = e.passedAs(a)
 	id, isID := a.Get("Ref").String(), true
 	if attribute := a.Get("Fn::GetAtt"); attribute != nil {
-		id, isID = strings.CutSuffix(strings.Join(attribute.texts(), "."), ".Arn")
+		id, isID = strings.CutSuffix(strings.Join(attribute.Texts(), "."), ".Arn")
 	}
 	r := e.Template.Resource(e.scope(a).prefix + id)
 	return b.Kind == Scalar && isID && r != nil && !r.IsCustom()
@@ -99,13 +108,24 @@ func (e *Evaluator) comparesIDWithLiteral(a, b *Node) bool {
 var notInWord = regexp.MustCompile(`[^\w.-]+`)
 
 // unknownResult names a function's result after its argument, so that two calls that are alike give the same name.
-func unknownResult(function string, argument any) Unknown {
+func (e *Evaluator) unknownResult(function string, argument any) Unknown {
 	const longest = 200
 	text := fmt.Sprint(argument)
+	if e.Symbols != nil {
+		return unknown(function + " " + strings.TrimSpace(notInWord.ReplaceAllString(text[:min(len(text), longest)], " ")) + " " + digest(fmt.Sprintf("%#v", argument)))
+	}
 	if len(text) > longest {
 		text = fmt.Sprintf("%s %x", text[:longest], crc32.ChecksumIEEE([]byte(text)))
 	}
 	return unknown(function + " " + strings.TrimSpace(notInWord.ReplaceAllString(text, " ")))
+}
+
+// notEvaluated is the result of a function that only AWS or a macro can carry out.
+func (e *Evaluator) notEvaluated(function string, argument *Node) Unknown {
+	if e.Symbols == nil {
+		return unknown(function)
+	}
+	return unknown(function + " " + digest(e.Fingerprint(argument)))
 }
 
 // bounded stops nested functions from multiplying a text without end.
@@ -132,16 +152,28 @@ func applyToList(name string, first, second any) any {
 	return nil
 }
 
+// Concatenate joins strings and Unknowns into one.
+func Concatenate(parts ...any) any { return join(parts, "") }
+
 // join returns a string, an Unknown, or nil if an item is neither. It stops soon after MaxSize.
 func join(items []any, delimiter string) any {
 	var text strings.Builder
+	known := Known(items)
+	write := func(literal string) {
+		if !known {
+			literal = Escape(literal)
+		}
+		text.WriteString(literal)
+	}
 	for i, item := range items {
 		if i > 0 {
-			text.WriteString(delimiter)
+			write(delimiter)
 		}
-		switch item.(type) {
-		case string, Unknown:
-			fmt.Fprint(&text, item)
+		switch v := item.(type) {
+		case string:
+			write(v)
+		case Unknown:
+			text.WriteString(v.Expression)
 		default:
 			return nil
 		}
@@ -149,7 +181,7 @@ func join(items []any, delimiter string) any {
 			return text.String()
 		}
 	}
-	if !Known(items) {
+	if !known {
 		return Unknown{text.String()}
 	}
 	return text.String()
@@ -238,6 +270,9 @@ func (e *Evaluator) logic(name string, argument *Node) (any, error) {
 			return nil, err
 		}
 		anyTrue, anyFalse, anyUnknown = anyTrue || value == "true", anyFalse || value == "false", anyUnknown || !Known(value)
+		if e.Symbols != nil && (name == "Fn::And" && anyFalse || name == "Fn::Or" && anyTrue) {
+			break // The rest would only multiply the branches.
+		}
 	}
 	switch {
 	case name == "Fn::And" && anyFalse:
@@ -268,7 +303,7 @@ func (e *Evaluator) substitute(argument *Node) (any, error) {
 	}
 	if format.Kind != Scalar {
 		if _, _, ok := format.Function(); ok && e.scope(argument).root.Get("Transform") != nil {
-			return unknown("Fn::Sub"), nil
+			return e.notEvaluated("Fn::Sub", argument), nil
 		}
 		return nil, e.misuse("Fn::Sub", argument)
 	}
@@ -317,12 +352,20 @@ func (e *Evaluator) findInMap(argument *Node) (any, error) {
 		return nil, e.misuse("Fn::FindInMap", argument)
 	}
 	guesses := e.guesses
-	path, err := e.Value(&Node{Kind: List, Line: argument.Line, Items: argument.Items[:3], scope: argument.scope})
+	var (
+		path any
+		err  error
+	)
+	if e.Symbols != nil {
+		path, err = e.mappingPath(argument)
+	} else {
+		path, err = e.Value(&Node{Kind: List, Line: argument.Line, Items: argument.Items[:3], scope: argument.scope})
+	}
 	if err != nil {
 		return nil, err
 	}
 	if !Known(path) {
-		return unknownResult("Fn::FindInMap", path), nil
+		return e.unknownResult("Fn::FindInMap", path), nil
 	}
 	n, included := e.scope(argument).root.Get("Mappings"), e.scope(argument).hasMacro()
 	for _, key := range Strings(path) {
@@ -330,18 +373,21 @@ func (e *Evaluator) findInMap(argument *Node) (any, error) {
 	}
 	switch {
 	case n == nil && included || n.Get("Fn::Transform") != nil:
-		return unknownResult("Fn::FindInMap", path), nil
+		return e.unknownResult("Fn::FindInMap", path), nil
 	case n == nil && len(argument.Items) == 4:
 		return e.Value(argument.Items[3].Get("DefaultValue"))
 	case n == nil && e.guesses > guesses:
 		return unknown(strings.Join(Strings(path), "-")), nil
 	case n == nil:
+		if e.Symbols != nil {
+			e.Symbols.noEntry = true
+		}
 		return nil, e.errorAt(argument, "Mappings has no entry %s", strings.Join(Strings(path), "."))
 	case n.Kind == Scalar:
 		return e.Value(n)
 	case n.Kind == List:
 		list := []any{}
-		for _, text := range n.texts() {
+		for _, text := range n.Texts() {
 			list = append(list, text)
 		}
 		return list, e.spend(valueCost*len(list), argument)

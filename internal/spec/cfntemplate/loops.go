@@ -42,7 +42,7 @@ func (u unroller) fill(text string, line int, bound map[string]string) string {
 }
 
 func (u unroller) copy(n *Node, bound map[string]string) (*Node, error) {
-	out := &Node{Kind: n.Kind, Line: n.Line, Text: u.fill(n.Text, n.Line, bound), scope: n.scope, block: n.block, Overridden: n.Overridden}
+	out := &Node{Kind: n.Kind, Line: n.Line, Text: u.fill(n.Text, n.Line, bound), scope: n.scope, block: n.block, Octal: n.Octal, Overridden: n.Overridden}
 	if err := u.spend(0, n.Line); err != nil {
 		return nil, err
 	}
@@ -112,6 +112,10 @@ func (u unroller) unroll(to *Node, key string, loop *Node, bound map[string]stri
 			to.set(key, loop)
 		}
 		return u.spend(0, loop.Line)
+	}
+	given := Evaluator{Template: e.Template, Parameters: e.Parameters, IgnoreDefaults: true}
+	if fixed, _ := given.Value(collection); !Known(fixed) && !slices.Contains(e.Template.DefaultLoops, loop) {
+		e.Template.DefaultLoops = append(e.Template.DefaultLoops, loop)
 	}
 	inner := map[string]string{}
 	maps.Copy(inner, bound)

@@ -29,6 +29,14 @@ func (t *Template) Narrow(parameters map[string]string, keep func(*Resource) (pr
 	return &narrow
 }
 
+// Kept returns a narrowed template's resource, or nil if it was left out.
+func (t *Template) Kept(logicalID string) *Resource {
+	if r := t.byID[logicalID]; r != nil && !r.omitted {
+		return r
+	}
+	return nil
+}
+
 // Without returns a copy of a narrowed template that omits more resources. The rest keep their order.
 func (t *Template) Without(omit func(*Resource) bool) *Template {
 	fewer := *t
@@ -94,7 +102,7 @@ func (e *Evaluator) waitsFor(r *Resource) (ids []string) {
 	// A nested stack's resources begin only when the stack itself can.
 	for ; r != nil; r = r.scope.stack {
 		ids = append(ids, r.DependsOn...)
-		for _, key := range r.Properties.keys() {
+		for _, key := range r.Properties.Names() {
 			// SAM makes resources of a function's events, which wait for the function and not the reverse.
 			if key != "Events" || !strings.HasPrefix(r.Type, "AWS::Serverless::") {
 				e.References(r.Properties.Get(key), func(ref Reference) { ids = append(ids, ref.LogicalID) })
@@ -127,7 +135,7 @@ func (e *Evaluator) References(n *Node, found func(Reference)) {
 	}
 	switch name, argument, _ := n.Function(); {
 	case name == "Ref" || name == "Fn::GetAtt":
-		report(strings.Join(argument.texts(), "."))
+		report(strings.Join(argument.Texts(), "."))
 	case name == "Fn::Sub":
 		format, variables := subArguments(argument)
 		for _, match := range subVariable.FindAllStringSubmatch(format.Text, -1) {

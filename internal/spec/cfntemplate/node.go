@@ -2,6 +2,7 @@ package cfntemplate
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +35,8 @@ type Node struct {
 	scope *scope
 	// block marks a YAML text that begins on the next line and keeps its line ends.
 	block bool
+	// Octal marks an account's id that begins with 0 and has no quotes, so that YAML reads it as a number.
+	Octal bool
 }
 
 // Entry is a key with its value.
@@ -105,6 +108,9 @@ func (n *Node) appendSource(text []byte) []byte {
 		return text
 	}
 	text = append(strconv.AppendQuote(text, n.Text), '(')
+	if n.Octal {
+		text = append(text, '0')
+	}
 	for _, item := range n.Items {
 		text = item.appendSource(text)
 	}
@@ -114,15 +120,16 @@ func (n *Node) appendSource(text []byte) []byte {
 	return append(text, ')')
 }
 
-func (n *Node) keys() []string {
+// Names is Keys, and nil on a nil node.
+func (n *Node) Names() []string {
 	if n == nil {
 		return nil
 	}
 	return n.Keys
 }
 
-// texts reads a value that may be written as one string or as a list of them.
-func (n *Node) texts() []string {
+// Texts reads a value that may be written as one string or as a list of them.
+func (n *Node) Texts() []string {
 	if n == nil {
 		return nil
 	}
@@ -141,6 +148,16 @@ func newMap(line int) *Node {
 }
 
 func scalar(line int, text string) *Node { return &Node{Kind: Scalar, Line: line, Text: text} }
+
+func list(line int, items ...*Node) *Node { return &Node{Kind: List, Line: line, Items: items} }
+
+// with returns a copy of a map in which a key that it has holds another value.
+func (n *Node) with(key string, value *Node) *Node {
+	copied := *n
+	copied.Fields = maps.Clone(n.Fields)
+	copied.Fields[key] = value
+	return &copied
+}
 
 // set adds a new key to a map, unless the value is nil, and returns the map.
 func (n *Node) set(key string, value *Node) *Node {

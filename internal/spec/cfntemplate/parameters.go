@@ -14,7 +14,7 @@ func (e *Evaluator) CheckParameters() error {
 			return errorAt(e.Template.File, 0, "the template has no parameter %q", name)
 		}
 	}
-	for _, name := range declared.keys() {
+	for _, name := range declared.Names() {
 		n := declared.Get(name)
 		_, given := e.Parameters[name]
 		if !given && e.Stored != nil {
@@ -23,10 +23,10 @@ func (e *Evaluator) CheckParameters() error {
 		if !given && n.Get("Default") == nil {
 			return e.errorAt(n, "parameter %q has no default; give it a value with -p %s=VALUE", name, name)
 		}
-		if isStored(n) {
+		if IsStored(n) {
 			continue // Its AllowedValues are keys.
 		}
-		allowed := n.Get("AllowedValues").texts()
+		allowed := n.Get("AllowedValues").Texts()
 		for _, value := range Strings(e.parameter(name, n)) {
 			if len(allowed) > 0 && !slices.Contains(allowed, value) {
 				return e.errorAt(n, "parameter %q is %q; use one of %s", name, value, strings.Join(allowed, ", "))
@@ -36,9 +36,21 @@ func (e *Evaluator) CheckParameters() error {
 	return nil
 }
 
-// isStored reports whether a parameter's default is a key in Parameter Store, not the value.
-func isStored(parameter *Node) bool {
+// IsStored reports whether a parameter's default is a key in Parameter Store, not the value.
+func IsStored(parameter *Node) bool {
 	return strings.HasPrefix(parameter.Get("Type").String(), "AWS::SSM::Parameter::Value")
+}
+
+func (e *Evaluator) topParameter(name string, n *Node) (value any, err error) {
+	if e.Lookup != nil {
+		value, err = e.Lookup(name, n)
+	}
+	if text, isText := value.(string); isText {
+		return typed(n, text), nil
+	} else if value == nil && err == nil {
+		return e.parameter(name, n), nil
+	}
+	return value, err
 }
 
 func (e *Evaluator) parameter(name string, n *Node) any {
@@ -48,16 +60,16 @@ func (e *Evaluator) parameter(name string, n *Node) any {
 	}
 	switch {
 	case given:
-	case isStored(n) && e.Stored != nil && n.Get("Default") != nil:
+	case IsStored(n) && e.Stored != nil && n.Get("Default") != nil:
 		text = e.Stored(name, n.Get("Default").String())
 		e.guesses++
 	case n.Get("Default") == nil && e.Stored != nil:
 		text = e.Stored(name, "")
 		e.guesses++
-	case isStored(n) || n.Get("Default") == nil || e.IgnoreDefaults || slices.Contains(e.Case.overruled, name):
+	case IsStored(n) || n.Get("Default") == nil || e.IgnoreDefaults || slices.Contains(e.Case.overruled, name):
 		return unknown(name)
 	default:
-		text = strings.Join(n.Get("Default").texts(), ",")
+		text = strings.Join(n.Get("Default").Texts(), ",")
 	}
 	return typed(n, text)
 }
@@ -80,7 +92,9 @@ func (e *Evaluator) nestedParameter(s *scope, name string, n *Node) (any, error)
 	switch text, isText := value.(string); {
 	case err != nil:
 		return nil, err
-	case isStored(n):
+	case IsStored(n) && e.Symbols != nil:
+		return e.unknownResult("Parameter Store", []any{value, n.Get("Default").String()}), nil
+	case IsStored(n):
 		return unknown(s.prefix + name), nil
 	case isText:
 		return typed(n, text), nil
@@ -89,5 +103,5 @@ func (e *Evaluator) nestedParameter(s *scope, name string, n *Node) (any, error)
 	case n.Get("Default") == nil:
 		return nil, e.errorAt(s.stack.Node, "%s gives no value for the parameter %q of its template; add it under Parameters", s.stack.LogicalID, name)
 	}
-	return typed(n, strings.Join(n.Get("Default").texts(), ",")), nil
+	return typed(n, strings.Join(n.Get("Default").Texts(), ",")), nil
 }

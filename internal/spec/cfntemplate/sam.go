@@ -22,28 +22,6 @@ func (s *scope) samMayGenerate(id string) bool {
 		})
 }
 
-// addSAMRoles declares the role of each function and state machine that names none.
-func (t *Template) addSAMRoles(s *scope) {
-	for _, r := range s.resources {
-		kind, serverless := strings.CutPrefix(r.Type, "AWS::Serverless::")
-		id := r.LogicalID + "Role"
-		if !serverless || kind != "Function" && kind != "StateMachine" || t.byID[id] != nil {
-			continue
-		}
-		condition, generated := t.whenRoleIsMissing(r)
-		if !generated {
-			continue
-		}
-		source := samResource{r, t, kind}
-		t.add(&Resource{
-			LogicalID: id, Type: "AWS::IAM::Role", File: r.File, Line: r.Line, Condition: t.both(r.Line, r.Condition, condition), Node: r.Node,
-			Generated: true, MayHoldMore: source.unfamiliar(), Properties: source.roleProperties(), scope: s,
-		})
-		r.DependsOn = append(r.DependsOn, id)
-	}
-	t.noteConnectors(s)
-}
-
 func isNoValue(n *Node) bool { return n.Get("Ref").String() == "AWS::NoValue" }
 
 // whenRoleIsMissing reads Role, which may be an Fn::If with AWS::NoValue in a branch.
@@ -71,7 +49,7 @@ func isSet(n *Node) bool {
 	return n != nil && (len(n.Keys)+len(n.Items) > 0 || n.Text != "" && n.Text != "false")
 }
 
-// samResource is a function or a state machine.
+// samResource is a resource for which SAM may generate roles. kind is the last part of its type.
 type samResource struct {
 	*Resource
 	template *Template
@@ -79,7 +57,7 @@ type samResource struct {
 }
 
 func (r samResource) global(property string) *Node {
-	if ignored := r.Node.Get("IgnoreGlobals").texts(); slices.Contains(ignored, "*") || slices.Contains(ignored, property) {
+	if ignored := r.Node.Get("IgnoreGlobals").Texts(); slices.Contains(ignored, "*") || slices.Contains(ignored, property) {
 		return nil
 	}
 	return r.Section("Globals").Get(r.kind).Get(property)
@@ -115,12 +93,12 @@ var (
 
 // unfamiliar names something from which a later SAM may derive a policy, or is "".
 func (r samResource) unfamiliar() string {
-	for _, property := range slices.Concat(r.Properties.keys(), r.Section("Globals").Get(r.kind).keys()) {
+	for _, property := range slices.Concat(r.Properties.Names(), r.Section("Globals").Get(r.kind).Names()) {
 		if !slices.Contains(familiarProperties, property) {
 			return "the effect of the property " + property + " is not known"
 		}
 	}
-	for _, name := range r.get("Events").keys() {
+	for _, name := range r.get("Events").Names() {
 		if kind := r.get("Events").Get(name).Get("Type").String(); eventPolicies[kind] == "" && !slices.Contains(otherEvents, kind) {
 			return "the effect of the event " + name + " is not known"
 		}
@@ -128,13 +106,15 @@ func (r samResource) unfamiliar() string {
 	return ""
 }
 
+const connected = "a connector may attach a policy of its own"
+
 // noteConnectors marks the roles to which a connector may attach a managed policy that SAM generates.
 // Which end gets the policy depends on the two types, so both are marked.
 func (t *Template) noteConnectors(s *scope) {
 	e := &Evaluator{Template: t, IgnoreDefaults: true}
 	mark := func(id string) {
 		if role := t.byID[id]; role != nil && role.Type == "AWS::IAM::Role" {
-			role.MayHoldMore = "a connector may attach a policy of its own"
+			role.MayHoldMore = connected
 		}
 	}
 	markRolesOf := func(id string) {
@@ -162,30 +142,37 @@ func (t *Template) noteConnectors(s *scope) {
 func (r samResource) roleProperties() *Node {
 	tags := &Node{Kind: List, Line: r.Line}
 	for _, written := range []*Node{r.global("Tags"), r.Properties.Get("Tags")} {
-		for _, key := range written.keys() {
+		for _, key := range written.Names() {
 			if key != "Ref" && !strings.HasPrefix(key, "Fn::") {
 				tags.Items = append(tags.Items, newMap(r.Line).set("Key", scalar(r.Line, key)).set("Value", written.Get(key)))
 			}
 		}
 	}
-	policies := &Node{Kind: List, Line: r.Line, Items: r.implicitPolicies()}
-	if given := r.Properties.Get("Policies"); given != nil {
-		policies.Line = given.Line
-		for _, item := range append(slices.Clip(given.Items), given) {
-			if IsManagedPolicy(item) {
-				policies.Items = append(policies.Items, newMap(item.Line).set(samPolicy, item))
-			}
+	policies := list(r.Line, r.implicitPolicies()...)
+	for _, entry := range r.PolicyEntries() {
+		if policies.Line = r.Properties.Get("Policies").Line; isManagedPolicy(entry) {
+			policies.Items = append(policies.Items, withPolicyARNs(entry))
 		}
 	}
-	return newMap(r.Line).set("ManagedPolicyArns", policies).set("Tags", tags).
-		set("PermissionsBoundary", r.get("PermissionsBoundary")).set("Path", r.get("RolePath"))
+	service := map[string]string{"Function": "lambda", "StateMachine": "states"}[r.kind]
+	trust := cmp.Or(r.get("AssumeRolePolicyDocument"), r.role(service).Get("AssumeRolePolicyDocument"))
+	return newMap(r.Line).set("ManagedPolicyArns", policies).set("Tags", tags).set("AssumeRolePolicyDocument", trust).
+		set("Policies", r.inlinePolicies()).set("PermissionsBoundary", r.get("PermissionsBoundary")).set("Path", r.get("RolePath"))
 }
 
-// IsManagedPolicy tells an entry of SAM's Policies that names a policy from one that is a document or a policy template.
-func IsManagedPolicy(n *Node) bool {
+// withPolicyARNs turns a name into an ARN. SAM does so only for plain text, and passes a function on as it is.
+func withPolicyARNs(entry *Node) *Node {
+	if entry.Kind != Scalar {
+		return entry
+	}
+	return newMap(entry.Line).set(samPolicy, entry)
+}
+
+// isManagedPolicy tells an entry of SAM's Policies that names a policy from one that is a document or a policy template.
+func isManagedPolicy(n *Node) bool {
 	name, argument, computed := n.Function()
 	if name == "Fn::If" && len(argument.Items) == 3 {
-		return slices.ContainsFunc(argument.Items[1:], IsManagedPolicy)
+		return slices.ContainsFunc(argument.Items[1:], isManagedPolicy)
 	}
 	return n.Kind == Scalar || computed && !isNoValue(n)
 }
@@ -207,7 +194,7 @@ func (r samResource) implicitPolicies() (policies []*Node) {
 	if isSet(r.get("VpcConfig")) {
 		names = append(names, "AWSLambdaVPCAccessExecutionRole")
 	}
-	for _, name := range r.get("Events").keys() {
+	for _, name := range r.get("Events").Names() {
 		event := r.get("Events").Get(name)
 		kind := event.Get("Type").String()
 		if kind == "SNS" && isSet(event.Get("Properties").Get("SqsSubscription")) {

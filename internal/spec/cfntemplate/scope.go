@@ -50,7 +50,7 @@ func (e *Evaluator) passedAs(n *Node) *Node {
 }
 
 func (s *scope) uses(transform string) bool {
-	return slices.Contains(s.root.Get("Transform").texts(), transform)
+	return slices.Contains(s.root.Get("Transform").Texts(), transform)
 }
 
 // macros names the transforms that may change the template in any way at all.
@@ -78,7 +78,7 @@ func (s *scope) extended() bool { return s.hasMacro() || s.uses(languageTransfor
 
 // mayAdd reports whether a transform may add entries to a section.
 func (s *scope) mayAdd(section string) bool {
-	return s.hasMacro() || slices.ContainsFunc(s.root.Get(section).keys(), func(key string) bool { return strings.HasPrefix(key, "Fn::") })
+	return s.hasMacro() || slices.ContainsFunc(s.root.Get(section).Names(), func(key string) bool { return strings.HasPrefix(key, "Fn::") })
 }
 
 // mayGenerate reports whether a transform or a module may add a resource that the template does not declare.

@@ -23,6 +23,8 @@ type Template struct {
 	Omitted []*Resource
 	// Loops are the Fn::ForEach entries among the resources, that are not expanded.
 	Loops []*Node
+	// DefaultLoops are those that were expanded over a default, and may have other items in a deploy.
+	DefaultLoops []*Node
 	// Gaps are what ExpandNested could not follow.
 	Gaps []Gap
 
@@ -145,7 +147,7 @@ func parse[T any](file string, data []byte, build func(file string, root *Node) 
 	if err == nil {
 		result, err = build(file, root)
 	}
-	return result, nameSlip(text, err)
+	return result, addHint(text, err)
 }
 
 // ParseEmbedded parses a template that is the value of a property. Its lines count in the outer file.
@@ -203,7 +205,7 @@ func (t *Template) declare(s *scope) error {
 			LogicalID: s.prefix + id, Type: n.Get("Type").String(), File: s.file, Line: n.Line, Node: n,
 			Condition: t.conditionOf(s, n), Properties: n.Get("Properties"), scope: s,
 		}
-		for _, need := range n.Get("DependsOn").texts() {
+		for _, need := range n.Get("DependsOn").Texts() {
 			r.DependsOn = append(r.DependsOn, s.prefix+need)
 		}
 		if err := r.checkShape(id); err != nil {
@@ -211,7 +213,7 @@ func (t *Template) declare(s *scope) error {
 		}
 		t.add(r)
 	}
-	for _, name := range s.root.Get("Outputs").keys() {
+	for _, name := range s.root.Get("Outputs").Names() {
 		n := s.root.Get("Outputs").Get(name)
 		t.outputs = append(t.outputs, output{s.prefix + name, t.conditionOf(s, n), n})
 	}
@@ -236,7 +238,7 @@ func (t *Template) add(r *Resource) {
 }
 
 func (t *Template) declareConditions(s *scope) {
-	for _, name := range s.root.Get("Conditions").keys() {
+	for _, name := range s.root.Get("Conditions").Names() {
 		t.conditions[s.prefix+name] = s.root.Get("Conditions").Get(name)
 	}
 }

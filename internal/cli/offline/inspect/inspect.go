@@ -63,12 +63,14 @@ func Stack(s *offline.Stack, provider offline.Install, deploys reach) *Inspectio
 	}
 	in.checkOthers()
 	in.checkRepeatedKeys()
+	in.checkOctalAccounts()
+	in.checkSAMPolicies()
 	ours := slices.DeleteFunc(slices.Clone(s.Template.Resources), func(r *cfntemplate.Resource) bool { return !offline.IsOurs(r) || in.anywhere.LeftOut(r) })
-	if in.Resources += len(ours); len(ours) > 0 {
+	if in.Resources += len(ours); len(s.Template.Resources) > 0 {
 		if deploys == AnyDeploy {
 			in.findCases()
 		}
-		in.checkOurs(ours, h)
+		in.checkResources(ours, h)
 	}
 	// Past the budget, what was found so far may only be for want of a value.
 	if err := s.Template.OverBudget(); err != nil {
@@ -87,7 +89,7 @@ func (in *Inspection) findCases() {
 	}
 }
 
-func (in *Inspection) checkOurs(ours []*cfntemplate.Resource, h offline.Environment) {
+func (in *Inspection) checkResources(ours []*cfntemplate.Resource, h offline.Environment) {
 	for _, deploy := range in.cases {
 		in.inEachCase = append(in.inEachCase, &cfntemplate.Evaluator{Template: in.template, Parameters: in.parameters, Case: deploy, AccountID: h.Account, Partition: h.Partition})
 	}
@@ -102,6 +104,7 @@ func (in *Inspection) checkOurs(ours []*cfntemplate.Resource, h offline.Environm
 		s := NewSurvey(in.template, in.parameters, deploy, "", h)
 		in.checkConflicts(s)
 		in.checkQuotas(s)
+		in.checkNatives(s)
 		for _, c := range s.Claims {
 			in.checkRefusals(s, c)
 			in.checkPolicyNames(s, c)

@@ -63,6 +63,11 @@ func (in *Inspection) checkPolicyNames(s *Survey, c claim) {
 		warn := func(format string, args ...any) {
 			in.report(Warning, c.Resource, named.property, format, args...)
 		}
+		if !named.Bare {
+			in.checkAWSPolicy(s, c.Resource, named.property, policy)
+		} else if policy.Path() == serviceLinkedPath {
+			in.checkAWSPolicy(s, c.Resource, named.property, attach.Policy(awspolicy.Policy{Path: serviceLinkedPath, Name: name}.ARN(s.env.Partition)))
+		}
 		known, isKnown := awspolicy.Named(name)
 		own := s.Made[offline.NameKey(native.PolicyKind, name)]
 		switch {
@@ -75,10 +80,10 @@ func (in *Inspection) checkPolicyNames(s *Survey, c claim) {
 			warn("%s has the path %s here, but %s in this template's %s. Did you mean !Ref %s?", name, policy.Path(), s.PolicyOf(own).Path(), own.LogicalID, own.LogicalID)
 		case own != nil:
 		case isKnown && policy.Path() != known.Path && (offline.IsAWSManaged(policy) || named.Bare && awspolicy.LooksLikeAWS(name)):
-			warn("AWS's policy %s has the path %s. Did you mean %s?", name, known.Path, known.ARN(s.home.Partition))
+			warn("AWS's policy %s has the path %s. Did you mean %s?", name, known.Path, known.ARN(s.env.Partition))
 		case offline.IsAWSManaged(policy) || named.Bare:
 			if near, found := in.nearest(name, offline.IsAWSManaged(policy)); found {
-				warn("%s is not an AWS managed policy that is known here. Did you mean %s?", name, near.ARN(s.home.Partition))
+				warn("%s is not an AWS managed policy that is known here. Did you mean %s?", name, near.ARN(s.env.Partition))
 			}
 		}
 	}

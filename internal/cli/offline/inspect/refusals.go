@@ -23,7 +23,7 @@ func (in *Inspection) checkRefusals(s *Survey, c claim) {
 	}
 	list, setting := in.install.Granting(c.Purpose)
 	for _, named := range c.named {
-		if !s.IsMadeUp(string(named.Policy)) && !named.AllowedBy(list, s.home) {
+		if !s.IsMadeUp(string(named.Policy)) && !named.AllowedBy(list, s.env) {
 			in.report(Error, c.Resource, named.property, "%s is not among the provider's %s. Name another, or add it there.", named.Policy, setting)
 		}
 	}
@@ -33,7 +33,7 @@ func (in *Inspection) checkTarget(s *Survey, c claim, target attach.Target, path
 	property, allowed := c.propertyOf(target), in.install.Targets
 	refuse := func(format string, args ...any) { in.report(Error, c.Resource, property, format, args...) }
 	if target.Kind == attach.PermissionSet {
-		if c.PermissionSetName == "" && !allowed.Allows(target.Name) || !offline.AllowsSomeName(allowed, "arn:"+s.home.Partition+":sso:::permissionSet/any/any") {
+		if c.PermissionSetName == "" && !allowed.Allows(target.Name) || !offline.AllowsSomeName(allowed, "arn:"+s.env.Partition+":sso:::permissionSet/any/any") {
 			refuse("%s is not among the provider's AllowedTargets. Name another, or add it there.", target)
 		}
 		return
@@ -91,9 +91,9 @@ func PathOf(target attach.Target, written map[string]string) string {
 	return cmp.Or(written[target.Key()], "/")
 }
 
-// checkQuotas counts what the stack puts on each principal. Unless the account's quota was given, it may have been raised.
+// checkQuotas counts what the stack puts on each target. Unless the account's quota was given, it may have been raised.
 func (in *Inspection) checkQuotas(s *Survey) {
-	held, last := map[string]map[string]bool{}, map[string]claim{}
+	held, last := map[string]map[string]bool{}, map[string]*cfntemplate.Resource{}
 	count := func(target attach.Target, policies []attach.Policy) {
 		if held[target.Key()] == nil {
 			held[target.Key()] = map[string]bool{}
@@ -105,22 +105,31 @@ func (in *Inspection) checkQuotas(s *Survey) {
 	for _, h := range s.Holdings {
 		if !h.isBoundary() {
 			count(h.Target, h.policies)
+			if h.Target.Kind == attach.PermissionSet {
+				last[h.Target.Key()] = h.Resource
+			}
 		}
 	}
 	for _, c := range s.Claims {
 		for _, target := range c.Targets {
-			if c.Purpose == attach.Attachments && target.Kind != attach.PermissionSet {
+			if c.Purpose == attach.Attachments {
 				count(target, c.Resolved)
-				last[target.Key()] = c
+				last[target.Key()] = c.Resource
 			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(last)) {
 		switch total, quota := len(held[key]), cmp.Or(in.install.Quota, offline.HighestQuota); {
+		case strings.HasPrefix(key, string(attach.PermissionSet)):
+			// The set itself takes more. The quota shows only in provisioning, and each account has its own.
+			if quota = cmp.Or(in.install.Quota, offline.DefaultQuota); total > quota {
+				in.report(Warning, last[key], "", "%s would hold %d managed policies, and its role in an account holds %d unless that account's "+
+					"quota was raised. Merge some of them, or give --policy-quota.", key, total, quota)
+			}
 		case total > quota:
-			in.report(Error, last[key].Resource, "", "%s would hold %d managed policies, and IAM allows %d. Merge some of them.", key, total, quota)
+			in.report(Error, last[key], "", "%s would hold %d managed policies, and IAM allows %d. Merge some of them.", key, total, quota)
 		case total > offline.DefaultQuota && in.install.Quota == 0:
-			in.report(Note, last[key].Resource, "",
+			in.report(Note, last[key], "",
 				"%s would hold %d managed policies, and IAM allows %d unless the quota was raised. If it was, give --policy-quota.", key, total, offline.DefaultQuota)
 		}
 	}

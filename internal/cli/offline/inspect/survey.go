@@ -18,7 +18,7 @@ import (
 type Survey struct {
 	template  *cfntemplate.Template
 	Evaluator *cfntemplate.Evaluator
-	home      offline.Environment
+	env       offline.Environment
 	// evaluated holds properties by logical id, and nil while they are being evaluated.
 	evaluated map[string]map[string]any
 
@@ -61,7 +61,7 @@ type holding struct {
 // NewSurvey takes the stack's name and region for unknown if stack is empty.
 func NewSurvey(template *cfntemplate.Template, parameters map[string]string, c cfntemplate.Case, stack string, h offline.Environment) *Survey {
 	s := &Survey{
-		template: template, home: h, evaluated: map[string]map[string]any{}, Made: map[string]*cfntemplate.Resource{},
+		template: template, env: h, evaluated: map[string]map[string]any{}, Made: map[string]*cfntemplate.Resource{},
 		Generated: map[*cfntemplate.Resource]bool{}, madeUp: map[string]bool{}, Vague: map[string]bool{}, wanted: map[string][]attach.Policy{},
 	}
 	s.Evaluator = &cfntemplate.Evaluator{
@@ -131,7 +131,7 @@ func (s *Survey) Name(r *cfntemplate.Resource) string {
 }
 
 func (s *Survey) arn(kind, path, name string) string {
-	return "arn:" + s.home.Partition + ":iam::" + s.home.Account + ":" + kind + cmp.Or(path, "/") + name
+	return "arn:" + s.env.Partition + ":iam::" + s.env.Account + ":" + kind + cmp.Or(path, "/") + name
 }
 
 // attribute is the stand-in for a Ref or an Fn::GetAtt, or nil if it needs none.
@@ -173,7 +173,7 @@ func (s *Survey) readClaim(r *cfntemplate.Resource) {
 			properties[name] = value
 		}
 	}
-	declaration, err := props.Parse(r.Type, properties, attach.Account{Partition: s.home.Partition})
+	declaration, err := props.Parse(r.Type, properties, attach.Account{Partition: s.env.Partition})
 	if err != nil {
 		return
 	}
@@ -187,11 +187,11 @@ func (s *Survey) readClaim(r *cfntemplate.Resource) {
 		if made := s.Made[offline.NameKey(native.PolicyKind, name.Name)]; made != nil {
 			own = s.PolicyOf(made)
 		}
-		c.named = append(c.named, ReadName(name, declaration.OnPermissionSet(), own, s.home))
+		c.named = append(c.named, ReadName(name, declaration.OnPermissionSet(), own, s.env))
 	}
 	for _, named := range c.named {
 		if named.unsure { // It stands for any policy of that name.
-			named.Policy = attach.Reference(s.home.Partition, named.Policy.Path(), named.Policy.Name())
+			named.Policy = attach.Reference(s.env.Partition, named.Policy.Path(), named.Policy.Name())
 		}
 		c.Resolved = append(c.Resolved, named.Policy)
 	}
@@ -217,7 +217,7 @@ func propertyHolding(properties map[string]any, policy attach.Policy) string {
 }
 
 func policiesIn(value any) (policies []attach.Policy) {
-	for _, arn := range cfntemplate.Strings(value) {
+	for _, arn := range native.Policies(value) {
 		policies = append(policies, attach.Policy(arn))
 	}
 	return policies

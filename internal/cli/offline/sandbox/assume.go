@@ -49,7 +49,7 @@ func newAssumptions() assumptions {
 
 // Note is called under the lock.
 func (s *Account) Note(format string, args ...any) {
-	s.notes = append(s.notes, fmt.Sprintf(format, args...))
+	s.notes.Assumed = append(s.notes.Assumed, fmt.Sprintf(format, args...))
 }
 
 // WasAssumed reports whether a target exists only because a template refers to it.
@@ -65,7 +65,6 @@ func (s *Account) ExpectToBeMade(next *offline.Stack) {
 	for _, r := range next.Template.Resources {
 		if _, known, _ := survey.Evaluator.Condition(r.Condition); !known && r.NestedIn() != "" {
 			s.Note("the condition of %s rests on a value that is not known", r.LogicalID)
-			s.blindSpots = append(s.blindSpots, "whether the condition of "+r.LogicalID+" holds")
 		}
 	}
 	for key, r := range survey.Made {
@@ -131,7 +130,7 @@ func (s *Account) assumeDeclared(r stacksim.Resource) {
 			s.Note("%s is assumed to have the tag %s", target, attach.ForceDetachTag)
 		}
 		if declaration.Exclusive == attach.OtherPolicies {
-			s.blindSpots = append(s.blindSpots, "what else "+s.Label(target)+" holds, which Exclusive may detach (give --attach)")
+			s.notes.BlindSpots = append(s.notes.BlindSpots, "what else "+s.Label(target)+" holds, which Exclusive may detach (give --attach)")
 		}
 	}
 	var named []inspect.NamedPolicy
@@ -145,7 +144,7 @@ func (s *Account) assumeDeclared(r stacksim.Resource) {
 		s.assumePolicy(n.Policy)
 		s.allowPolicyIfUnknown(n, declaration.Purpose)
 		if declaration.Exclusive == attach.OtherPrincipals && !s.assumed.made[offline.NameKey(native.PolicyKind, n.Policy.Name())] {
-			s.blindSpots = append(s.blindSpots, "who else holds "+n.Policy.Name()+", which Exclusive may detach (give --attach)")
+			s.notes.BlindSpots = append(s.notes.BlindSpots, "who else holds "+n.Policy.Name()+", which Exclusive may detach (give --attach)")
 		}
 	}
 }

@@ -24,13 +24,13 @@ func Vet(s *offline.Stack, provider offline.Install) ([]inspect.Finding, error) 
 			blockers = append(blockers, f)
 		}
 	}
-	return in.Findings, errors.Join(append(blockers, s.Template.OverBudget(), MissingParameters(s))...)
+	return in.Findings, errors.Join(append(blockers, s.Template.OverBudget(), missingParameters(s))...)
 }
 
-// MissingParameters asks for each parameter without a value on which one of our resources, or the name of
+// missingParameters asks for each parameter without a value on which one of our resources, or the name of
 // something that it refers to, depends. Any other gets a stand-in, and so does the function's or the instance's ARN.
-func MissingParameters(s *offline.Stack) error {
-	if s.InSet { // -p does not reach into a stack set.
+func missingParameters(s *offline.Stack) error {
+	if s.Set != nil { // -p does not reach into a stack set.
 		return nil
 	}
 	missing, seen := map[string]bool{}, map[string]bool{}
@@ -78,7 +78,7 @@ func (s *Account) Prepare(next *offline.Stack) error {
 			s.noteUses(evaluator, property, r.Properties.Get(property))
 		}
 	}
-	for _, name := range keysOf(next.Template.Root.Get("Parameters")) {
+	for _, name := range next.Template.Root.Get("Parameters").Names() {
 		if allowed := next.Template.Root.Get("Parameters").Get(name).Get("AllowedValues"); allowed != nil && len(allowed.Items) > 0 {
 			s.assumed.firstAllowed[name] = allowed.Items[0].Text
 		}
@@ -125,13 +125,6 @@ func (s *Account) ExportersFirst(stacks []*offline.Stack) (ordered []*offline.St
 		place(next)
 	}
 	return ordered
-}
-
-func keysOf(n *cfntemplate.Node) []string {
-	if n == nil {
-		return nil
-	}
-	return n.Keys
 }
 
 func (s *Account) evaluator(next *offline.Stack) *cfntemplate.Evaluator {

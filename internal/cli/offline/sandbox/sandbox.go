@@ -41,9 +41,8 @@ type Account struct {
 	// mu guards what follows, since resources change in parallel.
 	mu      sync.Mutex
 	Install offline.Install
-	// notes are what has been assumed since they were last taken, and blindSpots those
-	// assumptions behind which a change of access could hide.
-	notes, blindSpots []string
+	// notes are since they were last taken.
+	notes Notes
 	// Touched are the targets that have been named or changed since it was last cleared.
 	Touched map[string]attach.Target
 	// SetNames outlive the permission sets, whose ARNs are their keys.
@@ -89,10 +88,18 @@ func (s *Account) Locked(do func()) {
 	do()
 }
 
-// TakeNotes returns the notes and the blind spots so far, sorted, and forgets them.
-func (s *Account) TakeNotes() (notes, blindSpots []string) {
-	s.Locked(func() { notes, blindSpots, s.notes, s.blindSpots = s.notes, s.blindSpots, nil, nil })
-	return offline.SortedSet(notes), offline.SortedSet(blindSpots)
+// Notes say what a simulation has assumed.
+type Notes struct {
+	// Assumed has a sentence for each assumption.
+	Assumed []string
+	// Guesses name the values that got stand-ins, and BlindSpots what else could hide a change of access.
+	Guesses, BlindSpots []string
+}
+
+// TakeNotes returns the notes so far, and forgets them.
+func (s *Account) TakeNotes() (notes Notes) {
+	s.Locked(func() { notes, s.notes = s.notes, Notes{} })
+	return notes
 }
 
 // Deploy creates or updates a stack, and waits until the function is idle. An error means that it was refused.
@@ -144,6 +151,8 @@ func (s *Account) wayRound(reason string) string {
 	switch lower := strings.ToLower(reason); {
 	case strings.Contains(lower, "modifying service token"):
 		return " Give the resource a new logical id; docs/migrating.md shows how to keep its policies meanwhile."
+	case strings.Contains(lower, "the assignment of") && strings.Contains(lower, "already exists"):
+		return ". Keep its logical id and its stack, or move it as docs/migrating.md shows."
 	case strings.Contains(lower, "limitexceeded") && s.Install.Quota == 0:
 		return fmt.Sprintf(" (The simulated quota is %d. If the account's is higher, give --policy-quota.)", offline.DefaultQuota)
 	case refused != nil && s.assumed.targets[offline.NameKey(attach.Kind(refused[1]), refused[2])]:

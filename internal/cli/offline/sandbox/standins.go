@@ -67,6 +67,16 @@ func (s *Account) noteUses(evaluator *cfntemplate.Evaluator, property string, n 
 		if split := part.Get("Fn::Split"); split != nil && len(split.Items) == 2 {
 			whole, _ := evaluator.Value(split.Items[1])
 			record(offline.ExpressionOf(whole), use{property: property, split: split.Items[0].Text == ":" || split.Items[0].Text == "/"})
+			for item := range strings.SplitSeq(offline.ExpressionOf(whole), ",") {
+				if split.Items[0].Text == "," && unknownPart.FindString(item) == item {
+					record(item, use{property: property})
+				}
+			}
+		}
+		// A list that is joined by commas is split again, into items of the property.
+		if join := part.Get("Fn::Join"); join != nil && len(join.Items) == 2 && join.Items[0].Text == "," {
+			list, _ := evaluator.Value(join.Items[1])
+			record(offline.ExpressionOf(list), use{property: property})
 		}
 	})
 }
@@ -102,14 +112,14 @@ func (s *Account) formOf(source string, u use) string {
 	return tail(64)
 }
 
-// guessed notes a stand-in. It is a blind spot unless its property has no bearing on who holds what.
+// guessed notes a stand-in. It counts as a guess unless its property has no bearing on who holds what.
 func (s *Account) guessed(property, what, note string) {
 	if property == "ServiceToken" || property == props.InstanceArn {
 		return
 	}
 	s.Note("%s", note)
 	if !slices.Contains([]string{"Trigger", "ServiceTimeout", props.SettleSeconds}, property) {
-		s.blindSpots = append(s.blindSpots, "the real value of "+what)
+		s.notes.Guesses = append(s.notes.Guesses, what)
 	}
 }
 
@@ -119,7 +129,7 @@ func (s *Account) assumeExport(export string) string {
 	defer s.mu.Unlock()
 	u := s.assumed.uses["${import "+export+"}"]
 	value := s.standIn(export, u)
-	s.guessed(u.property, "the export "+export, fmt.Sprintf("the export %s is assumed to be %s", export, value))
+	s.guessed(u.property, "the real value of the export "+export, fmt.Sprintf("the export %s is assumed to be %s", export, value))
 	return value
 }
 
@@ -138,7 +148,7 @@ func (s *Account) assumeParameter(name, key string) string {
 	if key == "" {
 		why = "has no default"
 	}
-	s.guessed(s.assumed.uses["${"+name+"}"].property, "the parameter "+name+" (give -p)",
+	s.guessed(s.assumed.uses["${"+name+"}"].property, RealValueOfParameter(name),
 		fmt.Sprintf("the parameter %s %s, and is assumed to be %s; give its value with -p %s=VALUE", name, why, value, name))
 	return value
 }
@@ -157,7 +167,7 @@ func (s *Account) assumeValue(logicalID, property, expression string) string {
 		}
 		return s.standIn(strings.TrimPrefix(strings.TrimPrefix(part, "{{resolve:"), "ssm:"), u)
 	})
-	s.guessed(property, property+" of "+logicalID, fmt.Sprintf("%s of %s has a value that only AWS knows, assumed to be %s", property, logicalID, value))
+	s.guessed(property, "the real value of "+property+" of "+logicalID, fmt.Sprintf("%s of %s has a value that only AWS knows, assumed to be %s", property, logicalID, value))
 	return value
 }
 
@@ -223,4 +233,9 @@ func (s *Account) allowPolicyIfUnknown(named inspect.NamedPolicy, purpose attach
 	if named.AllowedBy(*list, s.Env) || generated && offline.AllowsSomeName(*list, arn) || s.holdsStandIn(named.Policy.Name()) {
 		s.allow(list, arn)
 	}
+}
+
+// RealValueOfParameter names the guess at a parameter.
+func RealValueOfParameter(name string) string {
+	return "the real value of the parameter " + name + " (give -p)"
 }

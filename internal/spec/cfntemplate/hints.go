@@ -6,10 +6,10 @@ import (
 	"regexp"
 )
 
-// slips are common mistakes from pasting and editing, which the parser's own message does not name.
-var slips = []struct {
+// commonMistakes come from pasting and editing. The parser's own message does not name them.
+var commonMistakes = []struct {
 	pattern *regexp.Regexp
-	// isJSON limits a slip to JSON, or to YAML; nil is both.
+	// isJSON limits a mistake to JSON, or to YAML; nil is both.
 	isJSON *bool
 	says   string
 }{
@@ -22,18 +22,18 @@ var slips = []struct {
 
 var looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
 
-// nameSlip adds to a fault the slip that is near it, if there is one.
-func nameSlip(text []byte, err error) error {
-	const reach = 2 // lines; a parser often notices a slip only after it
+// addHint adds to a fault the mistake that is near it, if there is one.
+func addHint(text []byte, err error) error {
+	const reach = 2 // lines; a parser often notices a mistake only after it
 	fault, ok := errors.AsType[*Error](err)
 	if !ok {
 		return err
 	}
 	from := offsetOfLine(text, fault.Line-reach)
 	near := text[from:offsetOfLine(text, fault.Line+reach+1)]
-	for _, slip := range slips {
-		if at := slip.pattern.FindIndex(near); at != nil && (slip.isJSON == nil || *slip.isJSON == looksLikeJSON.Match(text)) {
-			return &Error{fault.File, fault.Line, fmt.Sprintf("%s (line %d %s)", fault.Message, lineAt(text, from+at[0]), slip.says)}
+	for _, mistake := range commonMistakes {
+		if at := mistake.pattern.FindIndex(near); at != nil && (mistake.isJSON == nil || *mistake.isJSON == looksLikeJSON.Match(text)) {
+			return &Error{fault.File, fault.Line, fmt.Sprintf("%s (line %d %s)", fault.Message, lineAt(text, from+at[0]), mistake.says)}
 		}
 	}
 	return err

@@ -1,0 +1,313 @@
+// Package declared compares what two versions of some stacks declare about access,
+// under every value that the user has not fixed.
+//
+// Each version is read into facts, such as "role/app has ReadOnlyAccess", each with
+// the guard under which it holds. A value that only a deploy can tell stays a
+// symbol, so facts that are equal here are equal in every deploy. What may bear on
+// access and cannot be evaluated becomes a fact too, a fingerprint of its text. So
+// no change can pass for none: at worst it is named as not analysed.
+package declared
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/policylatch/policylatch/internal/cli/offline"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/guard"
+	"github.com/policylatch/policylatch/internal/spec/native"
+)
+
+// Kind says what a fact is about. Each native.Document is a Kind too, of statements.
+type Kind string
+
+// The kinds of fact that a report shows.
+const (
+	Policy   Kind = "policy"
+	Boundary Kind = "boundary"
+	// Assignment is a native one, as in "group ID in account ID".
+	Assignment Kind = "assignment"
+	// Member is a group that a user is in.
+	Member Kind = "member"
+	// ResourcePolicy is a statement in any resource that is not IAM's own, such as a bucket's policy.
+	ResourcePolicy Kind = "resource policy"
+	// Setting is any other property that may bear on access, with its value.
+	Setting Kind = "setting"
+)
+
+// The kinds of fact that only the comparison reads.
+const (
+	exists Kind = "exists"
+	// property is an item in a property of a simulated resource. Where one differs, the deploy does something.
+	property Kind = "property"
+	// opaque may bear on access, and cannot be shown.
+	opaque Kind = "opaque"
+	// input is what decides the value of a parameter or a resource that other facts refer to.
+	input Kind = "input"
+)
+
+// Simulated reports whether the simulator decides what comes of such a fact, since Keep, Exclusive and the order of a deploy have a say.
+func (k Kind) Simulated() bool { return k == Policy || k == Boundary || k == Assignment }
+
+// key is equal for two facts that mean the same.
+type key struct {
+	target string
+	kind   Kind
+	value  string
+}
+
+// Fact is one thing that templates declare, as they spell it. ${NAME} stands for a value that is not known.
+type Fact struct {
+	// Target is KIND/NAME. A name that CloudFormation generates is {LOGICAL-ID}.
+	Target string
+	Kind   Kind
+	// Value is JSON for a statement.
+	Value string
+	When  *guard.Guard
+}
+
+type entry struct {
+	Fact
+	// by holds the cases in which each resource declares it.
+	by map[string]*guard.Guard
+}
+
+// version is OLD or NEW, in one account.
+type version struct {
+	facts map[key]*entry
+	// byTarget indexes the facts by their keys' targets, and byPolicy the attachments and boundaries by their keys' values.
+	byTarget, byPolicy map[string][]*entry
+	// resources holds the cases in which each exists, and retained marks those that outlive their stack.
+	resources map[string]*guard.Guard
+	retained  map[string]bool
+	readers   []*reader
+}
+
+func newVersion() *version {
+	return &version{
+		facts: map[key]*entry{}, byTarget: map[string][]*entry{}, byPolicy: map[string][]*entry{},
+		resources: map[string]*guard.Guard{}, retained: map[string]bool{},
+	}
+}
+
+func orNever(g *guard.Guard) *guard.Guard { return cmp.Or(g, guard.Never) }
+
+func (v *version) add(k key, f Fact, resource string) {
+	if f.When == guard.Never {
+		return
+	}
+	e := v.facts[k]
+	if e == nil {
+		e = &entry{f, map[string]*guard.Guard{}}
+		v.facts[k], v.byTarget[k.target] = e, append(v.byTarget[k.target], e)
+		if k.kind == Policy || k.kind == Boundary {
+			v.byPolicy[k.value] = append(v.byPolicy[k.value], e)
+		}
+	}
+	e.When, e.by[resource] = e.When.Or(f.When), orNever(e.by[resource]).Or(f.When)
+}
+
+func (v *version) when(k key) *guard.Guard {
+	if e := v.facts[k]; e != nil {
+		return e.When
+	}
+	return guard.Never
+}
+
+// Stacks are those of one account.
+type Stacks struct {
+	// Others are deployed, and do not change.
+	Before, After, Others []*offline.Stack
+	// Env is where the stacks are simulated.
+	Env offline.Environment
+}
+
+// Change is a fact that only one version has, under its guard.
+type Change struct {
+	Fact
+	Gained bool
+}
+
+// Difference is how NEW differs from OLD in one account.
+type Difference struct {
+	Changes []Change
+	// Retained are the facts that OLD alone declares, and that outlive their resources.
+	Retained []Fact
+	// Updates each hold where the deploy does something that only the simulator can judge.
+	Updates     []*guard.Guard
+	NotAnalysed []string
+	// Renamed maps the Label of a resource that only OLD has to that of its twin in NEW.
+	Renamed map[string]string
+
+	stacks    Stacks
+	old, next *version
+	symbols   *cfntemplate.Symbols
+}
+
+// Compare reads every account at once, since a stack set in one takes its values from a stack in another.
+// fixed holds what the user has said of the account and the region.
+func Compare(accounts []Stacks, fixed offline.Environment) ([]*Difference, error) {
+	c := &comparison{
+		symbols: &cfntemplate.Symbols{Space: guard.NewSpace(), Sources: map[*guard.Variable][]*guard.Variable{}},
+		fixed:   fixed, tags: map[string]bool{},
+	}
+	var differences []*Difference
+	for _, stacks := range accounts {
+		d := &Difference{stacks: stacks, old: newVersion(), next: newVersion(), symbols: c.symbols, Renamed: findRenames(stacks)}
+		c.addReaders(d)
+		differences = append(differences, d)
+	}
+	for _, r := range c.readers {
+		r.read()
+	}
+	// Reading one stack may refer to the resources of another.
+	for slices.ContainsFunc(c.readers, (*reader).readInputs) {
+	}
+	for _, d := range differences {
+		d.compare()
+	}
+	return differences, c.overBudget()
+}
+
+// comparison is what all readers share.
+type comparison struct {
+	symbols *cfntemplate.Symbols
+	fixed   offline.Environment
+	readers []*reader
+	// tags are the keys, in lower case, of the tags that some statement's condition tests.
+	tags map[string]bool
+}
+
+func (c *comparison) overBudget() error {
+	for _, r := range c.readers {
+		if err := r.stack.Whole.OverBudget(); err != nil {
+			return err
+		}
+	}
+	if c.symbols.Exhausted() {
+		return errors.New("the templates' conditions can go too many ways to compare; fix some parameters with -p")
+	}
+	return nil
+}
+
+func (d *Difference) compare() {
+	all := maps.Clone(d.old.facts)
+	maps.Copy(all, d.next.facts)
+	for _, k := range slices.SortedFunc(maps.Keys(all), func(a, b key) int {
+		return cmp.Or(strings.Compare(a.target, b.target), strings.Compare(string(a.kind), string(b.kind)), strings.Compare(a.value, b.value))
+	}) {
+		f, was, is := all[k].Fact, d.old.when(k), d.next.when(k)
+		gained, lost := is.Without(was), was.Without(is)
+		switch differs := gained.Or(lost); {
+		case k.kind.Simulated():
+			d.updateWithEachHolder(k)
+		case differs == guard.Never || k.kind == exists:
+			continue
+		case k.kind == property:
+			// One case of each direction, since adding an item and removing it are different deploys.
+			d.update(gained)
+			d.update(lost)
+			continue
+		case k.kind == opaque:
+			d.NotAnalysed = append(d.NotAnalysed, "a change to "+f.Value)
+			continue
+		case k.kind == input:
+			// If only one version refers to it, the fact that does so has changed.
+			if read := (key{k.target, input, ""}); d.old.facts[read] != nil && d.next.facts[read] != nil {
+				d.NotAnalysed = append(d.NotAnalysed, "what comes of the change to "+f.Value)
+			}
+			continue
+		}
+		if f.When = lost.And(d.whenRetained(k)); f.When != guard.Never && !k.kind.Simulated() {
+			d.Retained, lost = append(d.Retained, f), lost.Without(f.When)
+		}
+		for _, change := range []Change{{Fact{f.Target, f.Kind, f.Value, gained}, true}, {Fact{f.Target, f.Kind, f.Value, lost}, false}} {
+			if change.When != guard.Never {
+				d.Changes = append(d.Changes, change)
+				if k.kind.Simulated() {
+					d.update(change.When)
+				}
+			}
+		}
+	}
+}
+
+func (d *Difference) update(when *guard.Guard) {
+	if when != guard.Never && !slices.Contains(d.Updates, when) {
+		d.Updates = append(d.Updates, when)
+	}
+}
+
+// updateWithEachHolder asks for a deploy beside each other resource that declares the same attachment. The
+// templates may declare it throughout, while a native resource that stops doing so takes it from the rest.
+func (d *Difference) updateWithEachHolder(k key) {
+	old, next := d.old.facts[k], d.next.facts[k]
+	if old == nil || next == nil {
+		return
+	}
+	for _, resource := range slices.Sorted(maps.Keys(old.by)) {
+		if leaves := old.by[resource].Without(orNever(next.by[resource])); leaves != guard.Never {
+			for _, other := range slices.Sorted(maps.Keys(next.by)) {
+				d.update(leaves.And(next.by[other]))
+			}
+		}
+	}
+}
+
+func (d *Difference) whenRetained(k key) *guard.Guard {
+	when := guard.Never
+	if e := d.old.facts[k]; e != nil {
+		for resource, declares := range e.by {
+			if d.old.retained[resource] {
+				when = when.Or(declares.Without(orNever(d.next.resources[resource])))
+			}
+		}
+	}
+	return when
+}
+
+// After lists the values of one kind that NEW gives a target in any of a guard's cases.
+func (d *Difference) After(target string, kind Kind, when *guard.Guard) (values []string) {
+	for _, e := range d.next.byTarget[fold(target)] {
+		if e.Kind == kind && e.When.And(when) != guard.Never {
+			values = append(values, e.Value)
+		}
+	}
+	return offline.SortedSet(values)
+}
+
+// Lifetime reports whether, in all of a guard's cases, only NEW makes the target, or only OLD.
+func (d *Difference) Lifetime(target string, when *guard.Guard) (created, deleted bool) {
+	was, is := d.old.when(key{fold(target), exists, ""}), d.next.when(key{fold(target), exists, ""})
+	return when.Without(is.Without(was)) == guard.Never, when.Without(was.Without(is)) == guard.Never
+}
+
+// Holders lists who has a permission set or a managed policy in NEW, in any of a guard's cases.
+func (d *Difference) Holders(target string, when *guard.Guard) (holders []string) {
+	name, isPolicy := strings.CutPrefix(target, string(native.PolicyKind)+"/")
+	if !isPolicy {
+		return d.After(target, Assignment, when)
+	}
+	for _, e := range d.next.byPolicy[fold(name)] {
+		if e.When.And(when) != guard.Never {
+			holders = append(holders, e.Target)
+		}
+	}
+	return holders
+}
+
+// Gaps names the parts of either version that cannot be followed.
+func (d *Difference) Gaps() (gaps []string) {
+	for _, s := range slices.Concat(d.stacks.Before, d.stacks.After) {
+		for _, gap := range s.Template.Gaps {
+			if s.FromCDK {
+				gap.What += " in stack " + s.Name
+			}
+			gaps = append(gaps, gap.String())
+		}
+	}
+	return gaps
+}

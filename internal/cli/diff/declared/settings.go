@@ -1,0 +1,163 @@
+package declared
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/policylatch/policylatch/internal/cli/offline"
+	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
+	"github.com/policylatch/policylatch/internal/spec/guard"
+	"github.com/policylatch/policylatch/internal/spec/native"
+	"github.com/policylatch/policylatch/internal/spec/props"
+)
+
+// CloudFormation has over a thousand types, and gains more each week. So a type that is not in the
+// table is judged by the names that AWS gives to such things, and in doubt it counts.
+var (
+	// accessType matches a type whose every property may bear on access, unless harmlessType does too.
+	accessType = regexp.MustCompile(`^AWS::(IAM|SSO|IdentityStore|Organizations|RAM|LakeFormation|RolesAnywhere|VerifiedPermissions)::|` +
+		`^AWS::.*(Policy|Permissions?|Grant|AccessEntry|PodIdentityAssociation|RoleAttachment|Connector)$|` + offline.ForeignSuffix + `$`)
+	harmlessType = regexp.MustCompile(`(Scaling|Cache|OriginRequest|ResponseHeaders|Lifecycle|ContinuousDeployment|Scheduling|Resiliency)Policy$`)
+	// accessKey matches a property, at any depth, that names who may act or as whom.
+	accessKey = regexp.MustCompile(`(?i)(Roles?(Arns?|Names?)?|InstanceProfile(Arn|Name)?|Principals?|Permissions?|Grants|` +
+		`Policy(Arns?|Document|Text)|(Access|Resource|Key|Repository)Polic(y|ies))$|^(Polic(y|ies)|(Authorizer)?Credentials(Arn)?|AccessControl|Auth|Auth(orization)?Type)$`)
+	// codeKeys hold a program or its data. What it may do is up to its role.
+	codeKeys = []string{"Code", "InlineCode", "Definition", "Environment", "UserData", "Tags"}
+	// eventKeys say who may start a SAM function or state machine.
+	eventKeys = strings.Fields(`Auth ApiId RestApiId Path Method Bucket Topic UserPool LogGroupName SkillId EventBusName RoleArn`)
+)
+
+// maxSetting is the longest value that a report shows.
+const maxSetting = 600
+
+func isAccessType(resourceType string) bool {
+	return accessType.MatchString(resourceType) && !harmlessType.MatchString(resourceType)
+}
+
+func isSAM(resource *cfntemplate.Resource) bool {
+	return resource.Type == "AWS::Serverless::Function" || resource.Type == "AWS::Serverless::StateMachine"
+}
+
+// hasKey reports whether a node holds a matching key at any depth.
+func hasKey(n *cfntemplate.Node, matches func(string) bool) bool {
+	if n == nil {
+		return false
+	}
+	return slices.ContainsFunc(n.Items, func(item *cfntemplate.Node) bool { return hasKey(item, matches) }) ||
+		slices.ContainsFunc(n.Keys, func(key string) bool {
+			return matches(key) || !slices.Contains(codeKeys, key) && hasKey(n.Get(key), matches)
+		})
+}
+
+func isStatement(key string) bool { return key == "Statement" }
+
+func isAboutAccess(key string) bool { return isStatement(key) || accessKey.MatchString(key) }
+
+func mayBearOnAccess(resource *cfntemplate.Resource) bool {
+	// A nested stack's resources are read in its place, and one that cannot be followed is reported as that.
+	return !resource.IsStack() && (native.Listed(resource.Type) || isAccessType(resource.Type) || isSAM(resource) ||
+		resource.Node.Get("Connectors") != nil || hasKey(resource.Properties, isAboutAccess))
+}
+
+// loopMayBearOnAccess is false only for a loop that makes resources, none of which does.
+func loopMayBearOnAccess(loop *cfntemplate.Node) bool {
+	makesResources, bears := false, hasKey(loop, isAboutAccess)
+	loop.Visit(func(n *cfntemplate.Node) {
+		if name := n.Get("Type").String(); strings.Contains(name, "::") {
+			makesResources = true
+			bears = bears || isAccessType(name) || props.IsOurs(name) || strings.HasPrefix(name, "AWS::Serverless::") || strings.HasPrefix(name, native.Stack)
+		}
+	})
+	return bears || !makesResources
+}
+
+// readOther reads a resource that is neither ours nor in the table.
+func (r *reader) readOther(resource *cfntemplate.Resource, when *guard.Guard) {
+	self, properties := r.made(resource, when), resource.Properties
+	r.add(self[0].text, exists, "", when)
+	r.addEach(self, Setting, r.settings("Connectors", resource.Node.Get("Connectors"), when))
+	if resource.Type == "AWS::Serverless::Connector" {
+		r.referByID(resource, properties)
+	}
+	r.referByID(resource, resource.Node.Get("Connectors"))
+
+	whole := isAccessType(resource.Type)
+	if whole && !hasKey(properties, isStatement) {
+		r.addEach(self, Setting, r.settings(resource.Type, properties, when))
+		return
+	}
+	for _, name := range properties.Names() {
+		switch n := properties.Get(name); {
+		case isSAM(resource) && (name == "Policies" || name == "AssumeRolePolicyDocument"): // They are read as the generated role's.
+		case isSAM(resource) && name == "Events":
+			for _, event := range n.Names() {
+				kind, source := n.Get(event).Get("Type").String(), n.Get(event).Get("Properties").Only(eventKeys...)
+				r.addEach(self, Setting, r.settings(kind+" event", source, when))
+			}
+		case whole && name != "Tags" && name != "Description" && !hasKey(n, isStatement):
+			r.addEach(self, Setting, r.settings(name, n, when))
+		default:
+			r.search(self, name, n, when)
+		}
+	}
+}
+
+// referByID notes the ends of a connector, which it names without a Ref.
+func (r *reader) referByID(resource *cfntemplate.Resource, connectors *cfntemplate.Node) {
+	connectors.Visit(func(n *cfntemplate.Node) {
+		if id := n.Get("Id").String(); id != "" {
+			_, _ = r.attribute(strings.TrimPrefix(resource.NestedIn()+"."+id, "."), "Id") // Only the note is wanted.
+		}
+	})
+}
+
+// readGlobals reads what SAM adds to every resource of a kind, in each template of the stack.
+func (r *reader) readGlobals(when *guard.Guard) {
+	seen := map[*cfntemplate.Node]bool{}
+	for _, resource := range r.Template.Resources {
+		if globals := resource.Section("Globals"); !seen[globals] && hasKey(globals, isAboutAccess) {
+			seen[globals], r.resource = true, r.label(strings.TrimPrefix(resource.NestedIn()+".Globals", "."))
+			for _, kind := range globals.Keys {
+				r.search([]text{{"resource/{" + r.resource + "}", when}}, kind, globals.Get(kind), when)
+			}
+		}
+	}
+}
+
+// search adds the statements and the settings that lie anywhere under a property.
+func (r *reader) search(self []text, path string, n *cfntemplate.Node, when *guard.Guard) {
+	switch name := path[strings.LastIndex(path, ".")+1:]; {
+	case slices.Contains(codeKeys, name):
+	case accessKey.MatchString(name) && !hasKey(n, isStatement):
+		r.addEach(self, Setting, r.settings(path, n, when))
+	case hasKey(n, isAboutAccess):
+		r.Items(n, when, func(n *cfntemplate.Node, when *guard.Guard) {
+			function, _, isCall := n.Function()
+			switch {
+			case n.Get("Statement") != nil || function == "Fn::ToJsonString":
+				r.addEach(self, ResourcePolicy, r.statements(path, n, when))
+			case isCall || n.Kind == cfntemplate.Scalar:
+				if accessKey.MatchString(name) || hasKey(n, isAboutAccess) {
+					r.addEach(self, Setting, r.settings(path, n, when))
+				}
+			default:
+				for _, key := range n.Keys {
+					r.search(self, path+"."+key, n.Get(key), when)
+				}
+			}
+		})
+	}
+}
+
+// settings words a property with its value. One that is long, or may hold a secret, is only named.
+func (r *reader) settings(name string, n *cfntemplate.Node, when *guard.Guard) (found []text) {
+	r.items(name, n, when, func(item any, when *guard.Guard) {
+		if value := asText(item); len(value) > maxSetting || strings.Contains(name+value, "Password") || strings.Contains(value, `Secret":`) {
+			r.addOpaque(name+" of "+r.resource, value, when)
+		} else {
+			found = append(found, text{name + ": " + value, when})
+		}
+	})
+	return found
+}
