@@ -29,6 +29,8 @@ const (
 	Parked           Name = "Parked"
 	Drift            Name = "Drift"
 	ReconcileFailed  Name = "ReconcileFailed"
+	Repaired         Name = "Repaired"
+	RepairGivenUp    Name = "RepairGivenUp"
 	Retries          Name = "Retries"
 	LockWait         Name = "LockWait"
 	ClaimsInRound    Name = "ClaimsInRound"

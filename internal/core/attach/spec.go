@@ -59,6 +59,8 @@ type Options struct {
 	// Provision is only ever true for a permission set.
 	Provision     bool `json:"provision,omitempty"`
 	SettleSeconds int  `json:"settleSeconds,omitempty"`
+	// AutoRepair has the scheduled pass put back what goes missing.
+	AutoRepair bool `json:"autoRepair,omitempty"`
 }
 
 // Spec is what one resource declares, in canonical form: every policy on every
@@ -75,7 +77,7 @@ type Spec struct {
 }
 
 // Scheduled reports whether the scheduled pass has work to do for the resource.
-func (s Spec) Scheduled() bool { return s.Rule != nil && s.Rule.Follows() }
+func (s Spec) Scheduled() bool { return s.AutoRepair || s.Rule != nil && s.Rule.Follows() }
 
 // SameSet reports whether both declare the same attachments, however spelled
 // and whatever their options.
