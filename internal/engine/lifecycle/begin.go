@@ -11,7 +11,6 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/timing"
-	"github.com/policylatch/policylatch/internal/spec/lookup"
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
@@ -88,8 +87,10 @@ func (r *run) declare(ctx context.Context) (attach.Spec, error) {
 	if r.IdentityCenterOff && declaration.OnPermissionSet() {
 		return attach.Spec{}, errors.New("permission sets are switched off in this install of policylatch; set the provider's IdentityCenterRegion")
 	}
-	resolver := lookup.New(r.IAM, r.SSO, r.DynamoDB, r.Table, r.Ledgers.Locker)
-	resolver.Since = r.event.Received
+	if declaration.Rule != nil {
+		return r.declareRule(ctx, declaration)
+	}
+	resolver := r.resolver()
 	spec, err := resolver.Resolve(ctx, declaration)
 	if err != nil {
 		return attach.Spec{}, err

@@ -34,6 +34,14 @@ func (p *phase) apply(ctx context.Context, attempt *owner.Attempt) error {
 		return err
 	}
 	spec := p.record.Spec(attempt)
+	if spec.Scheduled() {
+		if err := p.Agenda.Add(ctx, p.event.Owner); err != nil {
+			return err
+		}
+	}
+	if spec.Rule != nil {
+		return p.applyRule(ctx, attempt, spec)
+	}
 	request := p.request(ledger.OpClaim, attempt.Claim, attempt.Seq)
 	// If the table never knew the resource, it may have lost the claims that protect others' policies.
 	removes := !attempt.Rollback && !attempt.Unknown
@@ -67,6 +75,9 @@ func (p *phase) apply(ctx context.Context, attempt *owner.Attempt) error {
 func (p *phase) withdraw(ctx context.Context, attempt *owner.Attempt) error {
 	err := p.releaseAll(ctx)
 	if claim := p.record.Claim(attempt.Claim); claim != nil && attempt.Amendment != nil && !p.goesOn(err) {
+		if claim.Spec.Rule != nil {
+			return errors.Join(err, p.restoreRule(ctx, attempt, claim))
+		}
 		request := p.request(ledger.OpAmend, claim.ID, attempt.Seq+1)
 		request.Terms, request.Rollback, request.Committed = ledger.TermsOf(claim.Spec), true, attempt.Committed
 		err = errors.Join(err, p.submit(ctx, claim.Spec.Targets, request, nil))
@@ -100,6 +111,9 @@ func (p *phase) releaseAll(ctx context.Context) (failure error) {
 }
 
 func (p *phase) release(ctx context.Context, claim *owner.Claim) error {
+	if claim.Spec.Rule != nil {
+		return p.releaseRule(ctx, claim)
+	}
 	release := claim.Release
 	request := p.request(ledger.OpRelease, claim.ID, release.Seq)
 	request.Rollback, request.Committed, request.ForceSince, request.TagsChanged = release.Rollback, release.Committed, release.ForceSince, release.TagsChanged
