@@ -31,6 +31,8 @@ type account struct {
 	principals, sets []model.Target
 	// tagged is the shared role that has the force-detach tag.
 	tagged model.Target
+	// othersSet is the ARN of a permission set that only another tool provisions.
+	othersSet string
 	// paths, setNames and the names of renamed principals are by a target's Name.
 	paths, setNames, names map[string]string
 	policies               []string
@@ -63,6 +65,8 @@ func newAccount(cloud *awssim.Cloud) *account {
 		check(cloud.SSO.Assign(arn, cloud.Account))
 		check(cloud.SSO.Assign(arn, memberAccount))
 	}
+	a.othersSet = must(cloud.SSO.CreatePermissionSet("Others"))
+	check(cloud.SSO.Assign(a.othersSet, cloud.Account))
 	return a
 }
 

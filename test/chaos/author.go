@@ -20,6 +20,8 @@ type features struct {
 	Exclusive, Principals, Boundaries, ForceDetach, OwnRoles bool
 	Spellings, Mistakes, NoProvision                         bool
 	Cancels, DisableRollback, HandChanges, Swaps             bool
+	// Careless teams do not simply follow a rename.
+	Careless bool
 }
 
 func drawFeatures(d dice, a *account) features {

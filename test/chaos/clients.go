@@ -81,6 +81,7 @@ func skipSigning(stack *middleware.Stack) error {
 // signingNames are by the SDK's id of each service.
 var signingNames = map[string]string{
 	"DynamoDB": "dynamodb", "IAM": "iam", "SSO Admin": "sso", "CloudFormation": "cloudformation", "Lambda": "lambda", "SQS": "sqs",
+	"Organizations": "organizations", "identitystore": "identitystore",
 }
 
 // nameScope writes the one part of a signature that the simulator reads: the region and the service.

@@ -148,7 +148,9 @@ func TestARollbackOverTwoFailedDeploysForcesNothingOffAnOlderRole(t *testing.T) 
 func (s *simulation) unheardForceDetach(role model.Target) template {
 	s.account.toggle(role, policyP)
 	s.killOnce(func(call awssim.Call) bool { return call.Service == "s3" })
-	declared := hurried(declaring(&model.Declaration{Purpose: model.ForceDetach}, role, 0))
+	declared := declaring(&model.Declaration{Purpose: model.ForceDetach}, role, 0)
+	// Too short for Lambda's retry, and long enough for a cleanup's three Deletes to wait out the tag.
+	declared.resources[0].timeout = 50
 	s.expect(s.deploy("main", declared, stacksim.Options{DisableRollback: true}), "CREATE_FAILED")
 	return declared
 }

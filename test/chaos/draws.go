@@ -21,7 +21,7 @@ const (
 	AllowLists Draw = "allow-lists"
 	// Remakes delete a principal under its claims, and make it anew.
 	Remakes Draw = "remakes"
-	// Renames give a user or group another name in place, and the templates follow.
+	// Renames give a user or group another name in place, and each stack follows or is deleted.
 	Renames Draw = "renames"
 	// Retirements deprecate or delete a policy.
 	Retirements Draw = "retirements"
@@ -41,6 +41,14 @@ const (
 	SkippedAccounts Draw = "skipped-accounts"
 	// StuckProvisionings stay in progress for ever.
 	StuckProvisionings Draw = "stuck-provisionings"
+	// LastMinute has a person detach a policy of ours, or take off the force-detach tag, just before the deploys.
+	LastMinute Draw = "last-minute"
+	// Quarantines are attached by AWS to a principal whose key has leaked.
+	Quarantines Draw = "quarantines"
+	// ProvisioningLimit lets three provisionings run at once, and has another tool start three.
+	ProvisioningLimit Draw = "provisioning-limit"
+	// Repairs have an operator finish the work of events that ran out of time.
+	Repairs Draw = "repairs"
 )
 
 // Draws is the families that are switched on. It is a flag.Value.
@@ -50,6 +58,7 @@ type Draws []Draw
 var AllDraws = Draws{
 	Stale, Role, AllowLists, Remakes, Renames, Retirements, Crowds, Throttling,
 	Queue, OnFailureDelete, Habits, Assignments, SkippedAccounts, StuckProvisionings,
+	LastMinute, Quarantines, ProvisioningLimit, Repairs,
 }
 
 // Set reads a list such as "all", "none", "stale,queue" or "all,-crowds".
@@ -89,6 +98,7 @@ type drawn map[Draw]dice
 var rarity = map[Draw]int{
 	Stale: 3, Role: 1, AllowLists: 5, Remakes: 5, Renames: 6, Retirements: 7, Crowds: 200, Throttling: 8,
 	Queue: 1, OnFailureDelete: 3, Habits: 1, Assignments: 5, SkippedAccounts: 8, StuckProvisionings: 50,
+	LastMinute: 4, Quarantines: 6, ProvisioningLimit: 6, Repairs: 2,
 }
 
 // forSeed draws some of the families, and all of those in always.

@@ -85,12 +85,20 @@ func (f *faults) add(used drawn) {
 		both(func(b *awssim.Behaviour) {
 			b.DeprecatedReattaches, b.BareStarMatchesNoARN, b.StopAtFailedAccount, b.CustomerKey, b.EventPropertiesLimit = reattaches, bareStar, stops, key, cut
 		})
+		unlisted, changedBack, wording := d.oneIn(2), d.oneIn(2), d.oneIn(2)
+		both(func(b *awssim.Behaviour) {
+			b.ClosedNotOutdated, b.ChangedBackIsLatest, b.ClosedIsTakingLonger = unlisted, changedBack, wording
+		})
 	}
 	if d, ok := used[Assignments]; ok {
 		f.Storm.AssignmentDeletionTime = pick(d, 500*time.Millisecond, 3*time.Second)
 	}
 	if d, ok := used[StuckProvisionings]; ok {
 		f.Storm.StuckProvisionings = pick(d, 0.1, 0.3)
+	}
+	// Three that are stuck would use up the limit for good.
+	if d, ok := used[ProvisioningLimit]; ok && !used.has(StuckProvisionings) {
+		f.Storm.ProvisioningLimit, f.Storm.ProvisioningLimitError = awssim.ThreeUnfinished, pick(d, "", "ConflictException")
 	}
 	f.ClosedAccount = f.ClosedAccount || used.has(SkippedAccounts)
 }

@@ -69,6 +69,14 @@ func (s *simulation) deleteForGood(stack string) {
 
 // rest deletes what CloudFormation abandoned, and has the model check the account.
 func (s *simulation) rest() {
+	if s.deleteAbandoned(); !s.failed() {
+		s.trace.note("at rest")
+		s.model.Rest()
+		s.provisionByHand()
+	}
+}
+
+func (s *simulation) deleteAbandoned() {
 	s.settle()
 	for _, x := range s.abandoned() {
 		if s.failed() {
@@ -86,11 +94,6 @@ func (s *simulation) rest() {
 			s.model.Report("stuck", "%s %s cannot be deleted with no fault left: %s %v", x.LogicalID, x.PhysicalID, answer.Reason, err)
 		}
 		s.settle()
-	}
-	if !s.failed() {
-		s.trace.note("at rest")
-		s.model.Rest()
-		s.provisionByHand()
 	}
 }
 

@@ -31,11 +31,43 @@ func (s *simulation) changeByHand(d dice, used features, teams []*team) {
 	if retire, ok := s.drawn[Retirements]; ok && len(s.world.Engine.Exchanges()) > 0 {
 		s.retire(retire, used)
 	}
+	if leak, ok := s.drawn[Quarantines]; ok {
+		if target := pick(leak, used.Targets...); isPrincipal(target.Kind) {
+			s.account.toggle(target, s.account.managed("AWSCompromisedKeyQuarantine"+pick(leak, "", "V2", "V3")))
+		}
+	}
 	time.Sleep(quietTime)
+	if late, ok := s.drawn[LastMinute]; ok && !hurried {
+		s.changeAtTheLastMinute(late, used)
+	}
 	if hurried {
 		s.remake(remake, used)
 		s.namesakeInDoubt = true
 		time.Sleep(pick(remake, 0, 5*time.Second, 30*time.Second))
+	}
+}
+
+// changeAtTheLastMinute makes the changes that a deploy must survive although its reads may not show them yet.
+func (s *simulation) changeAtTheLastMinute(d dice, used features) {
+	if used.ForceDetach && d.oneIn(2) {
+		s.tag(false)
+	}
+	for _, a := range sample(d, 2, s.model.Ours()) {
+		s.account.toggle(a.Target, a.Policy)
+		if !isPrincipal(a.Target.Kind) {
+			check(s.world.Cloud.SSO.Provision(a.Target.Name))
+			time.Sleep(2 * s.faults.Habits.ProvisionTime)
+		}
+	}
+}
+
+// tag puts the force-detach tag on the shared role that should have it, or takes it off.
+func (s *simulation) tag(on bool) {
+	role := s.account.tagged
+	if principal, _ := s.world.Cloud.IAM.Get(role.Kind, role.Name); (principal.Tags[forceTag] == "true") != on {
+		s.trace.note("the tag %s is now %t", forceTag, on)
+		check(s.world.Cloud.IAM.SetTags(role.Kind, role.Name, map[string]string{forceTag: fmt.Sprint(on)}))
+		s.model.Retagged()
 	}
 }
 
@@ -99,6 +131,14 @@ func (s *simulation) retire(d dice, used features) {
 // meddle does, while stacks deploy, what the seed draws of the things that change no attachment.
 func (s *simulation) meddle(used features) {
 	moment := func(d dice) { time.Sleep(time.Second + time.Duration(d.Int64N(int64(6*time.Second)))) }
+	if d, ok := s.drawn[ProvisioningLimit]; ok {
+		for range 4 {
+			time.Sleep(time.Duration(d.Int64N(int64(time.Second))))
+			for range 3 {
+				check(s.world.Cloud.SSO.Provision(s.account.othersSet))
+			}
+		}
+	}
 	if d, ok := s.drawn[Assignments]; ok {
 		moment(d)
 		s.trace.note("an assignment of each permission set is deleted")
@@ -112,9 +152,9 @@ func (s *simulation) meddle(used features) {
 	}
 }
 
-// rename gives a user or group another name, and has every stack deploy its template with that name.
-// It reports whether all did. IAM cannot find a principal by its id, so a resource that is left
-// with the old name is beyond any design's help, and the seed ends there.
+// rename gives a user or group another name. Each stack then deploys its template with that
+// name, perhaps under new logical ids, or is deleted without ever having heard of it.
+// It reports whether every such deploy succeeded.
 func (s *simulation) rename(d dice, used features, teams []*team) bool {
 	target := pick(d, used.Targets...)
 	if target.Kind != awssim.User && target.Kind != awssim.Group || s.namesakeInDoubt {
@@ -128,17 +168,30 @@ func (s *simulation) rename(d dice, used features, teams []*team) bool {
 	}
 	s.renameInIAM(target, name)
 	time.Sleep(pick(d, 0, quietTime))
+	// A resource that is new under the new name takes what is attached for somebody else's, which Exclusive and Fail act on.
+	followed := true
+	mayChangeIDs := used.Careless && !used.Exclusive && !used.Boundaries && !slices.Contains(used.Choices, "Fail")
 	for _, t := range teams {
-		if status := s.status(t.stack); status == "CREATE_COMPLETE" || strings.HasPrefix(status, "UPDATE_") {
-			if !s.deploy(t.stack, t.stable, stacksim.Options{}).OK() {
-				return false
+		if status := s.status(t.stack); status != "CREATE_COMPLETE" && !strings.HasPrefix(status, "UPDATE_") {
+			continue
+		}
+		if mayChangeIDs && len(teams) == 1 && d.oneIn(2) {
+			t.stable.resources = slices.Clone(t.stable.resources)
+			for i := range t.stable.resources {
+				t.stable.resources[i].id = fmt.Sprint("R", t.next())
 			}
+		}
+		if used.Careless && d.oneIn(2) {
+			s.deleteForGood(t.stack)
+		} else if !s.deploy(t.stack, t.stable, stacksim.Options{}).OK() {
+			followed = false
+			s.deleteForGood(t.stack)
 		}
 	}
 	s.settle()
 	s.stopFaults()
 	s.rest()
-	return true
+	return followed
 }
 
 func (s *simulation) renameInIAM(target model.Target, name string) {

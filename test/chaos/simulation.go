@@ -62,6 +62,8 @@ type simulation struct {
 	faults  faults
 	drawn   drawn
 	trace   trace
+	// environment is the function's.
+	environment map[string]string
 	// meddling is what people do during each wave.
 	meddling func()
 	// meanings maps the fingerprint of a resource's properties to its Declaration.
@@ -76,7 +78,7 @@ type simulation struct {
 }
 
 func newSimulation(options world.Options) *simulation {
-	s := &simulation{cleared: map[string]bool{}}
+	s := &simulation{cleared: map[string]bool{}, environment: options.Environment}
 	options.Stacks.OnSend = func(x *stacksim.Exchange) { s.model.Sent(x, s.survivor(x)) }
 	options.Stacks.OnAnswer = func(x *stacksim.Exchange, answer stacksim.Answer) {
 		if answer.Status == "SUCCESS" && answer.Reason != "" {
@@ -174,9 +176,9 @@ func Run(seed uint64, draws, always Draws) Outcome {
 	for wave := 0; wave < waves && !s.failed(); wave++ {
 		s.changeByHand(d, used, teams)
 		s.wave(d, teams, func(t *team) { t.work(deploys) })
-		if d, ok := families[Renames]; ok && !s.failed() && !s.rename(d, used, teams) {
-			s.settle()
-			return s.finish()
+		if d, ok := families[Renames]; ok && !s.failed() {
+			used.Careless = !d.oneIn(3)
+			s.rename(d, used, teams)
 		}
 	}
 	if !s.failed() {
@@ -219,6 +221,10 @@ func (s *simulation) wave(d dice, teams []*team, act func(*team)) {
 	running.Wait()
 	s.settle()
 	s.stopFaults()
+	s.tag(true)
+	if s.drawn.has(Repairs) && !s.failed() {
+		s.repair()
+	}
 	for _, t := range teams {
 		if !s.failed() {
 			s.unstick(t.stack)

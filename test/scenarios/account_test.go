@@ -72,7 +72,7 @@ func (s *story) inMembers(references ...string) {
 // awsPolicies returns n AWS managed policies that have no constant here.
 func (s *story) awsPolicies(n int) (arns []string) {
 	for _, p := range s.Cloud.IAM.Policies() {
-		if strings.Contains(p.ARN, ":aws:policy/") && !p.Unattachable && !slices.Contains([]string{sns, sqs, s3, ec2, kinesis, admin}, p.ARN) {
+		if strings.Contains(p.ARN, ":aws:policy/") && !p.Unattachable && !strings.Contains(p.Name, "Quarantine") && !slices.Contains([]string{sns, sqs, s3, ec2, kinesis, admin}, p.ARN) {
 			arns = append(arns, p.ARN)
 		}
 	}

@@ -220,3 +220,27 @@ func TestARollbackOfAMoveToAnotherPrincipalLeavesTheFirstItsBoundary(t *testing.
 		s.hasBoundary(s.target, admin)
 	}, rolesAndUsers, everyRollback)
 }
+
+func TestFailRefusesABoundaryThatAnotherClaimFoundThere(t *testing.T) {
+	tell(t, func(s *story) {
+		s.boundByHand(s.target, s3)
+		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3)})
+		failing := resources{"Boundary": s.target.boundedBy(s3).with("IfAlreadyAttached", "Fail")}
+		s.deployFails("twin", failing, "IfAlreadyAttached is Fail")
+		s.deployFails("app", failing, "IfAlreadyAttached is Fail")
+	}, bothServices)
+}
+
+func TestABoundaryClaimOnAnEarlierPrincipalContestsNothing(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("old", resources{"Boundary": s.target.boundedBy(s3)})
+		time.Sleep(2 * time.Minute)
+		s.boundByHand(s.target, "")
+		s.remove(s.target)
+		s.create(s.target.kind, s.target.name)
+		time.Sleep(2 * time.Minute)
+		s.deploy("new", resources{"Boundary": s.target.boundedBy(ec2)})
+		s.destroy("old")
+		s.hasBoundary(s.target, ec2)
+	})
+}

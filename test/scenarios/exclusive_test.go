@@ -201,7 +201,7 @@ func TestAnExclusiveResourceIsDeletedWithItsPrincipal(t *testing.T) {
 		made, principal := target{s.target.kind, "made"}, principalNamed(s.target.kind, "made")
 		s.deploy("app", resources{"Principal": principal})
 		s.attachByHand(made, sns, admin)
-		s.deploy("app", resources{"Principal": principal, "Only": made.getsOnly(sns, sqs).after("Principal")})
+		s.deploy("app", resources{"Principal": principal, "Only": made.getsOnly(sns, sqs).with("IfAlreadyAttached", "Adopt").after("Principal")})
 		s.has(made, sns, sqs)
 		s.destroy("app")
 		s.isGone(made)

@@ -179,3 +179,31 @@ func TestOnlyTheLastForceDetachActs(t *testing.T) {
 		s.destroy("app")
 	}, rolesAndUsers)
 }
+
+func TestAForceDetachOfAnEarlierPrincipalHasNoSay(t *testing.T) {
+	tell(t, func(s *story) {
+		principal := target{s.target.kind, "governed"}
+		_, err := s.Cloud.IAM.Create(awssim.Principal{Kind: principal.kind, Name: principal.name, Tags: map[string]string{forceDetachTag: "true"}})
+		s.must(err)
+		s.deploy("old", resources{"Teardown": forceDetachOf(principal.kind, principal.name)})
+		s.remove(principal)
+		time.Sleep(2 * time.Minute)
+		s.governed(ec2)
+		s.destroy("app")
+		s.isGone(principal)
+	}, rolesAndUsers)
+}
+
+func TestAShortServiceTimeoutWaitsOutTheTagOverSeveralDeletes(t *testing.T) {
+	tell(t, func(s *story) {
+		principal := target{s.target.kind, "governed"}
+		template := clearable(principal)
+		template["Teardown"] = template["Teardown"].with("ServiceTimeout", 30)
+		s.deploy("app", template)
+		s.attachByHand(principal, ec2)
+		s.deleteFails("app", "ServiceTimeout", forceDetachTag)
+		time.Sleep(time.Minute)
+		s.destroy("app")
+		s.isGone(principal)
+	})
+}

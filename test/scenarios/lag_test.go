@@ -40,9 +40,23 @@ func TestAForceDetachTagThatIsStillReadAfterItsRemovalStripsNothing(t *testing.T
 	}, rolesAndUsers, where(func(b *awssim.Behaviour) { b.StaleFor = time.Minute }))
 }
 
-func TestAForceDetachWhoseStackIsDeletedDoesNotWaitForItsTag(t *testing.T) {
+func TestAForceDetachTagThatIsRemovedByHandJustBeforeTheDeployStripsNothing(t *testing.T) {
 	tell(t, func(s *story) {
-		principal := s.governed(ec2)
+		for i := range 8 {
+			stack, principal := fmt.Sprint("app", i), s.create(s.target.kind, fmt.Sprint("governed", i))
+			s.must(s.Cloud.IAM.SetTags(principal.kind, principal.name, map[string]string{forceDetachTag: "true"}))
+			s.attachByHand(principal, ec2)
+			s.deploy(stack, resources{"Teardown": forceDetachOf(principal.kind, principal.name)})
+			time.Sleep(time.Hour)
+			s.must(s.Cloud.IAM.SetTags(principal.kind, principal.name, nil))
+			s.changesNothing(func() { s.destroy(stack) })
+		}
+	}, veryStale)
+}
+
+func TestAForceDetachWithNothingToDetachDoesNotWaitForItsTag(t *testing.T) {
+	tell(t, func(s *story) {
+		principal := s.governed()
 		time.Sleep(time.Hour)
 		s.answeredWithin(20*time.Second, s.destroy("app"))
 		s.isGone(principal)

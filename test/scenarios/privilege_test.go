@@ -64,6 +64,8 @@ func (s *story) useEveryFeature() {
 	s.must(s.Cloud.Lambda.Invoke(world.Function, []byte(`{"policylatch":"drift"}`)))
 	s.check()
 	s.says(s.Logs(), "drift scan finished")
+	s.must(s.Reconcile())
+	s.check()
 
 	s.provisioningTakes(time.Minute) // Long enough for events to park.
 	// With a skipped account closed, the function asks which accounts lack the change.

@@ -81,3 +81,78 @@ func TestABoundaryGoesWithItsClaimAfterARenameInPlace(t *testing.T) {
 		s.hasBoundary(renamed, "")
 	}, kinds(awssim.User))
 }
+
+// renameUnseen renames the story's target, and does not wait until reads show that.
+func (s *story) renameUnseen(name string) target {
+	s.t.Helper()
+	time.Sleep(2 * time.Minute)
+	s.must(s.Cloud.IAM.Rename(s.target.kind, s.target.name, name, ""))
+	// The checks go by name, so they must not look for what people attached under the old one.
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.history.foreign)
+	return target{s.target.kind, name}
+}
+
+func TestAStackIsDeletedAfterARenameThatItNeverFollowed(t *testing.T) {
+	tell(t, func(s *story) {
+		s.attachByHand(s.target, admin, ec2)
+		s.deploy("app", resources{
+			"Access": s.target.gets(sns, admin), "Twin": s.target.gets(sns, sqs), "Adopter": s.target.gets(ec2).with("IfAlreadyAttached", "Adopt"),
+		})
+		s.deploy("other", resources{"Access": s.target.gets(sqs)})
+		renamed := s.renameUnseen("renamed")
+		if s.is("another takes the name") {
+			s.attachByHand(s.create(s.target.kind, s.target.name), sns)
+			s.withdraws(s.target, sqs) // The newcomer gets nothing that was declared for its namesake.
+			time.Sleep(time.Minute)
+		}
+		s.destroy("app")
+		s.has(renamed, admin, sqs)
+		s.destroy("other")
+		s.has(renamed, admin)
+		if s.is("another takes the name") {
+			s.has(s.target, sns)
+		}
+	}, usersAndGroups, cases("the name is free", "another takes the name"), oneAtATime(eitherStale[:1], veryStale))
+}
+
+func TestABoundaryGoesAfterARenameThatItsStackNeverFollowed(t *testing.T) {
+	tell(t, func(s *story) {
+		original := ""
+		if s.is("it replaced another") {
+			original = ec2
+			s.boundByHand(s.target, original)
+		}
+		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3).with("IfAlreadyAttached", "Adopt")})
+		renamed := s.renameUnseen("renamed")
+		s.excused.orphans = append(s.excused.orphans, newGrant(renamed, ec2, true))
+		s.destroy("app")
+		s.hasBoundary(renamed, original)
+	}, kinds(awssim.User), cases("there was none", "it replaced another"), eitherStale)
+}
+
+func TestTheLogicalIdChangesInTheSameDeployAsTheName(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("app", resources{"Old": s.target.gets(sns, sqs)})
+		renamed := s.rename("renamed")
+		s.changesAre([]string{removed(sqs)}, func() { s.deploy("app", resources{"New": renamed.gets(sns)}) })
+		s.destroy("app")
+		s.has(renamed)
+	}, usersAndGroups, eitherStale)
+}
+
+func TestAStackThatKeepsTheOldNameKeepsItsPolicy(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("first", resources{"Access": s.target.gets(sns)})
+		s.deploy("second", resources{"Access": s.target.gets(sns)})
+		renamed := s.rename("renamed")
+		s.orphans(renamed, sns)
+		s.changesNothing(func() {
+			s.deploy("first", resources{"Access": renamed.gets(sns).with("IfAlreadyAttached", "Fail")})
+			s.destroy("first")
+		})
+		s.destroy("second")
+		s.has(renamed)
+	}, usersAndGroups)
+}

@@ -76,5 +76,6 @@ var (
 	// withoutQueue is a function that is given only a table, and so cannot park.
 	withoutQueue = with(func(s *setup) { s.Environment = map[string]string{"POLICYLATCH_QUEUE": ""} })
 	staleLists   = where(func(b *awssim.Behaviour) { b.StaleFor = 3 * time.Second })
+	veryStale    = where(func(b *awssim.Behaviour) { b.StaleFor = 30 * time.Second })
 	eitherStale  = either("stale lists", staleLists[0].edit)
 )

@@ -15,7 +15,11 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-const conflict = "ConflictException"
+const (
+	conflict = "ConflictException"
+	// alreadyAttached is in the conflict for an AWS managed policy that the set has. No name can hold its spaces.
+	alreadyAttached = "already has a typed link attachment"
+)
 
 // classify sorts what package retry has not already repeated: the change is
 // made, may be made later, or cannot be.
@@ -27,8 +31,10 @@ func (a Adapter) classify(ctx context.Context, target attach.Target, change targ
 	case NotFound(err):
 		return refusal.New(err, targets.NotFound, "Policy %s, or %s, does not exist, so %s. Correct the ARN, with its path.%s %s",
 			change.Policy, target, what, refusal.MayBeDeprecated(change.Policy), citation)
+	case code == conflict && change.Action == targets.Attach && strings.Contains(retry.Message(err), alreadyAttached):
+		return targets.ErrAlreadyMade
 	case code == conflict:
-		// It also means "already attached". Only a list tells the two apart.
+		// In other words it can mean "already attached" too. Only a list tells the two apart.
 		return refusal.New(err, targets.Busy, "Another change to Identity Center is in progress, so %s. %s", what, citation)
 	case code == "ServiceQuotaExceededException":
 		return refusal.New(err, targets.Full, "%s is at its quota of managed policies, so %s. Detach one, or merge two. %s", who, what, citation)
@@ -40,7 +46,8 @@ func (a Adapter) classifyProvisioning(ctx context.Context, target attach.Target,
 	switch {
 	case NotFound(err):
 		return refusal.New(err, targets.NotFound, "%s", retry.Message(err))
-	case retry.Code(err) == conflict:
+	case retry.Code(err) == conflict, retry.Code(err) == "ServiceQuotaExceededException":
+		// The only quota that a request can meet is that of three provisionings at once.
 		return refusal.New(err, targets.Busy, "%s", retry.Message(err))
 	}
 	return a.refuse(ctx, target, "", err)

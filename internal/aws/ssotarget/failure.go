@@ -23,7 +23,7 @@ import (
 var (
 	missingPolicy = regexp.MustCompile(`Not supported policy arn:([a-z-]+):iam::(aws|\d{12}):policy(/(?:\S*/)?)([\w+=,.@-]+)`)
 	roleFull      = regexp.MustCompile(`Cannot exceed quota for PoliciesPerRole\b`)
-	accountClosed = regexp.MustCompile(`Obtaining permissions to manage your AWS account '\d{12}' takes longer than usual`)
+	accountClosed = regexp.MustCompile(`Obtaining permissions to manage your AWS account '\d{12}' (?:takes|is taking) longer than usual`)
 	deniedByIAM   = regexp.MustCompile(`status error: Access denied by IAM\b`)
 	namedAccount  = regexp.MustCompile(`(?: AWS account '?| in account | User: arn:[a-z-]+:(?:sts|iam)::)(\d{12})\b`)
 )

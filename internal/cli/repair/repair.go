@@ -96,7 +96,7 @@ func planRepairs(ctx context.Context, s *session.Session, p *change.Plan, report
 				return nil, err
 			}
 			seen[key] = a
-			if a.Result == change.Skipped || a.What == "provision" || len(a.Changes) > 0 {
+			if a.Result == change.Skipped || f.Kind == drift.Owed || len(a.Changes) > 0 {
 				actions = append(actions, a)
 			}
 		}
@@ -122,8 +122,10 @@ type repairPlanner struct {
 func (r repairPlanner) decide(ctx context.Context, a *change.Action, f drift.Finding) error {
 	switch {
 	case f.Kind == drift.Owed:
-		a.What, a.Request = "provision", ledger.Request{Op: ledger.OpRepair}
-		a.Request.Provision = true
+		a.Request = ledger.Request{Op: ledger.OpRepair}
+		if f.Target.Kind == attach.PermissionSet {
+			a.What, a.Request.Provision = "provision", true
+		}
 		return r.Rehearse(ctx, a)
 	case f.Kind != drift.Missing && f.Kind != drift.Extra, f.Eviction != nil && r.noRemovals:
 		r.leave(a, f)

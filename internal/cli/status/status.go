@@ -116,7 +116,7 @@ func read(ctx context.Context, s *session.Session, args []string) ([]targetStatu
 func statusOf(ctx context.Context, s *session.Session, snapshot ledgers.Snapshot, state *plan.State) targetStatus {
 	l := snapshot.Ledger
 	status := targetStatus{
-		Target: l.Target, Exists: !state.View.Missing, Policies: holdings.Of(state), Owed: l.NeedsProvisioning, Pending: len(snapshot.Inbox) + len(l.Jobs),
+		Target: l.Target, Exists: !state.View.Missing, Policies: holdings.Of(state), Owed: s.Scanner.Unprovisioned(ctx, l), Pending: len(snapshot.Inbox) + len(l.Jobs),
 	}
 	for _, claim := range state.Ledger.Claims {
 		switch {

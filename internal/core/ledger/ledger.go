@@ -91,6 +91,9 @@ type Claim struct {
 	Refusal string
 	Yields  []Yield
 	Removed []Removal
+	// Origins is set once another user or group has taken the name of this claim's. They are
+	// those that its policies had on its own principal, which may only have been renamed.
+	Origins []Origin
 }
 
 // Names reports whether the claim lists the policy as an attachment.
@@ -137,10 +140,13 @@ const (
 	Adopted Origin = "adopted"
 	// Kept was found, and outlives its last claim.
 	Kept Origin = "kept"
+	// Shared is ours, but is also claimed in the ledger of the principal's earlier name.
+	// It becomes Ours when the last claim there is released.
+	Shared Origin = "shared"
 )
 
 // Foreign reports whether somebody else attached the policy.
-func (o Origin) Foreign() bool { return o != Untracked && o != Ours }
+func (o Origin) Foreign() bool { return o != Untracked && o != Ours && o != Shared }
 
 // Boundary is what we know of the permissions boundary.
 type Boundary struct {

@@ -18,8 +18,8 @@ const (
 	OpAmend Op = "amend"
 	// OpRelease ends a claim.
 	OpRelease Op = "release"
-	// OpRepair applies a claim again as it stands. With no claim it only does a
-	// provisioning that is needed.
+	// OpRepair applies a claim again as it stands. With no claim it only finishes the
+	// jobs whose events have given up, and does a provisioning that is needed.
 	OpRepair Op = "repair"
 	// OpRebuild records a claim that the table has lost. It changes nothing in AWS.
 	OpRebuild Op = "rebuild"
@@ -43,12 +43,22 @@ type Request struct {
 	Committed int64
 	// NoRemovals has an exclusive claim detach nothing this once.
 	NoRemovals bool
+	// SkipListed lets an update make no call for a policy that its resource already had, and
+	// that AWS lists. Any other request makes the call, since the list may be stale.
+	SkipListed bool
+	// Successor is set on a release if the resource lives on with other attachments. It is what the resource asks now.
+	Successor *Terms
+	// Teardown says that the released claim's whole stack is being deleted.
+	Teardown bool
+	// StopIfGone has a release fail, and keep its claim, if its user or group is not
+	// found. The caller can then look for that principal under another name.
+	StopIfGone bool
 	// Leave releases a claim without detaching anything.
 	Leave bool
 	// ForceSince lets the release of a ForceDetach claim act, on a principal made
 	// no earlier. When it is zero the release does not act.
 	ForceSince time.Time
-	// TagsChanged is the latest moment at which a deploy may have changed the principal's tags.
+	// TagsChanged is the latest moment at which the principal's tags may have been changed for this deploy.
 	TagsChanged time.Time
 	// Renamed is set if the principal had another name when the resource claimed it.
 	Renamed *Renamed
@@ -75,6 +85,8 @@ type Renamed struct {
 	Others []attach.Policy
 	// Original is as in Boundary.
 	Original attach.Policy
+	// Listed says that IAM has just listed the principal under the request's target's name.
+	Listed bool
 }
 
 // Job is a request that a round has taken up.
@@ -151,7 +163,7 @@ type Report struct {
 	Failure string
 	// Notes are what the user should know although the request succeeded.
 	Notes []string
-	// Left are unclaimed policies that the allow-lists do not let us detach.
+	// Left are unclaimed policies that we may not detach: the allow-lists do not cover it, or it is AWS's quarantine.
 	Left []attach.Policy
 	// NotRestored are policies or boundaries that should have come back, and could not.
 	NotRestored []attach.Policy

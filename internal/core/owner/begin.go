@@ -51,20 +51,6 @@ func (r *Record) NeedsHeldID(event Event) bool {
 	return event.Kind == Delete && KindOfID(event.PhysicalID) != RecordedID && slices.ContainsFunc(r.unacknowledged(event), (*Claim).Answered)
 }
 
-// ForceTargets is the principals that the event could have ForceDetach clear.
-func (r *Record) ForceTargets(event Event) (principals []attach.Target) {
-	claims := r.Claims
-	if event.Kind != Delete {
-		claims = r.unacknowledged(event)
-	}
-	for _, claim := range claims {
-		if claim.Spec.Purpose == attach.ForceDetach {
-			principals = append(principals, claim.Spec.Targets...)
-		}
-	}
-	return principals
-}
-
 // RollbackSpec is the spec that a rollback's Update returns to, if a claim still has it.
 // Its properties then need no lookup, which might no longer work.
 func (r *Record) RollbackSpec(event Event, deploy Deploy) (attach.Spec, bool) {

@@ -3,6 +3,8 @@ package owner
 import (
 	"slices"
 	"time"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
 )
 
 // always lets ForceDetach act on a principal of any age.
@@ -14,7 +16,8 @@ func (r *Record) beginDelete(attempt *Attempt, event Event, deploy Deploy) {
 	newer := r.unacknowledged(event)
 	restored := slices.ContainsFunc(newer, func(c *Claim) bool { return c.StandsIn })
 	decide := func(claim *Claim, release Release) {
-		release.By, release.Seq, release.TagsChanged = attempt.Key, attempt.Seq, deploy.TagsChanged
+		release.By, release.Seq, release.Teardown = attempt.Key, attempt.Seq, deploy.Deleting
+		release.TagsChanged = claim.tagsChanged(event, deploy)
 		r.release(claim, release)
 	}
 
@@ -26,7 +29,7 @@ func (r *Record) beginDelete(attempt *Attempt, event Event, deploy Deploy) {
 	madeUp := KindOfID(event.PhysicalID) != RecordedID
 	for _, claim := range r.Claims {
 		if release := claim.Release; release != nil && (madeUp || release.Rollback || claim.ID == event.PhysicalID || claim.Parent == event.PhysicalID) {
-			release.By, release.Seq, release.TagsChanged = attempt.Key, attempt.Seq, deploy.TagsChanged
+			release.By, release.Seq, release.TagsChanged = attempt.Key, attempt.Seq, claim.tagsChanged(event, deploy)
 		}
 	}
 
@@ -85,4 +88,17 @@ func forceSince(deploy Deploy) time.Time {
 		return always
 	}
 	return time.Time{}
+}
+
+// tagsChanged is the TagsChanged of the claim's release. Anybody may have removed the
+// force-detach tag just before the event. But an event that is too short to wait that
+// out continues the wait of the one before it, or its resource could never be deleted.
+func (c *Claim) tagsChanged(event Event, deploy Deploy) time.Time {
+	switch {
+	case c.Spec.Purpose != attach.ForceDetach:
+		return time.Time{}
+	case deploy.ShortTimeout && c.Release != nil && !c.Release.TagsChanged.IsZero():
+		return c.Release.TagsChanged
+	}
+	return event.Received
 }

@@ -20,7 +20,6 @@ type Deploy struct {
 	Removed bool
 	// HeldID is the resource's physical id, for those who have asked HeldID for it.
 	HeldID string
-	// TagsChanged is the latest moment at which a deploy may have changed the tags of
-	// the principals in ForceTargets, for those who have asked.
-	TagsChanged time.Time
+	// ShortTimeout says that the event may not have the time to wait out stale reads by itself.
+	ShortTimeout bool
 }

@@ -39,23 +39,21 @@ func (r *Record) Fail(attempt *Attempt, reason string) {
 func (r *Record) Finish(attempt *Attempt, event Event) Answer {
 	r.Attempts = slices.DeleteFunc(r.Attempts, func(a *Attempt) bool { return a == attempt })
 	r.dropReleased(attempt)
-	notes := slices.Clone(attempt.Notes)
+	notes := listed(attempt.Notes, "There are more notes, which the function's log has.")
 	if attempt.Failure != "" {
 		if event.Kind == Create {
 			r.remember(event.ClaimID())
 		}
 		return Answer{PhysicalID: event.FailedID(true), Failure: strings.Join(slices.Insert(notes, 0, attempt.Failure), " ")}
 	}
-	if len(attempt.Left) > 0 {
-		notes = append(notes, "Left attached, because the provider's allow-lists do not cover removing them: "+strings.Join(attempt.Left, ", "))
-	}
+	notes = append(attempt.leftNotes(), notes...)
 	answer := Answer{PhysicalID: event.PhysicalID, Unacknowledged: attempt.Unacknowledged}
 	if event.Kind != Delete {
 		claim := r.succeed(attempt, event)
 		answer.PhysicalID, answer.Data = claim.ID, map[string]string{}
 		maps.Copy(answer.Data, claim.Spec.Attributes)
 		if claim.Spec.Exclusive != attach.Shared {
-			answer.Data[attach.NotRemoved] = strings.Join(attempt.Left, ",")
+			answer.Data[attach.NotRemoved] = strings.Join(listed(slices.Concat(attempt.Quarantined, attempt.Left), andMore), ",")
 			if attempt.Unknown {
 				notes = append(notes, unknownExclusive)
 			}

@@ -120,6 +120,7 @@ type Release struct {
 	Committed   int64
 	ForceSince  time.Time
 	TagsChanged time.Time
+	Teardown    bool
 }
 
 // Attempt is an event that has begun and has no recorded answer.
@@ -149,9 +150,10 @@ type Attempt struct {
 type Progress struct {
 	// Done counts, for each request id, the targets that are finished.
 	Done map[string]int
-	// Left is what the allowed removals did not cover, and Notes what else the answer must say.
-	Left, Notes []string
-	Verified    time.Time
+	// Left is what the allowed removals did not cover, Quarantined what is left because
+	// it is AWS's quarantine, and Notes what else the answer must say. See AddListed.
+	Left, Quarantined, Notes []string
+	Verified                 time.Time
 }
 
 // Claim finds a claim by its id, or returns nil.

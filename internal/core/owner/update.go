@@ -20,7 +20,7 @@ import (
 func (r *Record) beginClaim(attempt *Attempt, event Event, deploy Deploy, spec attach.Spec) {
 	if event.Kind == Update {
 		for _, claim := range r.unacknowledged(event) {
-			r.release(claim, Release{By: attempt.Key, Seq: attempt.Seq, Rollback: true, ForceSince: deploy.Began, TagsChanged: deploy.TagsChanged})
+			r.release(claim, Release{By: attempt.Key, Seq: attempt.Seq, Rollback: true, ForceSince: deploy.Began, TagsChanged: claim.tagsChanged(event, deploy)})
 		}
 	}
 	if attempt.Failure != "" {

@@ -32,8 +32,10 @@ func (r *Round) rejection(job *ledger.Job, claim *ledger.Claim) (reason string, 
 		return r.forceRejection(), true
 	case attach.Boundary:
 		return r.boundaryRejection(job), false
+	case attach.Attachments:
+		return r.attachmentRejection(job), false
 	}
-	return r.attachmentRejection(job), false
+	return fmt.Sprintf("%s cannot hold a claim for %q. Upgrade policylatch.", target.Title(), job.Purpose), false
 }
 
 func (r *Round) missingReason() string {

@@ -77,20 +77,21 @@ func (r *Round) foreignBoundary(job *ledger.Job) attach.Policy {
 
 func (r *Round) boundaryRejection(job *ledger.Job) string {
 	target, wanted := r.Ledger.Target, job.Policies[0]
-	for _, claim := range r.live(func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary }) {
-		if claim.Owner.StackID != job.Owner.StackID && !wanted.In(claim.Policies) {
+	for _, claim := range r.boundaryClaims() {
+		if !claim.Releasing && claim.Owner.StackID != job.Owner.StackID && !wanted.In(claim.Policies) {
 			return fmt.Sprintf("%s can have one permissions boundary, and %s claims %s. Use that one, or remove that resource first.",
 				target.Title(), claim.Owner, claim.Policies[0])
 		}
 	}
 	foreign := r.foreignBoundary(job)
-	if original := r.Ledger.Boundary.Original; job.Op == ledger.OpClaim && !job.Rollback && original.Is(r.boundaryToBe()) && !original.Is(wanted) {
-		foreign = original // Claiming the existing boundary does not permit replacing it.
+	if original := r.Ledger.Boundary.Original; foreign == "" && original.Is(r.boundaryToBe()) && (original.Is(wanted) || job.Op == ledger.OpClaim && !job.Rollback) {
+		// As with an attachment, a boundary that another claim found in place is still somebody else's.
+		foreign = original
 	}
 	switch {
 	case foreign == "":
 	case foreign.Is(wanted):
-		if job.IfAlreadyAttached == attach.Fail && !job.Rollback {
+		if job.IfAlreadyAttached == attach.Fail && !job.Rollback && job.Op != ledger.OpRepair {
 			return fmt.Sprintf("%s already had the permissions boundary %s, and IfAlreadyAttached is Fail. Remove it, or choose Keep.",
 				target.Title(), foreign)
 		}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -28,6 +29,40 @@ func (s *State) Exclusions(terms ledger.Terms) (removals, left []attach.Policy) 
 	})
 }
 
+// overrulingKeep is the exclusive lists that take the policy off when its last claim goes,
+// although it was there before that claim. teardown says that the claim's whole stack is going.
+// The first row that matches decides.
+func (s *State) overrulingKeep(claim *ledger.Claim, policy attach.Policy, teardown bool) []*ledger.Claim {
+	claims := s.Ledger.Claims
+	return s.live(func(list *ledger.Claim) bool {
+		sameStack := list.Owner.StackID == claim.Owner.StackID
+		replacesIt := sameStack && slices.Index(claims, list) > slices.Index(claims, claim)
+		switch {
+		case !excludes(list.Terms, policy) || list.Names(policy) || s.IsRemade(list) || policy.IsQuarantine():
+			return false
+		case sameStack && teardown:
+			// The list is going too, and the order of the Deletes must not matter.
+			return false
+		case replacesIt && excludes(claim.Terms, policy):
+			// The policy was struck from a list. A claim named it, so AllowedRemovals need not.
+			return true
+		case claim.Exclusive != attach.Shared && !replacesIt:
+			// Deleting an exclusive resource leaves what was there before it.
+			return false
+		}
+		// A list holds from when its changes are made, though their proof may take a minute more.
+		return s.Limits.Removals.Allows(string(policy)) && all(s.startedJobs(list), awaitsOnlyProof)
+	})
+}
+
+// struckFromHolders reports whether the job releases an exclusive policy's claim because
+// this principal was struck from the resource's list.
+func (s *State) struckFromHolders(job *ledger.Job, claim *ledger.Claim, policy attach.Policy) bool {
+	next := job.Successor
+	return claim.Exclusive == attach.OtherPrincipals && next != nil && next.Exclusive == attach.OtherPrincipals &&
+		policy.In(next.Policies) && !next.Except.Match(s.View.Identity.ARN) && !policy.IsQuarantine()
+}
+
 // exclusionsOf is Exclusions for a job. A rollback removes nothing.
 func (s *State) exclusionsOf(job *ledger.Job) (removals, left []attach.Policy) {
 	if job.Rollback || job.NoRemovals || job.Exclusive == attach.Shared {
@@ -38,8 +73,8 @@ func (s *State) exclusionsOf(job *ledger.Job) (removals, left []attach.Policy) {
 	return those(removals, unclaimed), those(left, unclaimed)
 }
 
-// removable divides the unwanted policies by whether the allow-lists let us detach
-// them. A listed policy counts even if we have just detached it, since somebody
+// removable divides the unwanted policies by whether we may detach them: the allow-lists
+// must cover it, and AWS's quarantine is never ours to lift. A listed policy counts even if we have just detached it, since somebody
 // may have attached it again.
 func (s *State) removable(unwanted func(attach.Policy) bool) (removals, left []attach.Policy) {
 	mayChange := OffLimits(s.Ledger.Target, s.View.Identity, s.Limits) == ""
@@ -47,7 +82,7 @@ func (s *State) removable(unwanted func(attach.Policy) bool) (removals, left []a
 		attached := s.willBeAttached(policy)
 		switch {
 		case !attached && !policy.In(s.View.Policies) && !s.marksOn(subject{policy}).any(ledger.Excluded):
-		case mayChange && (s.Ledger.Origin(policy) == ledger.Ours || s.Limits.Removals.Allows(string(policy))):
+		case mayChange && (s.Ledger.Origin(policy) == ledger.Ours || s.Limits.Removals.Allows(string(policy)) && !policy.IsQuarantine()):
 			removals = append(removals, policy)
 		case attached:
 			left = append(left, policy)

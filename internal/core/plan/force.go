@@ -21,7 +21,7 @@ func (r *Round) forceRejection() string {
 // forces reports whether the job releases the principal's last ForceDetach claim,
 // and in a deploy that lets it act.
 func (r *Round) forces(job *ledger.Job, claim *ledger.Claim) bool {
-	others := r.live(func(c *ledger.Claim) bool { return c != claim && c.Purpose == attach.ForceDetach })
+	others := r.live(func(c *ledger.Claim) bool { return c != claim && c.Purpose == attach.ForceDetach && !r.IsRemade(c) })
 	return claim.Purpose == attach.ForceDetach && job.Op == ledger.OpRelease && !job.ForceSince.IsZero() && !r.IsRemade(claim) && len(others) == 0
 }
 

@@ -69,9 +69,10 @@ func (r *Round) expire() {
 // finish ends the jobs that have nothing left to wait for, and reports whether there were any.
 func (r *Round) finish() (finished bool) {
 	for _, job := range r.jobsAt(ledger.Applying, ledger.Undoing, ledger.Suspended, ledger.Stuck) {
-		if len(job.Marks)+len(job.Unproven) > 0 || r.awaitsProvisioning(job) || job.Stage == ledger.Applying && r.overdue(job) {
+		if len(job.Marks)+len(job.Unproven) > 0 || r.awaitsProvisioning(job) || job.Stage == ledger.Applying && r.overdue(job) || r.finishesAbandoned(job) {
 			continue
 		}
+		r.stopIfNameTaken(job)
 		r.tidy(job)
 		if finished = true; job.Stage == ledger.Suspended && job.Failure == "" {
 			job.Stage, job.Taken = ledger.Queued, r.now
@@ -80,6 +81,17 @@ func (r *Round) finish() (finished bool) {
 		}
 	}
 	return finished
+}
+
+// finishesAbandoned reports whether the job is a repair of no claim, and must stay to
+// drive the jobs whose events have run out of time. Nobody else is waiting for those.
+func (r *Round) finishesAbandoned(job *ledger.Job) bool {
+	return job.Op == ledger.OpRepair && job.Claim == "" && job.Stage == ledger.Applying && !job.Rollback && len(Abandoned(r.Ledger, r.now)) > 0
+}
+
+// Abandoned is the jobs whose events have run out of time. The target's next round finishes them.
+func Abandoned(l *ledger.Ledger, now time.Time) []*ledger.Job {
+	return those(l.Jobs, func(job *ledger.Job) bool { return !now.Before(job.Deadline) })
 }
 
 // tidy has the claim forget what the job has taken back, and drops it if it was released.

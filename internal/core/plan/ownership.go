@@ -76,28 +76,17 @@ func (s *State) originNow(policy attach.Policy) ledger.Origin {
 }
 
 // afterRelease is the origin of a policy once the claim has said what should
-// become of it. Keep overrules Adopt, and Exclusive overrules Keep.
+// become of it. Keep overrules Adopt.
 func (s *State) afterRelease(origin ledger.Origin, claim *ledger.Claim, policy attach.Policy) ledger.Origin {
 	replaced := slices.ContainsFunc(s.naming(policy), func(c *ledger.Claim) bool { return c != claim && c.Owner == claim.Owner })
 	switch {
 	case !origin.Foreign() || replaced:
 		// Another claim of the same resource speaks for it.
 		return origin
-	case claim.Exclusive == attach.OtherPrincipals || excludes(claim.Terms, policy):
-		return ledger.Adopted
 	case claim.IfAlreadyAttached == attach.Adopt && origin != ledger.Kept:
 		return ledger.Adopted
 	}
 	return ledger.Kept
-}
-
-// excluding is the exclusive lists that forbid the policy, so that not even Keep
-// holds it on the target once its last claim has gone.
-func (s *State) excluding(policy attach.Policy) []*ledger.Claim {
-	return s.live(func(c *ledger.Claim) bool {
-		// A list holds from when its changes are made, though their proof may take a minute more.
-		return excludes(c.Terms, policy) && !s.IsRemade(c) && s.Limits.Removals.Allows(string(policy)) && all(s.startedJobs(c), awaitsOnlyProof)
-	})
 }
 
 // Outlives reports whether the policy would stay attached if all its claims went.
@@ -107,9 +96,12 @@ func (s *State) Outlives(policy attach.Policy) bool {
 		return true
 	}
 	for _, claim := range s.naming(policy) {
+		if origin.Foreign() && len(s.overrulingKeep(claim, policy, false)) > 0 {
+			return false
+		}
 		origin = s.afterRelease(origin, claim, policy)
 	}
-	return origin != ledger.Ours && origin != ledger.Adopted && len(s.excluding(policy)) == 0
+	return origin != ledger.Ours && origin != ledger.Adopted
 }
 
 // claimAttachments marks the claim's policies, and notes which were there before it.
@@ -145,7 +137,10 @@ func (r *Round) releaseAttachments(job *ledger.Job, claim *ledger.Claim, rollbac
 			attachment.Origin = r.afterRelease(attachment.Origin, claim, policy)
 		}
 		if last && attachment.Origin != ledger.Adopted && attachment.Origin.Foreign() && r.believedAttached(policy) {
-			for _, list := range r.excluding(policy) {
+			if r.struckFromHolders(job, claim, policy) {
+				attachment.Origin = ledger.Adopted
+			}
+			for _, list := range r.overrulingKeep(claim, policy, job.Teardown) {
 				// It goes because of the list, so a rollback of the list puts it back.
 				attachment.Origin, list.Removed = ledger.Adopted, with(list.Removed, ledger.Removal{Policy: policy, Seq: list.Seq})
 			}
@@ -160,6 +155,8 @@ func (r *Round) whyKept(claim *ledger.Claim, origin ledger.Origin) string {
 	switch {
 	case r.IsRemade(claim):
 		return fmt.Sprintf("the %s was made anew, and no claim put it on the new one", r.Ledger.Target.Kind.Noun())
+	case origin == ledger.Shared:
+		return fmt.Sprintf("a resource still declares it under an earlier name of the %s", r.Ledger.Target.Kind.Noun())
 	case origin == ledger.Untracked:
 		return "somebody else has attached it since"
 	case claim.IfAlreadyAttached == attach.Adopt:

@@ -6,12 +6,12 @@ func TestOwnership(t *testing.T) {
 	tell(t, []story{
 		{name: "the last claim detaches", lines: `
 			claim a P   => +P
-			claim b P Q => +Q
+			claim b P Q => +P +Q
 			release a   =>
 			release b   => -P -Q`},
 		{name: "a name's letter case does not make another attachment", lines: `
 			claim a Admin => +Admin
-			claim b ADMIN =>
+			claim b ADMIN => +ADMIN
 			release a     =>
 			release b     => -ADMIN`},
 		{name: "Keep leaves what was there", lines: `
@@ -26,17 +26,17 @@ func TestOwnership(t *testing.T) {
 			hand +P
 			claim a Q P fail => fails: IfAlreadyAttached is Fail
 			claim b Q        => +Q
-			claim c Q fail   =>`},
+			claim c Q fail   => +Q`},
 		{name: "Keep beats Adopt when it goes first", lines: `
 			hand +P
 			claim a P       => +P
-			claim b P adopt =>
+			claim b P adopt => +P
 			release a       =>
 			release b       =>`},
 		{name: "Keep beats Adopt when it goes last", lines: `
 			hand +P
 			claim a P       => +P
-			claim b P adopt =>
+			claim b P adopt => +P
 			release b       =>
 			release a       =>`},
 		{name: "a resource may change its mind from Keep to Adopt", lines: `
@@ -51,7 +51,7 @@ func TestOwnership(t *testing.T) {
 			release a rollback => -Q`},
 		{name: "a failed claim takes back only its own", lines: `
 			claim a P             => +P
-			claim b P Q Missing R => +Q -Q fails: no such policy`},
+			claim b P Q Missing R => +P +Q -Q fails: no such policy`},
 		{name: "a round leaves alone what its request does not name", lines: `
 			claim a P => +P
 			hand -P
@@ -112,7 +112,7 @@ func TestYielding(t *testing.T) {
 			claim a2 Q Missing => -P +Q -Q +P fails: no such policy`},
 		{name: "what another owner claims never yields", quota: 1, lines: `
 			claim a1 P => +P
-			claim b P  =>
+			claim b P  => +P
 			claim a2 Q => fails: quota`},
 		{name: "nor does what would be kept", quota: 1, lines: `
 			hand +P
@@ -192,12 +192,12 @@ func TestExclusive(t *testing.T) {
 			claim b X          => +X
 			release a rollback =>
 			release b          =>`},
-		{name: "Exclusive beats Keep", lines: `
+		{name: "a list beats another resource's Keep, but not its own", lines: `
 			hand +P +Q
 			claim b Q           => +Q
 			claim a P exclusive => +P
 			release b           => -Q
-			release a           => -P`},
+			release a           =>`},
 		{name: "and a rollback of the list puts back what went for its sake", lines: `
 			hand +X
 			claim b X           => +X
@@ -256,7 +256,7 @@ func TestBoundary(t *testing.T) {
 			release a3          => =`},
 		{name: "stacks may share one, but not contest it", lines: `
 			claim a B boundary => =B
-			claim b B boundary =>
+			claim b B boundary => =B
 			claim c C boundary => fails: a/a claims
 			release a          =>
 			release b          => =`},

@@ -11,13 +11,17 @@ import (
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// This file is about a grant that reverses a write of ours from the last minute.
-// IAM may accept it and lose it to another tool's write (assumption
-// concurrent-writes), and a read from before both of ours then looks like success.
+// This file is about a grant that a stale read could show although it was never made.
+// There are two kinds:
 //
-// Such a grant is made and recorded as any other. But its marks are set aside as
-// unproven, and their jobs have no outcome until a read is sure to be newer than
-// the grant. If that read lacks it, the marks come back. No lock is held meanwhile.
+//   - It reverses a write of ours from the last minute. IAM may accept it and lose it to another
+//     tool's write (assumption concurrent-writes), and a read from before both of ours looks like success.
+//   - AWS refused the call, and yet lists the policy. The refusal may have meant "already
+//     attached", or somebody may have detached the policy a moment ago.
+//
+// Such a grant is recorded as any other. But its marks are set aside as unproven, and
+// their jobs have no outcome until a read is sure to be newer than the grant. If that
+// read lacks it, the marks come back. No lock is held meanwhile.
 
 // couldFake reports whether the view could show the change only because it is older than our opposite one.
 func (r *Round) couldFake(change targets.Change) bool {
@@ -31,8 +35,8 @@ func (r *Round) couldFake(change targets.Change) bool {
 
 // setAside is for a change that the view shows, before its marks are dropped.
 // A removal needs no later read, since it is repeated: see verified and noteUnconfirmed.
-func (r *Round) setAside(change targets.Change) {
-	if change.Removes() || !r.couldFake(change) {
+func (r *Round) setAside(change targets.Change, refused bool) {
+	if change.Removes() || !refused && !r.couldFake(change) && !r.awaitsProof(subjectOf(change)) {
 		return
 	}
 	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
@@ -124,8 +128,8 @@ func (r *Round) noteUnconfirmed(pending *pendingWrite) {
 // noteUnproven tells of a change that counts as made without proof. To fail would be
 // worse: it has almost surely been made, and a rollback would be stuck without it.
 func (r *Round) noteUnproven(job *ledger.Job, change targets.Change, why string) {
-	note := fmt.Sprintf("Not proven on %s: if another tool wrote to it at the same instant, it may be that %s. Check it in a minute. "+
-		"We had made the opposite change just before, so only a read a minute later can tell, and %s.", r.Ledger.Target, change.Undone(), why)
+	note := fmt.Sprintf("Not proven on %s: if another tool changed it at about the same time, it may be that %s. Check it in a minute. "+
+		"An out-of-date list would look like success, so only a read a minute later can tell, and %s.", r.Ledger.Target, change.Undone(), why)
 	r.noteNotProven(job, change.Policy, note)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/timing"
@@ -22,6 +23,29 @@ func (r *Round) awaitsProvisioning(job *ledger.Job) bool {
 
 func (r *Round) awaitingProvisioning() []*ledger.Job {
 	return those(r.Ledger.Jobs, r.awaitsProvisioning)
+}
+
+// narrowsSet reports whether the write takes from a permission set something that its accounts
+// may have. A policy that the set lacked already counts, since nobody may have provisioned that.
+func (r *Round) narrowsSet(pending *pendingWrite) bool {
+	action := pending.change.Action
+	return r.Ledger.Target.Kind == attach.PermissionSet && (action == targets.Detach || action == targets.SetBoundary && !pending.redundant)
+}
+
+// noteUnprovisioned makes sure that a revocation which reaches no account does not seem to have worked.
+func (r *Round) noteUnprovisioned(pending *pendingWrite) {
+	if !r.narrowsSet(pending) {
+		return
+	}
+	change, lost := pending.change, string(pending.change.Policy)
+	if change.Action == targets.SetBoundary {
+		lost = "its earlier permissions boundary, or none,"
+	}
+	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
+		if !m.job.Provision {
+			m.job.Notes = with(m.job.Notes, fmt.Sprintf("The accounts of %s may still have %s until you provision it: Provision is false.", r.Ledger.Target, lost))
+		}
+	}
 }
 
 // nextProvisioning starts one for all the jobs together, once none has a mark left.
@@ -180,10 +204,15 @@ func (r *Round) outdatedListed(sent time.Time, result Result) {
 	p := &r.Ledger.Provisioning
 	skippable := func(account string) bool { return slices.Contains(r.Limits.SkipAccounts, account) }
 	skipped := those(result.Accounts, skippable)
+	if skippable(p.Failure.Account) {
+		// AWS may not list a closed account as outdated, but it has just named this one.
+		skipped = with(skipped, p.Failure.Account)
+	}
 	others := those(result.Accounts, func(account string) bool { return !skippable(account) })
 	switch settled := p.Ended.Add(timing.Staleness); {
 	case result.Refusal != nil:
-		p.State, p.Failure.Advice = ledger.Failed, strings.TrimSpace(p.Failure.Advice+" Its accounts could not be listed: "+result.Refusal.Reason)
+		// The failure's own advice may be to add to SkipAccounts an account that is there.
+		p.State, p.Failure.Advice = ledger.Failed, "Its accounts could not be listed, to see which lack the change: "+result.Refusal.Reason
 	case sent.Before(settled):
 		// A stored ledger may have had the list due earlier than checkAccounts would.
 		p.Next = settled

@@ -125,7 +125,7 @@ func (s *State) believedBoundary() (boundary attach.Policy, proven bool) {
 }
 
 // tagPresence says whether the principal has the force-detach tag. We saw it when
-// the claim was made, and the job says when a deploy could last have removed it.
+// the claim was made, and the job says when somebody could last have removed it.
 func (s *State) tagPresence(job *ledger.Job, claim *ledger.Claim) presence {
 	if s.View.Identity.ForceDetach {
 		return s.judge(true, false, job.TagsChanged)

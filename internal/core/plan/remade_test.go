@@ -29,7 +29,7 @@ func TestAnOldClaimHasNoSayOnARoleMadeAnew(t *testing.T) {
 			remake
 			claim s.c B boundary => =B
 			release s.c rollback =>
-			amend s.a A boundary =>
+			amend s.a A boundary => =B
 			release s.b          => =A`},
 		{name: "nor does it make one set by hand ours", lines: `
 			claim a1 B boundary => =B

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -196,9 +197,12 @@ func (r *Round) startRelease(job *ledger.Job) {
 	// What goes because of an exclusive list returns if that list rolls back, so it must really be there.
 	excluded := func(policy attach.Policy) bool {
 		claim := l.Claim(job.Claim)
-		return claim != nil && claim.Names(policy) && len(r.excluding(policy)) > 0
+		return claim != nil && claim.Names(policy) && len(r.overrulingKeep(claim, policy, job.Teardown)) > 0
 	}
 	if !r.changesNothing(job, l.Claim(job.Claim)) && r.unreadable == "" && (r.principalPresence() == unknown || r.awaitsList(excluded)) {
+		return
+	}
+	if r.awaitsNewName(job) {
 		return
 	}
 	r.followRename(job)
@@ -217,7 +221,9 @@ func (r *Round) startRelease(job *ledger.Job) {
 		r.inheritNotes(job)
 		return
 	}
-	job.Provision, claim.Releasing = claim.Provision && !job.Leave, true
+	// A replaced claim is provisioned as its resource asks now, and not as it asked then.
+	asks := cmp.Or(job.Successor, &claim.Terms)
+	job.Provision, claim.Releasing = asks.Provision && !job.Leave, true
 	if !job.Leave {
 		r.giveUp(job, claim, job.Rollback)
 		return
@@ -234,7 +240,7 @@ func (r *Round) giveUp(job *ledger.Job, claim *ledger.Claim, rollback bool) {
 		r.releaseBoundary(job, claim, rollback)
 	case attach.ForceDetach:
 		r.force(job, claim)
-	default:
+	case attach.Attachments:
 		r.releaseAttachments(job, claim, rollback)
 		for _, older := range r.yieldedTo(claim) {
 			r.returnYielded(job, older)

@@ -138,6 +138,8 @@ func (s *stage) request(words []string) ledger.Request {
 		Owner: attach.Owner{StackID: stack, LogicalID: name}, Received: s.now.Add(-time.Minute), Deadline: s.now.Add(30 * time.Minute),
 		Terms: ledger.Terms{Purpose: attach.Attachments, Options: attach.Options{IfAlreadyAttached: attach.Keep, MaxRemovals: 10}},
 	}
+	// An id with a number stands for an update of its resource.
+	r.SkipListed = r.Op == ledger.OpAmend || name != words[1]
 	if r.Op == ledger.OpRelease {
 		r.ForceSince = time.Unix(1, 0)
 	}

@@ -67,7 +67,7 @@ func (r *Round) reconcileOne(subject subject) bool {
 		r.made(pending)
 	}
 	if desired {
-		r.setAside(change)
+		r.setAside(change, pending != nil && pending.refusal != nil)
 	}
 	for _, m := range r.marksOn(subject) {
 		unmark(m.job, subject)
@@ -87,17 +87,28 @@ func (r *Round) proves(change targets.Change) bool {
 	return proven && boundary.Is(change.Policy)
 }
 
-// needless reports whether the change needs no call. A detach always does, and so
-// do a repair and the first claim on a policy: somebody else may have changed it too
-// recently for a read to show. What we have written before, and is seen to be there, does not.
+// needless reports whether the change needs no call. Somebody may have changed the
+// target too recently for a read to show, so a detach always needs one, and so does a
+// claim. Only an update may go by the read, for what its resource already had.
 func (r *Round) needless(change targets.Change) bool {
 	subject := subjectOf(change)
 	if change.Action == targets.Detach || !r.proves(change) {
 		return false
 	}
-	claimed := r.marksOn(subject).because(ledger.Claimed)
-	repaired := slices.ContainsFunc(claimed, func(m marking) bool { return m.job.Op == ledger.OpRepair })
-	return len(claimed) == 0 || !repaired && leaves(*r.write(subject), change) && r.tracked(subject)
+	// A grant that awaits its proof is about to be checked anyway, and another call would put that off.
+	return r.awaitsProof(subject) && leaves(*r.write(subject), change) || all(r.marksOn(subject).because(ledger.Claimed), func(m marking) bool {
+		return m.job.SkipListed && leaves(*r.write(subject), change) && r.ownerAlreadyHad(m)
+	})
+}
+
+// ownerAlreadyHad reports whether the mark's resource claimed its policy, on this principal, before the mark's job.
+func (r *Round) ownerAlreadyHad(m marking) bool {
+	if before := m.job.Before; before != nil {
+		return before.Principal == r.Ledger.Principal.ID
+	}
+	return len(r.live(func(c *ledger.Claim) bool {
+		return c.Owner == m.job.Owner && c.ID != m.job.Claim && c.Purpose == m.job.Purpose && m.Policy.In(c.Policies) && !r.IsRemade(c)
+	})) > 0
 }
 
 // madeEarlier reports whether the view proves a write that an earlier round left in flight.
@@ -121,20 +132,6 @@ func (r *Round) madeEarlier(change targets.Change) bool {
 		since = later(since, m.job.Taken)
 	}
 	return !r.mayPredate(since)
-}
-
-// tracked reports whether a claim has answered for the subject since before the jobs that claim it.
-func (r *Round) tracked(subject subject) bool {
-	claims := r.boundaryClaims()
-	if subject != theBoundary {
-		claims = r.naming(subject.policy)
-	}
-	for _, m := range r.marksOn(subject).because(ledger.Claimed) {
-		if m.job.Before == nil {
-			claims = without(claims, r.Ledger.Claim(m.job.Claim))
-		}
-	}
-	return len(claims) > 0
 }
 
 // verified reports whether a read that followed the pending write's call shows its change.
@@ -186,6 +183,7 @@ func (r *Round) made(pending *pendingWrite) {
 		}
 		r.record(cause.job, string(change.Action), change.Policy, string(cause.Reason))
 	}
+	r.noteUnprovisioned(pending)
 	r.endWrite(subject)
 	delete(r.pendingWrites, subject.key())
 	if change.Action != targets.Detach {
@@ -211,6 +209,9 @@ func (r *Round) goneWithTarget(subject subject) (changed bool) {
 		switch {
 		case m.Reason != ledger.Claimed:
 			unmark(m.job, subject)
+			if m.job.StopIfGone {
+				r.fail(m.job, NameNotFound)
+			}
 		case r.outOfPatience(m.job):
 			r.fail(m.job, r.missingReason())
 		default:

@@ -158,6 +158,8 @@ func (r *Round) intend(change targets.Change) {
 	}
 	r.abandon(subject)
 	pending := &pendingWrite{change: change, before: &ledger.Attachment{Write: *write}, redundant: r.proves(change)}
+	// Even if no job will provision it, the ledger must show that the accounts may have more than the set.
+	r.Ledger.NeedsProvisioning = r.Ledger.NeedsProvisioning || r.narrowsSet(pending)
 	next := &ledger.Write{InFlight: true, At: r.now}
 	if !change.Removes() {
 		next.Policy = change.Policy
@@ -169,6 +171,10 @@ func (r *Round) intend(change targets.Change) {
 	}
 	if subject == theBoundary {
 		next.Earlier = r.earlierBoundaries()
+		if previous := *write; leaves(previous, change) && !change.Policy.In(previous.Earlier) {
+			// Setting the same boundary again does not make it one that a read from before it could show.
+			next.Earlier = without(next.Earlier, previous.Policy)
+		}
 	} else if attachment := r.Ledger.Track(change.Policy); change.Action == targets.Attach {
 		pending.before.Origin = attachment.Origin
 		attachment.Origin = cmp.Or(attachment.Origin, ledger.Ours)

@@ -45,7 +45,9 @@ func (r *Round) mayYield(job *ledger.Job, policy attach.Policy) bool {
 		// The claims that it replaces are being rolled back, so they adopt nothing.
 		return origin == ledger.Ours || origin == ledger.Adopted
 	}
-	return !r.Outlives(policy) || excludes(job.Terms, policy) && r.Limits.Removals.Allows(string(policy))
+	struck := all(wanting, func(claim *ledger.Claim) bool { return excludes(claim.Terms, policy) })
+	return !r.Outlives(policy) ||
+		origin.Foreign() && !policy.IsQuarantine() && excludes(job.Terms, policy) && (struck || r.Limits.Removals.Allows(string(policy)))
 }
 
 func (r *Round) yield(job *ledger.Job, policy attach.Policy) {

@@ -14,6 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
+	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
@@ -86,7 +87,15 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 		return Report{}, err
 	}
 	pending := pendingClaims(snapshot)
+	var abandoned []*ledger.Job
+	if state != nil && len(pending) == 0 {
+		abandoned = plan.Abandoned(l, time.Now())
+	}
 	for _, claim := range Claims(l) {
+		if slices.ContainsFunc(abandoned, func(job *ledger.Job) bool { return job.Claim == claim.ID }) {
+			report.Claims++
+			continue // It can be judged only once that job has been finished.
+		}
 		standing := Deploying
 		if !slices.Contains(pending, claim.ID) {
 			if standing, err = s.Standing(ctx, claim.Owner, claim.ID); err != nil {
@@ -120,10 +129,27 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 			}
 		}
 	}
-	if l.NeedsProvisioning && len(pending) == 0 && state != nil && !state.View.Missing {
-		report.Findings = append(report.Findings, Finding{Kind: Owed, Target: l.Target, Detail: "its last change has not been provisioned"})
+	switch {
+	case len(abandoned) > 0:
+		detail := fmt.Sprintf("an event of %s ran out of time, and its work is not finished", s.Name(abandoned[0].Owner))
+		report.Findings = append(report.Findings, Finding{Kind: Owed, Target: l.Target, Detail: detail})
+	case len(pending) == 0 && state != nil && !state.View.Missing && s.Unprovisioned(ctx, l):
+		detail := "its last change has not been provisioned, so its accounts may still have what it has lost"
+		report.Findings = append(report.Findings, Finding{Kind: Owed, Target: l.Target, Detail: detail})
 	}
 	return report, nil
+}
+
+// Unprovisioned reports whether a permission set's accounts may lack a change of ours. Its owner may have
+// provisioned it since, so AWS is asked. Only a list that is surely newer than the change can acquit it.
+func (s *Scanner) Unprovisioned(ctx context.Context, l *ledger.Ledger) bool {
+	provisioner, isSet := s.provider.Adapters[l.Target.Kind].(targets.Provisioner)
+	recent := slices.ContainsFunc(l.Writes(), func(write *ledger.Write) bool { return write.InFlight || time.Since(write.At) < timing.Staleness })
+	if !isSet || !l.NeedsProvisioning || recent {
+		return l.NeedsProvisioning
+	}
+	outdated, err := provisioner.OutdatedAccounts(s.Paced(ctx), l.Target)
+	return err != nil || len(outdated) > 0
 }
 
 // pendingClaims is the claims that an event is still working on.
@@ -202,7 +228,10 @@ func differences(state *plan.State, claim *ledger.Claim) (findings []Finding) {
 	}
 	removals, left := state.Exclusions(claim.Terms)
 	for _, policy := range slices.Concat(removals, left) {
-		findings = append(findings, Finding{Kind: Extra, Policy: policy, Detail: "unclaimed, under an exclusive list"})
+		// Whoever deals with the leak lifts a quarantine. It is no drift to be repaired.
+		if !policy.IsQuarantine() {
+			findings = append(findings, Finding{Kind: Extra, Policy: policy, Detail: "unclaimed, under an exclusive list"})
+		}
 	}
 	if gaps := Uncovered(state.Limits, state.View.Identity.ARN, claim.Purpose, claim.Policies); len(gaps) > 0 {
 		findings = append(findings, Finding{Kind: NotAllowed, Detail: strings.Join(gaps, "; ")})

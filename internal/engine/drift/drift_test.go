@@ -219,6 +219,26 @@ func TestAFailedProvisioningIsOwed(t *testing.T) {
 	})
 }
 
+func TestARemovalWithoutAProvisioningIsOwedUntilAnybodyProvisions(t *testing.T) {
+	simulate(t, func(a account) {
+		set, err := a.Cloud.SSO.CreatePermissionSet("Developers")
+		a.must(err, a.Cloud.SSO.Assign(set, "111111111111"))
+		a.deploy("s", "A: {Type: Custom::PermissionSetPolicyAttachment, Properties: "+
+			"{ServiceToken: x, PermissionSetName: Developers, PolicyArn: ReadOnlyAccess, Provision: false}}")
+		a.must(a.Cloud.SSO.Provision(set))
+		time.Sleep(2 * time.Minute)
+		a.want()
+		_, err = a.Delete("s")
+		a.must(err)
+		a.want("owed permission-set/" + set)
+		time.Sleep(2 * time.Minute)
+		a.want("owed permission-set/" + set)
+		a.must(a.Cloud.SSO.Provision(set))
+		time.Sleep(time.Minute)
+		a.want()
+	})
+}
+
 func TestARequestThatWasServedAlreadyHidesNothing(t *testing.T) {
 	simulate(t, func(a account) {
 		a.deploy("s", onApp("A", "ReadOnlyAccess", ""))

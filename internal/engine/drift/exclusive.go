@@ -71,7 +71,7 @@ func (s *Scanner) straysOf(ctx context.Context, by attach.Owner, claim *owner.Cl
 			return err
 		}
 		switch removals, left := state.Exclusions(eviction); {
-		case len(removals)+len(left) == 0:
+		case len(removals)+len(left) == 0, eviction.Evict.IsQuarantine():
 		case len(pendingClaims(snapshot)) > 0:
 			found.add(Report{NotChecked: coverage.Noted("whether %s may have %s, since a deploy is changing it", holders[i], eviction.Evict)})
 		default:

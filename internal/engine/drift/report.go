@@ -20,7 +20,7 @@ const (
 	Missing Kind = "missing"
 	// Extra is an unclaimed attachment that an exclusive claim forbids.
 	Extra Kind = "extra"
-	// Owed is a permission set whose accounts may lack its last change.
+	// Owed is a permission set whose accounts may lack its last change, or work that an event left unfinished.
 	Owed Kind = "owed"
 	// Lost is a stack's resource whose claim the table lacks, or has with older options.
 	Lost Kind = "lost"

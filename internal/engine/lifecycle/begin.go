@@ -65,15 +65,7 @@ func (r *run) deploy(ctx context.Context) (deploy owner.Deploy, err error) {
 			return deploy, err
 		}
 	}
-	for _, principal := range r.record.ForceTargets(event) {
-		changed, err := stacks.PrincipalChanged(ctx, r.Stacks, event.Owner.StackID, principal, timing.Staleness)
-		if err != nil {
-			return deploy, err
-		}
-		if changed.After(deploy.TagsChanged) {
-			deploy.TagsChanged = changed
-		}
-	}
+	deploy.ShortTimeout = r.workBy().Sub(event.Received) < 2*timing.Staleness
 	return deploy, nil
 }
 

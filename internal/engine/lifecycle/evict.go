@@ -45,7 +45,7 @@ func (p *phase) planEviction(ctx context.Context, attempt *owner.Attempt, spec a
 	switch wholeFrom := plan.HoldersWholeFrom(holders, policy, ledgers, time.Now()); {
 	case !sent.Before(wholeFrom):
 	case wholeFrom.After(waitUntil):
-		p.list(&p.progress.Notes, fmt.Sprintf("Not proven: another principal may still have %s. Its holders changed within the last minute, "+
+		p.note(fmt.Sprintf("Not proven: another principal may still have %s. Its holders changed within the last minute, "+
 			"so IAM's list of them may have skipped one, and ServiceTimeout left no time to wait for that. Run \"policylatch drift\" in a minute.", policy))
 	default:
 		if err := p.rounds.Pause(ctx, wholeFrom); err != nil {

@@ -27,6 +27,8 @@ type phase struct {
 	provable time.Time
 	// listing guards that, and the lists in the progress, which the targets' goroutines add to.
 	listing sync.Mutex
+	// holders has what findHolder has read, by holderList.
+	holders sync.Map
 }
 
 // during does some work that must be over by the given time.

@@ -10,16 +10,13 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/engine/round"
 	"github.com/policylatch/policylatch/internal/parallel"
 )
 
-const (
-	// width is how many targets are worked on at once, each under its own lock.
-	width = 8
-	// maxListed bounds each list that an answer carries. The log has them whole.
-	maxListed = 25
-)
+// width is how many targets are worked on at once, each under its own lock.
+const width = 8
 
 // requestFailed is a request's outcome, as opposed to our failing to learn it.
 type requestFailed struct{ reason string }
@@ -52,7 +49,7 @@ func (p *phase) submit(ctx context.Context, targets []attach.Target, request led
 // submitOne returns false and no error if the target only awaits proof, which untilProven sees to.
 func (p *phase) submitOne(ctx context.Context, target attach.Target, request ledger.Request, renamed renames) (succeeded bool, err error) {
 	request.Renamed = renamed[target.Key()]
-	report, err := p.rounds.Try(ctx, target, request)
+	report, err := p.tryUnderAnyName(ctx, target, request)
 	switch awaiting, waits := errors.AsType[*round.AwaitingProof](err); {
 	case waits && awaiting.Report.Failure == "":
 		p.expectProof(awaiting.Until)
@@ -73,7 +70,7 @@ func (p *phase) report(ctx context.Context, target attach.Target, request ledger
 		p.leave(target, policy, string(policy))
 	}
 	for _, note := range report.Notes {
-		p.list(&p.progress.Notes, note)
+		p.note(note)
 	}
 	if report.Unprovisioned {
 		metrics.Count(ctx, metrics.ProvisioningOwed, 1)
@@ -84,7 +81,7 @@ func (p *phase) report(ctx context.Context, target attach.Target, request ledger
 	// A rollback is not held up by a provisioning that fails with or without it.
 	if report.Unprovisioned && request.Op == ledger.OpRelease {
 		if deploy, err := stacks.Describe(ctx, p.Stacks, p.event.Owner.StackID, p.event.Sent); err == nil && deploy.RollingBack {
-			p.list(&p.progress.Notes, report.Failure)
+			p.note(report.Failure)
 			return nil
 		}
 	}
@@ -93,14 +90,22 @@ func (p *phase) report(ctx context.Context, target attach.Target, request ledger
 
 // leave notes an attachment that should go and may not, under the given name.
 func (p *phase) leave(target attach.Target, policy attach.Policy, name string) {
-	p.log.Warn("left attached: the allow-lists do not cover removing it", "target", target.String(), "policy", policy)
-	p.list(&p.progress.Left, name)
+	items, why := &p.progress.Left, "the allow-lists do not cover removing it"
+	if policy.IsQuarantine() {
+		items, why = &p.progress.Quarantined, "it is AWS's quarantine for a leaked key"
+	}
+	p.log.Warn("left attached: "+why, "target", target.String(), "policy", policy)
+	p.list(items, name)
+}
+
+// note adds to what the answer says.
+func (p *phase) note(text string) {
+	p.log.Info("note", "text", text)
+	p.list(&p.progress.Notes, text)
 }
 
 func (p *phase) list(items *[]string, item string) {
 	p.listing.Lock()
 	defer p.listing.Unlock()
-	if len(*items) < maxListed && !slices.Contains(*items, item) {
-		*items = append(*items, item)
-	}
+	*items = owner.AddListed(*items, item)
 }

@@ -53,6 +53,7 @@ func (p *phase) apply(ctx context.Context, attempt *owner.Attempt) error {
 	}
 
 	request.Terms, request.Rollback, request.Committed, request.NoRemovals = ledger.TermsOf(spec), attempt.Rollback, attempt.Committed, attempt.Unknown
+	request.SkipListed = p.event.Kind == owner.Update && !p.event.Triggered
 	if attempt.Amendment != nil {
 		request.Op = ledger.OpAmend
 	}
@@ -116,10 +117,14 @@ func (p *phase) release(ctx context.Context, claim *owner.Claim) error {
 	}
 	release := claim.Release
 	request := p.request(ledger.OpRelease, claim.ID, release.Seq)
-	request.Rollback, request.Committed, request.ForceSince, request.TagsChanged = release.Rollback, release.Committed, release.ForceSince, release.TagsChanged
+	request.Rollback, request.Committed, request.Teardown = release.Rollback, release.Committed, release.Teardown
+	request.ForceSince, request.TagsChanged = release.ForceSince, release.TagsChanged
 	// A ledger that no longer has the claim may still owe its provisioning to a Delete
 	// that failed. A claim that failed has been undone and provisioned for already.
 	request.Provision = claim.Spec.Provision && claim.Answered()
+	if request.Successor = p.record.Successor(claim); request.Successor != nil {
+		request.Provision = request.Successor.Provision
+	}
 
 	otherNames, renamed, err := p.otherNames(ctx, claim)
 	if err != nil {

@@ -80,7 +80,7 @@ func (d *decoder) claim(c storedClaim) *ledger.Claim {
 	return &ledger.Claim{
 		ID: c.ID, Owner: attach.Owner{StackID: d.text(c.Stack), LogicalID: c.Resource}, Principal: d.text(c.Principal),
 		Since: c.Since.time(), Renewed: c.Renewed.time(), Seq: c.Seq, Terms: d.terms(c.storedTerms),
-		Releasing: c.Releasing, Refusal: d.text(c.Refusal),
+		Releasing: c.Releasing, Refusal: d.text(c.Refusal), Origins: c.Origins,
 		Yields:  each(c.Yields, func(y storedYield) ledger.Yield { return ledger.Yield{Policy: d.policy(y.Policy), To: y.To} }),
 		Removed: each(c.Removed, func(r storedRemoval) ledger.Removal { return ledger.Removal{Policy: d.policy(r.Policy), Seq: r.Seq} }),
 	}
@@ -104,12 +104,17 @@ func (d *decoder) request(r storedRequest) ledger.Request {
 	request := ledger.Request{
 		ID: r.ID, Op: r.Op, Claim: r.Claim, Owner: attach.Owner{StackID: d.text(r.Stack), LogicalID: r.Resource}, Seq: r.Seq, Terms: d.terms(r.storedTerms),
 		Rollback: r.Rollback, Committed: r.Committed, NoRemovals: r.NoRemovals, Leave: r.Leave,
+		SkipListed: r.SkipListed, Teardown: r.Teardown, StopIfGone: r.StopIfGone,
 		ForceSince: r.ForceSince.time(), TagsChanged: r.TagsChanged.time(), Operator: r.Operator,
 		Received: r.Received.time(), Deadline: r.Deadline.time(),
+	}
+	if r.Successor != nil {
+		request.Successor = new(d.terms(*r.Successor))
 	}
 	if renamed := r.Renamed; renamed != nil {
 		request.Renamed = &ledger.Renamed{
 			Claim: *d.claim(renamed.Claim), Origins: renamed.Origins, Others: each(renamed.Others, d.policy), Original: d.policy(renamed.Original),
+			Listed: renamed.Listed,
 		}
 	}
 	return request

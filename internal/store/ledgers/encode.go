@@ -75,7 +75,7 @@ func (e *encoder) claim(c *ledger.Claim) storedClaim {
 	return storedClaim{
 		ID: c.ID, Stack: e.text(c.Owner.StackID), Resource: c.Owner.LogicalID, Principal: e.text(c.Principal),
 		Since: toMillis(c.Since), Renewed: toMillis(c.Renewed), Seq: c.Seq, storedTerms: e.terms(c.Terms),
-		Releasing: c.Releasing, Refusal: e.text(c.Refusal),
+		Releasing: c.Releasing, Refusal: e.text(c.Refusal), Origins: c.Origins,
 		Yields:  each(c.Yields, func(y ledger.Yield) storedYield { return storedYield{e.policy(y.Policy), y.To} }),
 		Removed: each(c.Removed, func(r ledger.Removal) storedRemoval { return storedRemoval{e.policy(r.Policy), r.Seq} }),
 	}
@@ -99,12 +99,17 @@ func (e *encoder) request(r ledger.Request) storedRequest {
 	stored := storedRequest{
 		ID: r.ID, Op: r.Op, Claim: r.Claim, Stack: e.text(r.Owner.StackID), Resource: r.Owner.LogicalID, Seq: r.Seq, storedTerms: e.terms(r.Terms),
 		Rollback: r.Rollback, Committed: r.Committed, NoRemovals: r.NoRemovals, Leave: r.Leave,
+		SkipListed: r.SkipListed, Teardown: r.Teardown, StopIfGone: r.StopIfGone,
 		ForceSince: toMillis(r.ForceSince), TagsChanged: toMillis(r.TagsChanged), Operator: r.Operator,
 		Received: toMillis(r.Received), Deadline: toMillis(r.Deadline),
+	}
+	if r.Successor != nil {
+		stored.Successor = new(e.terms(*r.Successor))
 	}
 	if renamed := r.Renamed; renamed != nil {
 		stored.Renamed = &storedRenamed{
 			Claim: e.claim(&renamed.Claim), Origins: renamed.Origins, Others: each(renamed.Others, e.policy), Original: e.policy(renamed.Original),
+			Listed: renamed.Listed,
 		}
 	}
 	return stored

@@ -89,6 +89,7 @@ type storedClaim struct {
 	Refusal   ref             `json:"refusal,omitempty"`
 	Yields    []storedYield   `json:"yields,omitempty"`
 	Removed   []storedRemoval `json:"removed,omitempty"`
+	Origins   []ledger.Origin `json:"origins,omitempty"`
 }
 
 type storedYield struct {
@@ -128,6 +129,10 @@ type storedRequest struct {
 	Rollback    bool           `json:"rollback,omitempty"`
 	Committed   int64          `json:"committed,omitempty"`
 	NoRemovals  bool           `json:"noRemovals,omitempty"`
+	SkipListed  bool           `json:"skipListed,omitempty"`
+	Successor   *storedTerms   `json:"successor,omitempty"`
+	Teardown    bool           `json:"teardown,omitempty"`
+	StopIfGone  bool           `json:"stopIfGone,omitempty"`
 	Leave       bool           `json:"leave,omitempty"`
 	ForceSince  millis         `json:"forceSince,omitempty"`
 	TagsChanged millis         `json:"tagsChanged,omitempty"`
@@ -142,6 +147,7 @@ type storedRenamed struct {
 	Origins  []ledger.Origin `json:"origins,omitempty"`
 	Original ref             `json:"original,omitempty"`
 	Others   []ref           `json:"others,omitempty"`
+	Listed   bool            `json:"listed,omitempty"`
 }
 
 type storedJob struct {

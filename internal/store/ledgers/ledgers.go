@@ -186,7 +186,7 @@ func readRequest(body []byte) (request ledger.Request, known bool, err error) {
 	var stored posted
 	err = json.Unmarshal(body, &stored)
 	switch {
-	case stored.Format > table.Format:
+	case stored.Format > table.PolicyFormat:
 		return ledger.Request{}, false, nil
 	case stored.Format == 1:
 		var old requestV1

@@ -62,6 +62,7 @@ type storedRelease struct {
 	Committed   int64     `json:"committed,omitempty"`
 	ForceSince  time.Time `json:"forceSince,omitzero"`
 	TagsChanged time.Time `json:"tagsChanged,omitzero"`
+	Teardown    bool      `json:"teardown,omitempty"`
 }
 
 type storedAttempt struct {
@@ -85,10 +86,11 @@ type storedTimer struct {
 }
 
 type storedProgress struct {
-	Done     map[string]int `json:"done,omitempty"`
-	Left     []string       `json:"left,omitempty"`
-	Notes    []string       `json:"notes,omitempty"`
-	Verified time.Time      `json:"verified,omitzero"`
+	Done        map[string]int `json:"done,omitempty"`
+	Left        []string       `json:"left,omitempty"`
+	Quarantined []string       `json:"quarantined,omitempty"`
+	Notes       []string       `json:"notes,omitempty"`
+	Verified    time.Time      `json:"verified,omitzero"`
 }
 
 // storedAnswer is the same in both formats.

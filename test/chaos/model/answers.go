@@ -141,7 +141,7 @@ func (m *Model) checkSuccess(c *claim) {
 	for _, a := range c.attachments() {
 		switch s := m.state(a); {
 		case !s.broken.IsZero() && (c.restores() || s.broken.After(c.exchange.Sent)):
-		case !m.attached(a) && (m.haunted(c, a) || m.lostUnproven(grant{a, false}) || c.restores() && m.lostAndSaid(a.Policy)):
+		case !m.attached(a) && (m.misledByList(c, a) || m.lostUnproven(grant{a, false}) || c.restores() && m.lostAndSaid(a.Policy)):
 			s.broken = time.Now()
 		case !m.attached(a):
 			m.violate("unverified success", "the %s succeeded without %s", c, a)
@@ -157,6 +157,9 @@ func (m *Model) checkSuccess(c *claim) {
 		return
 	}
 	for _, a := range m.known() {
+		if c.reaches(a) && isQuarantine(a.Policy) && m.attached(a) && !c.says("AWSCompromisedKeyQuarantine") {
+			m.violate("quarantine not named", "the %s succeeded and said nothing of %s", c, a)
+		}
 		if s := m.state(a); c.reaches(a) && m.removable(a) && s.origin == foreign && len(s.tenure) == 0 && !s.removed {
 			m.violate("not exclusive", "the %s succeeded and left %s", c, a)
 		}
@@ -166,9 +169,20 @@ func (m *Model) checkSuccess(c *claim) {
 // hadNoTimeToListHolders reports whether the answer says that IAM's list of a policy's holders may have skipped one.
 // Only waiting out the minute could tell. Silence is no excuse, and nor is saying so with time to spare.
 func (c *claim) hadNoTimeToListHolders() bool {
-	return c.Purpose == Principals && c.hurried() && slices.ContainsFunc(c.exchange.Answers(), func(a stacksim.Answer) bool {
-		return strings.Contains(a.Reason, "Not proven: another principal may still have")
-	})
+	return c.Purpose == Principals && c.hurried() && c.says("Not proven: another principal may still have")
+}
+
+func (c *claim) says(words string) bool {
+	return slices.ContainsFunc(c.exchange.Answers(), func(a stacksim.Answer) bool { return strings.Contains(a.Reason, words) })
+}
+
+// checkRelease checks that a replaced claim's removals reach the accounts if its successor asks for that.
+func (m *Model) checkRelease(c *claim, answer stacksim.Answer) {
+	next := c.successor
+	if next != nil && next.id != c.id && next.wanted() && !next.NoProvision && !c.hurried() && c.fate == committed &&
+		next == m.of(c.owner)[len(m.of(c.owner))-1] && strings.Contains(answer.Reason, "Provision is false") {
+		m.violate("not provisioned", "the %s was released without a provisioning, though the %s asks for one", c, next)
+	}
 }
 
 // provisioned reports whether all accounts of the claim's permission set pass, where they must.

@@ -8,6 +8,8 @@ import (
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 )
 
+const forceTag = "policylatch:force-detach"
+
 // changed judges a change by the function, and notes one by anybody else.
 func (m *Model) changed(change awssim.Change) {
 	m.mu.Lock()
@@ -149,17 +151,23 @@ func (m *Model) yields(a Attachment, wanting []*claim) bool {
 // yieldsUnawares reports whether an adopted attachment makes room for an Update that has been cancelled, while
 // the Deletes of its rollback are on their way. The function cannot know of them yet, and must still put it back.
 func (m *Model) yieldsUnawares(a Attachment, s *state) bool {
-	return some(s.tenure, func(c *claim) bool { return c.id != "" && !c.gone && c.adopts(a) && m.yields(a, []*claim{c}) })
+	return some(s.tenure, func(c *claim) bool {
+		goes := c.adopts(a) || some(m.of(c.owner), func(next *claim) bool { return next.strikes(c, a) })
+		return c.id != "" && !c.gone && goes && m.yields(a, []*claim{c})
+	})
 }
 
 // forced reports whether the target's last ForceDetach has gone since the last rest, and no other stack wants the attachment.
 func (m *Model) forced(a Attachment, wanting []*claim) bool {
 	forces := those(m.claims, func(c *claim) bool { return c.Purpose == ForceDetach && c.covers(a.Target) })
 	principal, exists := m.cloud.IAM.Get(a.Target.Kind, m.nameOf(a.Target))
-	return (m.removable(a) || m.state(a).origin != foreign) && some(forces, func(c *claim) bool {
+	tagged := !exists || principal.Tags[forceTag] == "true"
+	return tagged && (m.removable(a) || m.state(a).origin != foreign) && some(forces, func(c *claim) bool {
 		undone := c.fate == rollingBack || c.fate == rolledBack
 		return c.dropped.After(m.rested) && (!undone || !exists || principal.CreateDate.After(m.rested)) &&
-			!some(forces, func(other *claim) bool { return other.wanted() && other.heard.Before(c.dropped) }) &&
+			!some(forces, func(other *claim) bool {
+				return other.wanted() && other.heard.Before(c.dropped) && !m.predates(other, a.Target)
+			}) &&
 			all(wanting, func(w *claim) bool { return w.owner.stack == c.owner.stack })
 	})
 }
@@ -168,17 +176,23 @@ func (m *Model) forced(a Attachment, wanting []*claim) bool {
 // acting on it, or by outranking Keep when its last claim went.
 func (m *Model) excluded(a Attachment, s *state, acted func(*claim) bool) bool {
 	return some(m.claims, func(c *claim) bool {
-		if !c.reaches(a) {
+		if !c.reaches(a) || isQuarantine(a.Policy) {
 			return false
 		}
 		if c.exchange.Sent.After(m.rested) && !c.names(a) && acted(c) && (!c.restores() || c.id == "") {
 			return true
 		}
 		stood := c.exchange.Sent.After(m.rested) || c.wanted() || c.dropped.After(m.rested)
-		return stood && c.Purpose == Policies && some(s.tenure, func(ended *claim) bool {
-			return ended != c && ended.dropped.After(m.rested) && ended.fate != rolledBack && ended.fate != rollingBack
+		return stood && !c.names(a) && some(s.tenure, func(ended *claim) bool {
+			outranks := c.Purpose == Policies && (!ended.Exclusive || c.owner.stack == ended.owner.stack) || c.strikes(ended, a)
+			return outranks && ended.dropped.After(m.rested) && ended.fate != rolledBack && ended.fate != rollingBack
 		})
 	})
+}
+
+// strikes reports whether the claim is an exclusive resource's later version, which leaves the attachment out.
+func (c *claim) strikes(earlier *claim, a Attachment) bool {
+	return c.owner == earlier.owner && c.exchange.Sent.After(earlier.exchange.Sent) && earlier.Exclusive && c.reaches(a) && !c.names(a)
 }
 
 // intercepted reports whether a claim may have come between an exclusive claim's
@@ -202,7 +216,7 @@ func (m *Model) adopted(a Attachment, s *state) bool {
 		case c.successor != nil && c.successor.names(a) && c.successor.fate == committed:
 			return false // The resource's newer claim speaks for it.
 		}
-		return c.Exclusive || !some(s.tenure, func(twin *claim) bool { return twin.keeps(a, s) && twin.overlaps(c) })
+		return !some(s.tenure, func(twin *claim) bool { return twin.keeps(a, s) && twin.overlaps(c) })
 	})
 }
 

@@ -148,6 +148,7 @@ func (m *Model) Heard(x *stacksim.Exchange, answer stacksim.Answer) {
 			}
 			// The Delete of one replaced id says nothing of a failed attempt's.
 			if answer.Status == "SUCCESS" && (c.id == x.PhysicalID || c.id == "" && c.failedAs(x.PhysicalID)) {
+				m.checkRelease(c, answer)
 				c.drop()
 				c.gone = true
 			}

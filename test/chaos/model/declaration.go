@@ -91,7 +91,7 @@ func (d Declaration) reaches(a Attachment) bool {
 
 // adopts reports whether the declaration's end takes with it a policy that was there before it.
 func (d Declaration) adopts(a Attachment) bool {
-	return d.names(a) && (d.IfAlreadyAttached == "Adopt" || d.reaches(a) || d.Exclusive && d.Purpose == Principals)
+	return d.names(a) && d.IfAlreadyAttached == "Adopt"
 }
 
 func (d Declaration) sameSet(other Declaration) bool {

@@ -1,6 +1,9 @@
 package model
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Limits are what the provider's settings allow. Each function reports whether its list covers the argument.
 type Limits struct {
@@ -20,8 +23,10 @@ func (m *Model) Limit(limits Limits) { m.limits = limits }
 
 // removable reports whether Exclusive and ForceDetach may take an unclaimed attachment.
 func (m *Model) removable(a Attachment) bool {
-	return m.limits.Target(a.Target) && m.limits.Removal(a.Policy)
+	return m.limits.Target(a.Target) && m.limits.Removal(a.Policy) && !isQuarantine(a.Policy)
 }
+
+func isQuarantine(policy string) bool { return strings.Contains(policy, "AWSCompromisedKeyQuarantine") }
 
 // checkLimits checks a change by the function against the allow-lists. On a
 // permission set nothing else holds the function to the lists of policies.

@@ -53,11 +53,13 @@ type Model struct {
 	taken map[grant]time.Time
 	// unprovisioned is the permission sets whose accounts may lag behind them.
 	unprovisioned map[Target]bool
-	// remade, names, renamed and retired are what people and AWS have done.
-	remade  map[Target]remaking
-	names   map[Target]string
-	renamed time.Time
-	retired map[string]bool
+	// unprovisionable is those of them for which AWS is to blame.
+	unprovisionable map[Target]bool
+	// remade, names, renamed, retagged and retired are what people and AWS have done.
+	remade            map[Target]remaking
+	names             map[Target]string
+	renamed, retagged time.Time
+	retired           map[string]bool
 
 	rested     time.Time
 	violations []Violation
@@ -91,7 +93,7 @@ func New(cloud *awssim.Cloud, meaning func(properties map[string]any) Declaratio
 		cloud: cloud, meaning: meaning, rested: time.Now(), limits: noLimits(),
 		remade: map[Target]remaking{}, names: map[Target]string{}, retired: map[string]bool{},
 		states: map[Attachment]*state{}, foreignBoundaries: map[Target]string{}, unprovisioned: map[Target]bool{},
-		taken: map[grant]time.Time{}, fallbacks: map[Target][]string{},
+		taken: map[grant]time.Time{}, fallbacks: map[Target][]string{}, unprovisionable: map[Target]bool{},
 	}
 	cloud.Observe(m.changed)
 	return m

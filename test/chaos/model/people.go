@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 )
 
@@ -51,6 +52,39 @@ func (m *Model) takesBackFromNamesake(a Attachment, wanting []*claim) bool {
 func (m *Model) haunted(c *claim, a Attachment) bool {
 	remade := m.remade[a.Target]
 	return !m.predates(c, a.Target) && c.exchange.Sent.Sub(remade.at) < StaleBound && slices.Contains(remade.had, a.Policy)
+}
+
+// misledByList reports whether the claim may have believed a list that still showed what a person had just taken.
+// A Create or a changed Trigger makes its call. That may mislead it only if AWS refused the call and it said that it had
+// no time for a later list, or if IAM accepted the call and lost it, which nobody has seen IAM do.
+func (m *Model) misledByList(c *claim, a Attachment) bool {
+	if broken := m.state(a).broken; !m.haunted(c, a) && (broken.IsZero() || c.exchange.Sent.Sub(broken) >= StaleBound) {
+		return false
+	}
+	x := c.exchange
+	had := some(m.of(c.owner), func(earlier *claim) bool { return earlier != c && earlier.names(a) })
+	return had && x.RequestType == stacksim.Update && x.ResourceProperties["Trigger"] == x.OldResourceProperties["Trigger"] ||
+		c.hurried() && c.says("Not proven") ||
+		slices.ContainsFunc(m.cloud.IAM.LostGrants(), func(lost awssim.Change) bool {
+			return a == Attachment{m.firstKnownAs(Target{lost.Kind, lost.Target}), lost.Policy} && lost.Time.After(x.Sent)
+		})
+}
+
+// Ours is the attachments that live resources declare, and that only the function has attached.
+func (m *Model) Ours() []Attachment {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.DeleteFunc(m.known(), func(a Attachment) bool {
+		s := m.state(a)
+		return s.origin != notForeign || !m.attached(a) || !some(s.tenure, (*claim).wanted)
+	})
+}
+
+// Retagged notes that a person has taken off, or put back, a principal's force-detach tag.
+func (m *Model) Retagged() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.retagged = time.Now()
 }
 
 // hauntedRemoval reports whether an exclusive claim that did not stand may have seen the attachment on a

@@ -1,0 +1,173 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/ledger"
+)
+
+// A user or group that is renamed keeps its unique id and its policies (assumption
+// principal-id), but ledgers go by name. So a request to one of its names carries
+// what the ledger of the other name knows.
+
+// The failures of a release with StopIfGone. The claim stays, marked as releasing, so of
+// several that are released at once the last is sure to see that no other wants its policies.
+const (
+	// NameNotFound says that no principal has the target's name.
+	NameNotFound = "No user or group has this name any more, and the release has not yet found out whether it was renamed."
+	// NameTaken says that another principal has it.
+	NameTaken = "Another user or group has this name now, and the release has not yet found out whether the earlier one was renamed."
+)
+
+// LostPrincipals is what a release that failed in one of those ways must carry to each
+// principal that may still have the claim's policies under another name.
+func LostPrincipals(l *ledger.Ledger, claimID, failure string) (lost []*ledger.Renamed) {
+	claim := l.Claim(claimID)
+	if claim == nil {
+		return nil
+	}
+	if renamed := RenamedFrom(l, claimID); renamed != nil && failure == NameNotFound {
+		lost = append(lost, renamed)
+	}
+	if claim.Principal != l.Principal.ID && len(claim.Origins) > 0 {
+		earlier := &ledger.Renamed{Claim: *claim, Origins: claim.Origins}
+		if claim.Purpose == attach.Boundary && claim.Origins[0] != ledger.Ours {
+			// Which boundary it replaced is not known any more, and to leave none could grant access.
+			earlier.Original = claim.Policies[0]
+		}
+		lost = append(lost, earlier)
+	}
+	return those(lost, func(renamed *ledger.Renamed) bool {
+		renamed.Listed, renamed.Claim.Refusal, renamed.Claim.Origins = true, "", nil
+		others := those(l.Claims, func(c *ledger.Claim) bool {
+			return !c.Releasing && c.Purpose == claim.Purpose && (c.Principal == renamed.Claim.Principal || renamed.Claim.Principal == l.Principal.ID)
+		})
+		renamed.Others = those(claim.Policies, func(policy attach.Policy) bool {
+			return slices.ContainsFunc(others, func(c *ledger.Claim) bool { return c.Names(policy) })
+		})
+		// The boundary is left to the last of its claims.
+		return claim.Purpose != attach.Boundary || len(others) == 0
+	})
+}
+
+// keepOrigins has the claims of a user or group remember their policies' origins, before
+// the ledger forgets them for the sake of another principal of that name.
+func (s *State) keepOrigins() {
+	l := s.Ledger
+	if l.Target.Kind != attach.User && l.Target.Kind != attach.Group {
+		return
+	}
+	for _, claim := range those(l.Claims, func(c *ledger.Claim) bool { return !s.IsRemade(c) }) {
+		claim.Origins = nil
+		for _, policy := range claim.Policies {
+			origin := l.Origin(policy)
+			if claim.Purpose == attach.Boundary {
+				if origin = ledger.Ours; l.Boundary.Original != "" {
+					origin = ledger.Found
+				}
+			}
+			claim.Origins = append(claim.Origins, origin)
+		}
+	}
+}
+
+// stopIfNameTaken fails a release that must first be carried to its claim's own principal.
+func (r *Round) stopIfNameTaken(job *ledger.Job) {
+	if claim := r.Ledger.Claim(job.Claim); job.StopIfGone && claim != nil && r.IsRemade(claim) && len(claim.Origins) > 0 {
+		r.fail(job, NameTaken)
+	}
+}
+
+// awaitsNewName reports whether a release cannot begin, because reads do not show the principal
+// under the name that IAM has just listed for it. After a minute of that, the release fails.
+func (r *Round) awaitsNewName(job *ledger.Job) bool {
+	switch target := r.Ledger.Target; {
+	case job.Renamed == nil || !job.Renamed.Listed || r.wasRenamed(job):
+		return false
+	case r.unreadable != "":
+		r.reject(job, r.unreadable)
+	case r.mayPredate(job.Taken):
+		r.WaitingFor = "AWS to find it under its new name"
+	default:
+		r.reject(job, fmt.Sprintf("%s was renamed or deleted while its policies were being detached. Try again.", target.Title()))
+	}
+	return true
+}
+
+// RenamedFrom is what a request must carry to the other name of the ledger's
+// principal, so that the claim's policies are known there for what they are.
+// It is nil if the ledger has no such claim.
+func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
+	claim := l.Claim(claimID)
+	if claim == nil || claim.Principal != l.Principal.ID && claim.Purpose != attach.Attachments {
+		return nil
+	}
+	renamed := &ledger.Renamed{Claim: *claim, Original: l.Boundary.Original}
+	// A claim on an earlier principal still holds what another claim attached to this one.
+	renamed.Claim.Principal = l.Principal.ID
+	for _, policy := range claim.Policies {
+		renamed.Origins = append(renamed.Origins, l.Origin(policy))
+	}
+	for _, other := range l.Claims {
+		for _, policy := range other.Policies {
+			if other.Owner != claim.Owner && !other.Releasing && other.Names(policy) {
+				renamed.Others = with(renamed.Others, policy)
+			}
+		}
+	}
+	return renamed
+}
+
+// claimedUnderOtherName reports whether the job brings word of a claim that
+// wants the policy, and is in the ledger of the principal's other name.
+func (s *State) claimedUnderOtherName(job *ledger.Job, policy attach.Policy) bool {
+	renamed := job.Renamed
+	if renamed == nil || renamed.Claim.Principal != s.Ledger.Principal.ID {
+		return false
+	}
+	// The resource's other claim stands until its own release.
+	return policy.In(renamed.Others) || renamed.Claim.ID != job.Claim && renamed.Claim.Names(policy)
+}
+
+// wasRenamed reports whether the job carries a claim on this very principal.
+func (r *Round) wasRenamed(job *ledger.Job) bool {
+	return job.Renamed != nil && job.Renamed.Claim.Principal == r.Ledger.Principal.ID && r.viewIsUsable()
+}
+
+// followRename takes over the origins that the principal's other name has, since
+// here its policies would look like somebody else's. A release also takes over the
+// claim, in order to release it.
+func (r *Round) followRename(job *ledger.Job) {
+	if !r.wasRenamed(job) {
+		return
+	}
+	l, renamed := r.Ledger, job.Renamed
+	claim := renamed.Claim
+	if job.Op == ledger.OpRelease && claim.ID != job.Claim {
+		// The resource's other claim stands under the other name, and so must its boundary.
+		if claim.Purpose == attach.Boundary {
+			l.Boundary.Original = claim.Policies[0]
+		}
+		return
+	}
+	if claim.Purpose == attach.Boundary && (!r.hasBoundaryClaim() || l.Boundary.Original.In(claim.Policies)) {
+		l.Boundary.Original = renamed.Original
+	}
+	for i, policy := range claim.Policies {
+		origin := l.Origin(policy)
+		relevant := job.Op == ledger.OpRelease || policy.In(job.Policies)
+		carried := renamed.Origins[i]
+		if carried == ledger.Ours && policy.In(renamed.Others) {
+			carried = ledger.Shared
+		}
+		if claim.Names(policy) && relevant && (origin == ledger.Untracked || carried == ledger.Ours) {
+			r.Ledger.Track(policy).Origin = carried
+		}
+	}
+	if job.Op == ledger.OpRelease && l.Claim(claim.ID) == nil {
+		// As the oldest claim, it does not outrank the boundary of the one that replaced it.
+		l.Claims = slices.Insert(l.Claims, 0, &claim)
+	}
+}
