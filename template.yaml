@@ -40,7 +40,7 @@ Parameters:
     Type: CommaDelimitedList
     Default: none
     Description: The account assignments that may be made, each as SET:PRINCIPAL:PLACE, or none. Whoever can invoke the function can make these.
-    AllowedPattern: 'none|\*|[\w+=.@*-]+:(group|user)/.+:(\*|\d{12}|r-[a-z0-9]+|ou-[a-z0-9]+-[a-z0-9]+)'
+    AllowedPattern: 'none|\*|[\w+=.@*-]+:(group|user)/.+:(\*|\d{12}|r-[a-z0-9]{4,32}|ou-[a-z0-9]{4,32}-[a-z0-9]{8,32})'
     ConstraintDescription: must be none, *, or entries such as ReadOnly:group/*:* and Dev*:group/dev-*:ou-abcd-11111111
   AllowInlineDeletion:
     Type: String

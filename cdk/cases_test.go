@@ -43,6 +43,7 @@ var constructors = map[string]any{
 	"PolicyAttachment":              cdk.NewPolicyAttachment,
 	"PermissionSetPolicyAttachment": cdk.NewPermissionSetPolicyAttachment,
 	"PermissionsBoundaryAttachment": cdk.NewPermissionsBoundaryAttachment,
+	"PermissionSetAssignment":       cdk.NewPermissionSetAssignment,
 	"ForceDetach":                   cdk.NewForceDetach,
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -11,12 +12,14 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
+	"github.com/aws/jsii-runtime-go"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/policylatch/policylatch/cdk"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
+	"github.com/policylatch/policylatch/internal/sim/world"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 )
 
@@ -235,6 +238,46 @@ func TestPermissionSetConstructsDeploy(t *testing.T) {
 			t.Errorf("boundary %q, policies (-want +got):\n%s", got.Boundary, diff)
 		}
 		destroy(t, w)
+	})
+}
+
+// addOrganisation adds three accounts and two groups. It returns a function
+// that lists the assignments, each as "SET GROUP ACCOUNT".
+func addOrganisation(w *world.World) func() []string {
+	names := map[string]string{}
+	for name, unit := range map[string]string{"dev": "Root/Dev", "prod": "Root/Prod", "pci-vault": "Root/Prod"} {
+		names[w.Cloud.Org.AddAccount(name, unit)] = name
+	}
+	for _, name := range []string{"developers", "sre"} {
+		names[w.Cloud.Directory.AddGroup(name)] = name
+	}
+	return func() (all []string) {
+		for _, a := range w.Cloud.SSO.Assignments() {
+			set, _ := w.Cloud.SSO.Get(a.Set)
+			all = append(all, set.Name+" "+names[a.Principal]+" "+names[a.Account])
+		}
+		return all
+	}
+}
+
+func TestPermissionSetAssignmentDeploys(t *testing.T) {
+	stack := newStack(t)
+	cdk.NewPermissionSetAssignment(stack, new("Rule"), &cdk.PermissionSetAssignmentProps{
+		PermissionSets: &[]*string{newPermissionSet(stack).AttrPermissionSetArn()}, Groups: jsii.Strings("sre"),
+		OrganizationalUnits: jsii.Strings("Root/Prod"), ExceptAccounts: jsii.Strings("pci-vault"),
+	})
+	template := synth(t, stack).text
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, map[string]string{"POLICYLATCH_ALLOWED_ASSIGNMENTS": "Developers:group/sre:*"})
+		assignments := addOrganisation(w)
+		result, err := w.Deploy("app", template, map[string]string{"Instance": w.Cloud.SSO.InstanceARN}, stacksim.Options{})
+		if must(t, err); !result.OK() || !slices.Equal(assignments(), []string{"Developers sre prod"}) {
+			t.Fatalf("the assignments are %v\n%s", assignments(), result)
+		}
+		destroy(t, w)
+		if left := assignments(); len(left) > 0 {
+			t.Errorf("the stack left %v", left)
+		}
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -88,13 +89,14 @@ func TestANewTypeScriptAppUsesTheTarballWithoutGo(t *testing.T) {
 	app := newUserApp(t)
 	app.write("app.mts", readText(t, libraryDir, "test/app.mts"))
 	app.write("manual.mts", manualSample(t, "cdk.md", "ts"))
-	app.write("tutorial.mts", manualSample(t, "tutorial.md", "ts"))
-	app.run("tsc --strict --skipLibCheck --module node20 app.mts manual.mts tutorial.mts")
+	app.write("organisation.mts", readText(t, "../examples/cdk/organisation/app.mts"))
+	app.run("tsc --strict --skipLibCheck --module node20 app.mts manual.mts organisation.mts")
 	// --strict fails on a warning too. The app applies cdk-nag.
 	const synthesise = "cdk synth --quiet --strict --no-notices --no-lookups --app 'node app.mjs' "
 	app.run(synthesise + "--output first")
 	app.run(synthesise + "--output moved --context moved=true")
-	app.run("CDK_OUTDIR=manual node manual.mjs && CDK_OUTDIR=tutorial node tutorial.mjs")
+	app.run("CDK_OUTDIR=manual node manual.mjs")
+	app.run("cdk synth --quiet --strict --no-notices --no-lookups --app 'node organisation.mts' --output organisation")
 	provider := filepath.Join(app.dir, "first", "policylatch.template.json")
 
 	t.Run("cdk-nag and cfn-lint pass", func(t *testing.T) {
@@ -159,13 +161,29 @@ func TestANewTypeScriptAppUsesTheTarballWithoutGo(t *testing.T) {
 		})
 	})
 
-	t.Run("the tutorial's app deploys", func(t *testing.T) {
+	t.Run("the example organisation deploys", func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			w := newWorld(t, allowLists(t, filepath.Join(app.dir, "tutorial", "policylatch.template.json")))
-			_, err := w.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Path: "/app/", Name: "orders-task"})
-			must(t, err)
-			deploy(t, w, readText(t, app.dir, "tutorial", "orders.template.json"))
-			wantAttached(t, w, awssim.Role, "orders-task", "arn:aws:iam::aws:policy/AmazonSNSReadOnlyAccess")
+			w := newWorld(t, allowLists(t, filepath.Join(app.dir, "organisation", "policylatch.template.json")))
+			assignments := addOrganisation(w)
+			template := readText(t, app.dir, "organisation", "access.template.json")
+			result, err := w.Deploy("app", template, map[string]string{"InstanceArn": w.Cloud.SSO.InstanceARN}, stacksim.Options{})
+			if must(t, err); !result.OK() {
+				t.Fatal(result)
+			}
+			want := []string{
+				"ReadOnly developers dev", "ReadOnly developers prod", "ReadOnly sre dev", "ReadOnly sre prod", "ReadOnly sre pci-vault",
+				"PowerUser developers dev", "PowerUser sre prod", "PowerUser sre pci-vault",
+			}
+			if diff := cmp.Diff(want, assignments(), inAnyOrder...); diff != "" {
+				t.Errorf("assignments (-want +got):\n%s", diff)
+			}
+			if set, _ := w.Cloud.SSO.Get("PowerUser"); !slices.Equal(set.Policies, []string{"arn:aws:iam::aws:policy/PowerUserAccess"}) {
+				t.Errorf("PowerUser has %v", set.Policies)
+			}
+			destroy(t, w)
+			if left := assignments(); len(left) > 0 {
+				t.Errorf("the stack left %v", left)
+			}
 		})
 	})
 }

@@ -53,7 +53,7 @@ func newDraft(scope constructs.Construct, resourceType string, provider *Provide
 		d.properties[props.IfAlreadyAttached] = string(o.ifAlreadyAttached)
 	}
 	set(d, props.Exclusive, o.exclusive)
-	setList(d, props.Except, o.except, func(pattern *string) any { return *pattern })
+	setList(d, props.Except, o.except, text)
 	set(d, props.MaxRemovals, o.maxRemovals)
 	if o.settleTime != nil {
 		set(d, props.SettleSeconds, o.settleTime.ToSeconds(nil))
@@ -100,6 +100,7 @@ func (d *draft) setPolicy(policy awsiam.IManagedPolicy) {
 	}
 }
 
+func text(item *string) any                      { return *item }
 func policyARN(policy awsiam.IManagedPolicy) any { return *policy.ManagedPolicyArn() }
 
 // build makes construct the parent of the custom resource. jsii takes only a
@@ -126,8 +127,8 @@ func warnOfRetainedReplacement(construct constructs.Construct, resource awscdk.C
 		if r, ok := resource.Node().DefaultChild().(awscdk.CfnResource); ok && r.CfnOptions().UpdateReplacePolicy() == awscdk.CfnDeletionPolicy_RETAIN {
 			awscdk.Annotations_Of(construct).AddWarningV2(new("policylatch:updateReplacePolicy"), new(
 				"UpdateReplacePolicy is Retain, so when an update replaces this resource CloudFormation sends no Delete for the old one, "+
-					"and its policies stay attached and claimed. Set UpdateReplacePolicy to Delete; "+
-					"DeletionPolicy alone keeps the policies when the resource is removed."), nil)
+					"and what it granted stays. Set UpdateReplacePolicy to Delete; "+
+					"DeletionPolicy alone keeps that when the resource is removed."), nil)
 		}
 		return nil
 	})
@@ -137,7 +138,7 @@ func (d *draft) serviceTimeout() awscdk.Duration {
 	switch {
 	case d.timeout != nil:
 		return d.timeout
-	case d.properties[props.PermissionSetArn] != nil || d.properties[props.PermissionSetName] != nil:
+	case d.resourceType == props.AssignmentType, d.properties[props.PermissionSetArn] != nil || d.properties[props.PermissionSetName] != nil:
 		return awscdk.Duration_Hours(jsii.Number(1))
 	default:
 		return awscdk.Duration_Minutes(jsii.Number(15))

@@ -46,6 +46,14 @@ func TestAllowedAssignmentsAddsItsCallsAndNoOthers(t *testing.T) {
 		providerRole(t, bareStars).ask(deny("iam:DeleteRole", ssoRole)),
 	))
 
+	linked := linkedCalls(t)
+	for _, call := range assignmentCalls {
+		madeByAWS := call.Action == "kms:Decrypt" || call.Action == "iam:DeleteRole"
+		if !madeByAWS && !slices.ContainsFunc(linked, func(r request) bool { return r.Action == call.Action }) {
+			t.Errorf("the role may call %s, which the function never does", call.Action)
+		}
+	}
+
 	before := actionsIn(without.Identity)
 	want := slices.Clone(before)
 	for _, call := range assignmentCalls {

@@ -28,7 +28,7 @@ func TestAlarmsWatchTheFunctionsMetrics(t *testing.T) {
 			watched = append(watched, metrics.Name(r.Properties.Get("MetricName").String()))
 		}
 	}
-	if want := []metrics.Name{metrics.Unanswered, metrics.UnknownID, metrics.ProvisioningOwed, metrics.NotRestored, "ReconcileFailed", metrics.Drift}; !slices.Equal(watched, want) {
+	if want := []metrics.Name{metrics.Unanswered, metrics.UnknownID, metrics.ProvisioningOwed, metrics.NotRestored, metrics.ReconcileFailed, metrics.Drift}; !slices.Equal(watched, want) {
 		t.Errorf("the alarms watch %v, want %v", watched, want)
 	}
 }

@@ -65,6 +65,21 @@ func TestEveryAcceptedListWorksInTheFunctionAndTheRole(t *testing.T) {
 	}
 }
 
+// An entry that the template took and the function refused would fail every event.
+func TestTheTemplateAndTheFunctionTakeTheSameAllowedAssignments(t *testing.T) {
+	pattern := regexp.MustCompile("^(" + install.Template().Root.Get("Parameters").Get("AllowedAssignments").Get("AllowedPattern").String() + ")$")
+	for entry, valid := range map[string]bool{
+		"none": true, "*": true, "ReadOnly:group/*:*": true, "Dev*:user/a: b:111111111111": true, "*:group/x:r-abcd": true, "*:group/x:ou-abcd-11111111": true,
+		"ReadOnly:group/*": false, "ReadOnly:sre:*": false, "Read Only:group/x:*": false, "*:group/x:ou-a-1": false, "*:group/x:Root/Prod": false, "*:group/:*": false,
+	} {
+		environment := evaluate(t, install.Site{}, map[string]string{"AllowedAssignments": entry}).Environment
+		_, err := attach.ReadLimits(func(name string) string { return environment[name] })
+		if pattern.MatchString(entry) != valid || (err == nil) != valid {
+			t.Errorf("%s: the template takes it: %v; the function: %v", entry, pattern.MatchString(entry), err)
+		}
+	}
+}
+
 func TestWhichTableAnInstallUses(t *testing.T) {
 	const here, there = "arn:aws:dynamodb:us-east-1:123456789012:table/", "arn:aws:dynamodb:eu-west-1:123456789012:table/"
 	for _, c := range []struct {

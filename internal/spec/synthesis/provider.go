@@ -5,13 +5,13 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/policylatch/policylatch/internal/core/attach"
 )
 
 var (
 	accountID = regexp.MustCompile(`^\d{12}$`)
-	// assignment is an entry of AllowedAssignments. A comma would split it in two.
-	assignment = regexp.MustCompile(`^(\*|[\w+=.@*-]+:(group|user)/[^,]+:(\*|\d{12}|r-[a-z0-9]+|ou-[a-z0-9]+-[a-z0-9]+))$`)
-	region     = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
+	region    = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`)
 )
 
 // CheckProvider returns the faults in a Provider's props. They are keyed by the
@@ -36,7 +36,7 @@ func CheckProvider(settings map[string]any, stack Stack) (faults []string) {
 		}
 	}
 	for _, text := range knownItems(settings["AllowedAssignments"]) {
-		if !assignment.MatchString(text) {
+		if !isAllowedAssignment(text) {
 			refuse("`AllowedAssignments` holds %q, which is not SET:PRINCIPAL:PLACE. Give one in each item, such as ReadOnly:group/dev-*:ou-abcd-11111111.", text)
 		}
 	}
@@ -71,6 +71,12 @@ func CheckProvider(settings map[string]any, stack Stack) (faults []string) {
 		refuse("`ExistingTable` is in account %s, but the stack is in %s. Give each account its own table.", account, stack.Account)
 	}
 	return faults
+}
+
+// isAllowedAssignment reports whether the function would read the text as one entry of its list.
+func isAllowedAssignment(text string) bool {
+	limits, err := attach.ReadLimits(func(name string) string { return map[string]string{"POLICYLATCH_ALLOWED_ASSIGNMENTS": text}[name] })
+	return err == nil && len(limits.Assignments) > 0 && !strings.Contains(text, ",")
 }
 
 // knownItems are the items of a list that are not tokens.

@@ -17,6 +17,7 @@ export const RESOURCE_TYPES = [
   "Custom::PermissionSetPolicyAttachment",
   "Custom::PermissionsBoundaryAttachment",
   "Custom::ForceDetach",
+  "Custom::PermissionSetAssignment",
 ] as const;
 
 /**
@@ -151,14 +152,14 @@ export class Draft<Props extends ExclusiveOptions> {
       Annotations.of(this.construct).addWarningV2(
         "policylatch:updateReplacePolicy",
         "UpdateReplacePolicy is Retain, so when an update replaces this resource CloudFormation sends no Delete for the old one, " +
-          "and its policies stay attached and claimed. Set UpdateReplacePolicy to Delete; " +
-          "DeletionPolicy alone keeps the policies when the resource is removed.",
+          "and what it granted stays. Set UpdateReplacePolicy to Delete; " +
+          "DeletionPolicy alone keeps that when the resource is removed.",
       );
     }
   }
 
   private get onPermissionSet(): boolean {
-    return "PermissionSetArn" in this.properties || "PermissionSetName" in this.properties;
+    return ["PermissionSetArn", "PermissionSetName", "PermissionSets"].some((property) => property in this.properties);
   }
 }
 

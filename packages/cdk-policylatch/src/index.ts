@@ -1,3 +1,4 @@
+export * from "./assignment";
 export * from "./boundary";
 export * from "./force-detach";
 export * from "./options";

@@ -32,7 +32,7 @@ export interface CommonProps {
   readonly serviceTimeout?: Duration;
 }
 
-/** The props of every construct that attaches a policy or sets a boundary. */
+/** The props of every construct that attaches a policy, sets a boundary or assigns a permission set. */
 export interface AttachmentOptions extends CommonProps {
   /**
    * What becomes of a policy that was attached before any resource declared it.
@@ -62,6 +62,7 @@ export interface ExclusiveOptions extends AttachmentOptions {
    * Also detach what no resource declares, as far as the provider's `allowedRemovals` covers it.
    *
    * That includes the target's own `managedPolicies`, unless `except` names them.
+   * A `PermissionSetAssignment` deletes the other assignments of its sets in its accounts, as far as `allowedAssignments` covers them.
    *
    * @default false
    */
@@ -70,7 +71,7 @@ export interface ExclusiveOptions extends AttachmentOptions {
   /**
    * Names or ARNs that `exclusive` leaves alone, with `*` for any text.
    *
-   * They name policies, or principals on a `PolicyAttachment`.
+   * They name policies, or principals on a `PolicyAttachment`. On a `PermissionSetAssignment` they are `group/NAME` or `user/NAME`.
    *
    * @default - none
    */

@@ -11,6 +11,8 @@ const app = new App();
 const provider = new Provider(new Stack(app, "policylatch"), "Provider", {
   allowedPolicies: ["arn:*:iam::aws:policy/AmazonSNSFullAccess", "arn:*:iam::aws:policy/AmazonKinesisFullAccess"],
   allowedTargets: ["arn:*:iam::*:role/ecsTaskRole", "arn:*:iam::*:role/workers/*"],
+  identityCenterRegion: "us-east-1",
+  allowedAssignments: ["ReadOnly:group/*:*"],
   driftSchedule: Schedule.rate(Duration.days(1)),
 });
 NagSuppressions.addResourceSuppressions(provider.role, [

@@ -131,6 +131,7 @@ test("a value of a wrong type, which plain JavaScript lets through, is refused b
       { customerManagedPolicyReferences: [{ name: "deploy", Path: "/teams/" }] },
     ],
     PermissionsBoundaryAttachment: [{ policy: arn }, { user: "ci" }, { permissionSet: "Support" }, { customerManagedPolicyReference: "bound" }],
+    PermissionSetAssignment: [{ permissionSets: "ReadOnly" }, { groups: [{ name: "sre" }] }, { exceptAccounts: [111111111111] }],
     ForceDetach: [{ role: "web" }, { user: "ci" }],
     Provider: [
       { allowedTargets: "arn:*:iam::*:role/app/*" },
