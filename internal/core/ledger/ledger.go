@@ -56,7 +56,7 @@ type Terms struct {
 // TermsOf is what a resource asks of each of its targets.
 func TermsOf(spec attach.Spec) Terms {
 	terms := Terms{Purpose: spec.Purpose, Policies: spec.Policies, Options: spec.Options}
-	terms.SettleSeconds = 0
+	terms.SettleSeconds, terms.AutoRepair = 0, false
 	if spec.Exclusive != attach.OtherPolicies {
 		terms.Except, terms.MaxRemovals = nil, 0
 	}

@@ -38,7 +38,7 @@ func (r *Record) Fail(attempt *Attempt, reason string) {
 // Finish ends the attempt and gives its answer.
 func (r *Record) Finish(attempt *Attempt, event Event) Answer {
 	r.Attempts = slices.DeleteFunc(r.Attempts, func(a *Attempt) bool { return a == attempt })
-	r.dropReleased(attempt)
+	r.DropReleased(attempt.Progress)
 	notes := listed(attempt.Notes, "There are more notes, which the function's log has.")
 	if attempt.Failure != "" {
 		if event.Kind == Create {
@@ -65,19 +65,21 @@ func (r *Record) Finish(attempt *Attempt, event Event) Answer {
 	return answer
 }
 
-// dropReleased forgets the claims that the attempt has released on all their targets.
-func (r *Record) dropReleased(attempt *Attempt) {
+// DropReleased forgets the claims that have been released on all their targets, and reports whether there were any.
+func (r *Record) DropReleased(progress Progress) bool {
+	before := len(r.Claims)
 	r.Claims = slices.DeleteFunc(r.Claims, func(claim *Claim) bool {
 		if claim.Release == nil {
 			return false
 		}
-		done, tried := attempt.Done[ledger.RequestID(claim.ID, claim.Release.Seq)]
+		done, tried := progress.Done[ledger.RequestID(claim.ID, claim.Release.Seq)]
 		gone := tried && done == len(claim.Spec.Targets)
 		if gone && claim.Parent == "" {
 			r.remember(claim.ID)
 		}
 		return gone
 	})
+	return len(r.Claims) < before
 }
 
 func (r *Record) succeed(attempt *Attempt, event Event) *Claim {

@@ -95,6 +95,8 @@ func (r *Round) boundaryRejection(job *ledger.Job) string {
 			return fmt.Sprintf("%s already had the permissions boundary %s, and IfAlreadyAttached is Fail. Remove it, or choose Keep.",
 				target.Title(), foreign)
 		}
+	case job.Op == ledger.OpRepair && job.NoRemovals:
+		return fmt.Sprintf("%s has the permissions boundary %s, which no resource set, so this repair left it.", target.Title(), foreign)
 	case job.IfAlreadyAttached != attach.Adopt:
 		return fmt.Sprintf("%s has the permissions boundary %s, which no resource set. "+
 			"To replace it until this resource is deleted, set IfAlreadyAttached to Adopt.", target.Title(), foreign)

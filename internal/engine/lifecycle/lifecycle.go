@@ -99,9 +99,10 @@ type run struct {
 	// failure is why the event fails, even if that could not be stored.
 	failure string
 	// invalid is why the event could not begin.
-	invalid   string
-	progress  owner.Progress
-	withdrawn bool
+	invalid  string
+	progress owner.Progress
+	// withdrawn says that the withdrawal of a failed event has been tried.
+	withdrawn, withdrawalFailed bool
 }
 
 // advance takes the event one stored step further: it is read, begun, worked on,
@@ -141,7 +142,7 @@ func (r *run) advance() (*owner.Answer, error) {
 		if r.goesOn(err) {
 			return nil, err
 		}
-		if r.withdrawn = true; err != nil {
+		if r.withdrawn, r.withdrawalFailed = true, err != nil; err != nil {
 			r.log.Error("claim not withdrawn; the resource's next event will try again", "error", r.reason(err))
 		}
 	}
@@ -191,6 +192,7 @@ func (r *run) save(answer *owner.Answer) error {
 func (r *run) finish(attempt *owner.Attempt) (*owner.Answer, error) {
 	attempt.Progress = r.progress
 	answer := r.record.Finish(attempt, r.event.Event)
+	r.leaveForPass()
 	if err := r.save(&answer); err != nil {
 		return nil, err
 	}
