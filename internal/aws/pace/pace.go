@@ -4,6 +4,8 @@ package pace
 
 import (
 	"context"
+	"strings"
+	"sync"
 	"time"
 
 	awsmiddleware "github.com/aws/aws-sdk-go-v2/aws/middleware"
@@ -28,23 +30,49 @@ const (
 
 // Limiters hand out the turns for one account. They are safe for concurrent use.
 type Limiters struct {
-	byService map[string]*rate.Limiter
+	// limiter is nil for a call that is not paced.
+	limiter func(service, operation string) *rate.Limiter
 }
 
 // New returns limiters at the rates above, which allow no bursts.
 func New() *Limiters {
-	return &Limiters{byService: map[string]*rate.Limiter{
+	byService := map[string]*rate.Limiter{
 		iam.ServiceID:            rate.NewLimiter(IAM, 1),
 		ssoadmin.ServiceID:       rate.NewLimiter(IdentityCenter, 1),
 		"identitystore":          rate.NewLimiter(IdentityStore, 1),
 		cloudformation.ServiceID: rate.NewLimiter(CloudFormation, 1),
 		dynamodb.ServiceID:       rate.NewLimiter(TableScan, 1),
+	}
+	return &Limiters{func(service, operation string) *rate.Limiter {
+		if service == dynamodb.ServiceID && operation != "Scan" {
+			return nil
+		}
+		return byService[service]
+	}}
+}
+
+// Third returns limiters at a third of IAM's and Identity Center's limits (assumptions iam-rate
+// and sso-rate), for work that runs all day. IAM has one for each kind of read, and one for all writes.
+func Third() *Limiters {
+	var iamReads sync.Map
+	iamWrites, identityCenter := rate.NewLimiter(3.0/3, 1), rate.NewLimiter(20.0/3, 1)
+	return &Limiters{func(service, operation string) *rate.Limiter {
+		switch {
+		case service == ssoadmin.ServiceID:
+			return identityCenter
+		case service != iam.ServiceID:
+			return nil
+		case !strings.HasPrefix(operation, "Get") && !strings.HasPrefix(operation, "List"):
+			return iamWrites
+		}
+		limiter, _ := iamReads.LoadOrStore(operation, rate.NewLimiter(15.0/3, 1))
+		return limiter.(*rate.Limiter)
 	}}
 }
 
 // SetIdentityCenter replaces that service's rate, for an operator who knows that nobody else needs it.
 func (l *Limiters) SetIdentityCenter(perSecond float64) {
-	l.byService[ssoadmin.ServiceID].SetLimit(rate.Limit(perSecond))
+	l.limiter(ssoadmin.ServiceID, "").SetLimit(rate.Limit(perSecond))
 }
 
 type limitersKey struct{}
@@ -71,9 +99,8 @@ func wait(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	service := awsmiddleware.GetServiceID(ctx)
-	limiter := limiters.byService[service]
-	if limiter == nil || service == dynamodb.ServiceID && awsmiddleware.GetOperationName(ctx) != "Scan" {
+	limiter := limiters.limiter(awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx))
+	if limiter == nil {
 		return nil
 	}
 	// Limiter.Wait would fail early, with an error of its own, if the turn came after the deadline.

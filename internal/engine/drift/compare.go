@@ -119,7 +119,7 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 		case standing == ResourceGone:
 			findings = append(findings, Finding{Kind: Orphaned, Detail: "the stack no longer has claim " + claim.ID})
 		case state != nil && !claim.Releasing:
-			findings = differences(state, state.Ledger.Claim(claim.ID))
+			findings = Differences(state, state.Ledger.Claim(claim.ID))
 		}
 		report.Claims++
 		for _, finding := range findings {
@@ -206,8 +206,8 @@ func refusals(state *plan.State, claim *ledger.Claim) (findings []Finding) {
 	return findings
 }
 
-// differences is how the view, or the allow-lists, fall short of one live claim.
-func differences(state *plan.State, claim *ledger.Claim) (findings []Finding) {
+// Differences is how the view, or the allow-lists, fall short of one live claim.
+func Differences(state *plan.State, claim *ledger.Claim) (findings []Finding) {
 	noun := state.Ledger.Target.Kind.Noun()
 	switch {
 	case state.View.Missing:
