@@ -43,6 +43,8 @@ type Request struct {
 	Tree *org.Tree
 	// Only, if it is set, limits the request to the accounts for which it is true.
 	Only func(account string) bool
+	// Spares, if it is set, keeps a repair from creating the assignments for which it is true.
+	Spares func(account string, assignee attach.Assignee) bool
 
 	// Since is when it was asked for. An assignment that was confirmed earlier may have gone.
 	Since time.Time

@@ -113,7 +113,7 @@ func (v *Visit) Plan(now time.Time, listing Listing) (creates, deletes []*Operat
 
 // claim settles an assignment's origin, and returns the create that it needs, if any.
 func (v *Visit) claim(assignee attach.Assignee, listing Listing) *Operation {
-	if v.has(assignee) {
+	if v.has(assignee) || v.job.Spares != nil && v.job.Spares(v.Account.ID, assignee) {
 		return nil
 	}
 	a := v.Account.track(assignee)
@@ -277,6 +277,7 @@ func (v *Visit) Finish() (done bool) {
 	account := v.Account
 	switch {
 	case v.unfinished || v.job.Op == Restore:
+	case v.job.Spares != nil:
 	case v.leaves:
 		account.Covers = slices.DeleteFunc(account.Covers, func(c *Cover) bool { return c.Claim == v.job.Claim })
 	default:
