@@ -48,7 +48,7 @@ func (s *pass) follow(ctx context.Context, claims []claim) error {
 		if len(m.gaining) == 0 {
 			return nil
 		}
-		if held, err := s.held(ctx, m.claim); !held {
+		if live, err := s.live(ctx, m.claim); !live {
 			return err
 		}
 		return f.submit(ctx, assign.Grant, m.claim, m.gaining)

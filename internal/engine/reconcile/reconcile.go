@@ -1,5 +1,6 @@
 // Package reconcile is the scheduled pass. It does what no event asks for: it has rules
-// follow the organisation. Passes may overlap each other and deploys, from any region,
+// follow the organisation, finishes what events left behind, and puts back what resources
+// with AutoRepair have lost. Passes may overlap each other and deploys, from any region,
 // since every change is made under its target's lock, by the same code as a deploy's.
 package reconcile
 
@@ -12,11 +13,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/assigner"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/engine/lifecycle"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/engine/round"
 	"github.com/policylatch/policylatch/internal/parallel"
@@ -36,6 +39,7 @@ const (
 type pass struct {
 	*provider.Provider
 	log      *slog.Logger
+	began    time.Time
 	rounds   round.Engine
 	assigner *assigner.Engine
 	scanner  *drift.Scanner
@@ -53,12 +57,19 @@ type claim struct {
 // Run makes one pass. What fails for one resource does not keep it from the others.
 func Run(ctx context.Context, p *provider.Provider, log *slog.Logger, invocation string) error {
 	todo, err := p.Agenda.Read(ctx)
-	if err != nil || len(todo.Entries) == 0 {
+	if err != nil || len(todo.Entries)+len(todo.Leftovers) == 0 {
 		return err
 	}
 	rounds := p.Rounds(fmt.Sprintf("%s (invocation %s)", Operator, invocation), log)
-	s := &pass{Provider: p, log: log, rounds: rounds, assigner: assigner.New(p, rounds), scanner: drift.New(p)}
-	s.fail(s.follow(ctx, s.readClaims(ctx, todo.Entries)))
+	s := &pass{Provider: p, log: log, began: time.Now(), rounds: rounds, assigner: assigner.New(p, rounds), scanner: drift.New(p)}
+	claims := s.readClaims(ctx, todo.Entries)
+	s.fail(s.follow(ctx, claims))
+	// Either can wait long for one target, and must not keep the other from its turn.
+	gently := pace.With(ctx, pace.Third())
+	s.fail(parallel.All(func() error {
+		each(gently, s, todo.Leftovers, width, func(entry agenda.Entry) error { return s.finishLeftovers(gently, entry, invocation) })
+		return nil
+	}, func() error { return s.repair(gently, claims) }))
 
 	ended := agenda.Pass{Ended: time.Now()}
 	if err = errors.Join(s.failures[:min(len(s.failures), maxFailures)]...); err != nil {
@@ -114,8 +125,18 @@ func (s *pass) readClaims(ctx context.Context, entries []agenda.Entry) (claims [
 	return claims
 }
 
-// held reports whether the claim's stack holds it, and is not changing it. Nothing is granted for any other.
-func (s *pass) held(ctx context.Context, c claim) (bool, error) {
+// finishLeftovers strikes the entry off once the work has an outcome. If that is AWS's
+// refusal, another pass could do no better, and "policylatch drift" reports it.
+func (s *pass) finishLeftovers(ctx context.Context, entry agenda.Entry, invocation string) error {
+	over, err := lifecycle.FinishLeftovers(ctx, s.Provider, s.log, entry.Owner, invocation)
+	if over {
+		return errors.Join(err, s.Agenda.Strike(ctx, entry))
+	}
+	return err
+}
+
+// live reports whether the claim's stack holds it, and is not changing it. Nothing is granted for any other.
+func (s *pass) live(ctx context.Context, c claim) (bool, error) {
 	standing, err := s.scanner.Standing(ctx, c.owner, c.ID)
 	if err == nil && standing != drift.Live {
 		s.log.Info("nothing is granted for a resource that is being changed, or has left its stack", "owner", c.owner.String(), "standing", standing)

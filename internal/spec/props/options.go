@@ -13,6 +13,7 @@ func (p *parser) readOptions() {
 		p.choice(IfAlreadyAttached, string(attach.Keep), string(attach.Adopt), string(attach.Fail)))
 	p.MaxRemovals = p.number(MaxRemovals, defaultMaxRemovals, HighestMaxRemovals)
 	p.SettleSeconds = p.number(SettleSeconds, 0, MaxSettleSeconds)
+	p.AutoRepair = p.choice(AutoRepair, "false", "true") == "true"
 	if p.choice(Exclusive, "false", "true") == "true" {
 		p.Exclusive = attach.OtherPolicies
 		switch p.Type {

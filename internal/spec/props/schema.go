@@ -48,6 +48,7 @@ const (
 	MaxRemovals       = "MaxRemovals"
 	Provision         = "Provision"
 	SettleSeconds     = "SettleSeconds"
+	AutoRepair        = "AutoRepair"
 
 	NotRemoved = attach.NotRemoved
 )
@@ -107,7 +108,7 @@ func Common() []string { return []string{"ServiceToken", "ServiceTimeout", "Trig
 // Types are all the resource types.
 func Types() []Type {
 	options := func(more ...string) []string {
-		return append([]string{IfAlreadyAttached, Exclusive, Except, MaxRemovals, SettleSeconds}, more...)
+		return append([]string{IfAlreadyAttached, Exclusive, Except, MaxRemovals, SettleSeconds, AutoRepair}, more...)
 	}
 	principal := func(name, target string) Type {
 		return Type{
@@ -134,7 +135,7 @@ func Types() []Type {
 		{
 			Name: BoundaryType, Purpose: attach.Boundary,
 			Targets:  []string{RoleName, UserName, PermissionSetArn, PermissionSetName, InstanceArn},
-			Policies: []string{PolicyArn, Reference}, Options: []string{IfAlreadyAttached, SettleSeconds, Provision},
+			Policies: []string{PolicyArn, Reference}, Options: []string{IfAlreadyAttached, SettleSeconds, AutoRepair, Provision},
 			Attributes: []string{RoleName, UserName, PermissionSetArn, PermissionSetName, InstanceArn},
 		},
 		{
