@@ -23,8 +23,8 @@ func report(findings []cost.Finding, tofuInstall string) string {
 		}
 		fmt.Fprintf(&figures, "| %s | %s | %s | %s | %s |\n", f.Row, f.Work, f.Figure, f.Target, verdict)
 		if f.Attachments > 0 {
-			b := price(f.Run, f.Attachments)
-			fmt.Fprintf(&prices, "| %s | $%.4f | $%.4f | $%.4f | $%.4f | $%.3f |\n", f.Work, b.lambda, b.table, b.queue, b.logs, b.total())
+			b := cost.Price(f.Run, 1000/float64(f.Attachments))
+			fmt.Fprintf(&prices, "| %s | $%.4f | $%.4f | $%.4f | $%.4f | $%.3f |\n", f.Work, b.Lambda, b.Table, b.Queue, b.Logs, b.Total())
 		}
 	}
 	text := fmt.Sprintf("Simulated, on %s, with %s.", hardware(), runtime.Version())

@@ -16,6 +16,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/policylatch/policylatch/test/cost"
 )
 
 // awsEnvironment points a child at a loopback endpoint. Children inherit no
@@ -67,6 +69,9 @@ func startSandbox(ctx context.Context, binary string, getenv func(string) string
 		"POLICYLATCH_TABLE="+getenv("POLICYLATCH_TABLE"), "POLICYLATCH_QUEUE="+getenv("POLICYLATCH_QUEUE"), "POLICYLATCH_RESPONSE_HOSTS=127.0.0.1",
 		"GOMAXPROCS=2", // what a small Lambda function sees
 	)
+	for name, value := range cost.Environment {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
 	if err := cmd.Start(); err != nil {
 		s.kill()
 		s.server.Close()

@@ -33,7 +33,7 @@ type tofu struct {
 // change applies or destroys the work. It skips the refresh, so that the calls
 // which are timed are only those that do the work.
 func (t *tofu) change(rig *cost.Rig, work cost.Work, attach bool) (cost.Run, error) {
-	if err := os.WriteFile(filepath.Join(t.dir, "main.tf.json"), configuration(work, rig.Cloud.SSO.InstanceARN), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(t.dir, "main.tf.json"), configuration(work, rig.Assignments(work), rig.Cloud.SSO.InstanceARN), 0o600); err != nil {
 		return cost.Run{}, err
 	}
 	server := httptest.NewServer(rig.Cloud)
@@ -70,8 +70,8 @@ func (t *tofu) run(endpoint string, args ...string) error {
 	return nil
 }
 
-// configuration has one resource for each attachment.
-func configuration(work cost.Work, instance string) []byte {
+// configuration has one resource for each attachment or assignment.
+func configuration(work cost.Work, assignments []awssim.Assignment, instance string) []byte {
 	type object = map[string]any
 	kind, resources := "aws_iam_role_policy_attachment", object{}
 	for i, r := range work.OneEach().Resources {
@@ -81,6 +81,13 @@ func configuration(work cost.Work, instance string) []byte {
 			arguments = object{"instance_arn": instance, "permission_set_arn": r.Targets[0], "managed_policy_arn": r.Policies[0]}
 		}
 		resources[fmt.Sprintf("attachment%d", i)] = arguments
+	}
+	for i, a := range assignments {
+		kind = "aws_ssoadmin_account_assignment"
+		resources[fmt.Sprintf("assignment%d", i)] = object{
+			"instance_arn": instance, "permission_set_arn": a.Set, "principal_id": a.Principal, "principal_type": "GROUP",
+			"target_id": a.Account, "target_type": "AWS_ACCOUNT",
+		}
 	}
 	text, _ := json.Marshal(object{ // only strings, booleans and maps
 		"terraform": object{"required_providers": object{"aws": object{"source": "registry.terraform.io/hashicorp/aws"}}},

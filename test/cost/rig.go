@@ -26,6 +26,9 @@ const (
 	callsPerSecond = 20
 )
 
+// Environment is the function's settings besides its table and its queue.
+var Environment = map[string]string{"POLICYLATCH_ALLOWED_ASSIGNMENTS": "*", "POLICYLATCH_RECONCILE_SCHEDULE": "rate(5 minutes)"}
+
 // Lab says how rows are run. The zero value runs the handler in this process.
 type Lab struct {
 	Seed uint64
@@ -62,10 +65,11 @@ type Rig struct {
 func (l Lab) Open() (*Rig, error) {
 	r := &Rig{}
 	r.World = world.New(world.Options{
-		Seed: l.Seed, Concurrency: l.Concurrency, NewHandler: r.newHandler, Queue: true,
+		Seed: l.Seed, Concurrency: l.Concurrency, NewHandler: r.newHandler, Queue: true, Environment: Environment,
 		Cloud: awssim.Options{Behaviour: awssim.Behaviour{
 			// The simulator's own latency varies by half, so here it only keeps calls out of one instant.
 			Latency: 4 * time.Microsecond, ProvisionTime: ProvisionTime, SSORateLimit: true, SSOConflicts: true,
+			OrgRateLimit: true, DirectoryRateLimit: true,
 		}},
 	})
 	r.Cloud.Intercept(func(awssim.Call) awssim.Fault {

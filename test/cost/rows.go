@@ -48,6 +48,13 @@ var Rows = []Row{
 	{Name: "blame", Measure: oneBadReference, VirtualOnly: true},
 	{Name: "one-more", Measure: oneMoreRole, VirtualOnly: true},
 	{Name: "neighbour", Measure: throttledStack, VirtualOnly: true},
+	{Name: "assign", Measure: oneSmallRule},
+	{Name: "rule-memory", Measure: ruleMemory},
+	{Name: "rules", Measure: overlappingRules, VirtualOnly: true},
+	{Name: "large-rule", Measure: largeRule, VirtualOnly: true},
+	{Name: "new-account", Measure: newAccount, VirtualOnly: true},
+	{Name: "policy-between", Measure: policyDuringAssignments, VirtualOnly: true},
+	{Name: "auto-repair", Measure: repairPasses, VirtualOnly: true},
 }
 
 // maker makes the targets and policies of some work.

@@ -17,6 +17,9 @@ type Work struct {
 	Stack     string
 	Kind      awssim.Kind
 	Resources []Resource
+	Rules     []Rule
+	// AutoRepair is set on all its resources.
+	AutoRepair bool
 }
 
 // Resource puts each of its policies on each of its targets, given by name or,
@@ -66,7 +69,15 @@ func (w Work) template() string {
 			kind, properties = props.PolicyType, object{"Roles": r.Targets, "PolicyArn": r.Policies[0]}
 		}
 		properties["ServiceToken"] = object{"Fn::ImportValue": world.TokenExport}
+		if w.AutoRepair {
+			properties["AutoRepair"] = true
+		}
 		resources[logicalID(i)] = object{"Type": kind, "Properties": properties}
+	}
+	for i, r := range w.Rules {
+		resources[fmt.Sprint("Rule", i)] = object{"Type": props.AssignmentType, "Properties": object{
+			"ServiceToken": object{"Fn::ImportValue": world.TokenExport}, "PermissionSets": r.Sets, "Groups": r.Groups, "OrganizationalUnits": r.Unit,
+		}}
 	}
 	text, _ := json.Marshal(object{"Resources": resources}) // only strings, lists and maps
 	return string(text)
@@ -124,6 +135,15 @@ func (r *Rig) PermissionSets(stack string, sets, policies int) (Work, error) {
 
 // check compares the simulator's true state with the work's, or with nothing attached.
 func (r *Rig) check(work Work, attached bool) error {
+	if len(work.Rules) > 0 {
+		want := r.Assignments(work)
+		if !attached {
+			want = nil
+		}
+		if got := r.Cloud.SSO.Assignments(); len(got) != len(want) || slices.ContainsFunc(want, func(a awssim.Assignment) bool { return !r.Cloud.SSO.Assigned(a) }) {
+			return fmt.Errorf("the %d assignments are not the %d of the work", len(got), len(want))
+		}
+	}
 	for target, want := range work.Attachments() {
 		if !attached {
 			want = nil

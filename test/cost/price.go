@@ -1,9 +1,8 @@
-package main
+package cost
 
 import (
+	"fmt"
 	"math"
-
-	"github.com/policylatch/policylatch/test/cost"
 )
 
 // AWS's list prices in us-east-1, in dollars, with no free tier.
@@ -19,22 +18,25 @@ const (
 	functionGigabytes = 256.0 / 1024
 )
 
-// bill is in dollars.
-type bill struct{ lambda, table, queue, logs float64 }
+// Bill is in dollars.
+type Bill struct{ Lambda, Table, Queue, Logs float64 }
 
-func (b bill) total() float64 { return b.lambda + b.table + b.queue + b.logs }
+// Total is the sum of its parts.
+func (b Bill) Total() float64 { return b.Lambda + b.Table + b.Queue + b.Logs }
 
-// price scales a run that made the given number of attachments to 1,000.
-func price(run cost.Run, attachments int) bill {
+// monthly is what a scheduled pass costs if it is made every five minutes for 30 days.
+func monthly(pass Run) string { return fmt.Sprintf("$%.2f a month", Price(pass, 30*24*12).Total()) }
+
+// Price is what so many of the run cost.
+func Price(run Run, scale float64) Bill {
 	var lambda float64
 	for _, invocation := range run.Invocations {
 		lambda += perInvocation + invocation.End.Sub(invocation.Start).Seconds()*functionGigabytes*perGigabyteSecond
 	}
 	writes := units(run.Count("dynamodb", "PutItem", "UpdateItem"), run.Count("dynamodb", "TransactWriteItems"), run.BytesWritten, 1<<10)
-	reads := units(run.Count("dynamodb", "GetItem"), run.Count("dynamodb", "TransactGetItems"), run.BytesRead, 4<<10)
+	reads := units(run.Count("dynamodb", "GetItem", "Query"), run.Count("dynamodb", "TransactGetItems"), run.BytesRead, 4<<10)
 	queue := float64(run.Count("sqs", "SendMessage")) * perMessage
-	scale := 1000 / float64(attachments)
-	return bill{lambda * scale, (writes*perWriteUnit + reads*perReadUnit) * scale, queue * scale, float64(run.LogBytes) * perLogByte * scale}
+	return Bill{lambda * scale, (writes*perWriteUnit + reads*perReadUnit) * scale, queue * scale, float64(run.LogBytes) * perLogByte * scale}
 }
 
 // units takes every item to be of the mean size, rounded up to whole units. Each
