@@ -42,6 +42,18 @@ func (a Adapter) List(ctx context.Context, set attach.Target, account string) (a
 	return assignees, nil
 }
 
+// Provisioned is the accounts that have the set, and whether that is all of them. It reads
+// only one page, since a list of several can skip an account (assumption short-pages).
+func (a Adapter) Provisioned(ctx context.Context, set attach.Target) (accounts []string, whole bool, err error) {
+	out, err := a.Client.ListAccountsForProvisionedPermissionSet(ctx, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
+		InstanceArn: aws.String(set.InstanceARN()), PermissionSetArn: &set.Name, MaxResults: aws.Int32(100),
+	})
+	if err != nil {
+		return nil, false, fmt.Errorf("the accounts of %s could not be listed: %w", set, err)
+	}
+	return out.AccountIds, aws.ToString(out.NextToken) == "", nil
+}
+
 // Start asks for one operation. AWS's refusal is a status; an error is an interruption.
 func (a Adapter) Start(ctx context.Context, set attach.Target, account string, op *assign.Operation) (assign.Status, error) {
 	instance, kind := set.InstanceARN(), types.PrincipalType(strings.ToUpper(string(op.Assignee.Kind)))

@@ -6,13 +6,15 @@ const (
 	// Outstanding is how many operations an instance may have at once (assumption assignment-limit).
 	Outstanding = 15
 	// probeInterval is how long after being throttled we keep to what we have.
-	probeInterval = 4 * time.Second
+	probeInterval = 8 * time.Second
+	// spacing spreads the operations out. Each needs about three of the 20 calls that a second allows.
+	spacing = 150 * time.Millisecond
 
 	// The first read of a status is made at an age that most operations have ended by.
-	// It starts at firstGuess, rises after each read that was too early, and sinks slowly otherwise.
-	firstGuess   = 2 * time.Second
+	// It starts at firstGuess, rises after each read that was too early, and sinks ever faster while none is.
+	firstGuess   = 3 * time.Second
 	tooEarlyStep = 250 * time.Millisecond
-	inTimeStep   = 15 * time.Millisecond
+	inTimeStep   = 2 * time.Millisecond
 )
 
 // Window is one invocation's share of the instance's operations. Other invocations and other
@@ -23,9 +25,11 @@ const (
 type Window struct {
 	// share is how many we may have; running are accepted, and asking await AWS's answer.
 	share, running, asking int
-	probeAt                time.Time
+	probeAt, nextAt        time.Time
 	// adjusted is how far the age of the first read has moved from firstGuess.
 	adjusted time.Duration
+	// inTime counts the first reads since one was too early.
+	inTime int
 }
 
 // Share is how many operations can be kept going.
@@ -35,12 +39,17 @@ func (w *Window) Share() int { return w.share }
 // Otherwise it gives the time at which that may change by itself, if there is one.
 func (w *Window) Ask(now time.Time) (ok bool, retry time.Time) {
 	ours := w.running + w.asking
-	if ok = ours < w.share || ours < Outstanding && w.asking == 0 && !now.Before(w.probeAt); ok {
-		w.asking++
-	} else if now.Before(w.probeAt) {
-		retry = w.probeAt
+	switch {
+	case now.Before(w.nextAt):
+		return false, w.nextAt
+	case ours < w.share:
+	case now.Before(w.probeAt):
+		return false, w.probeAt
+	case ours >= Outstanding || w.asking > 0:
+		return false, time.Time{}
 	}
-	return ok, retry
+	w.asking, w.nextAt = w.asking+1, now.Add(spacing)
+	return true, time.Time{}
 }
 
 // Answered takes AWS's answer to a call that Ask allowed.
@@ -66,11 +75,13 @@ func (w *Window) Crowded(now time.Time) bool {
 // FirstRead is the age at which an operation's status is first worth reading.
 func (w *Window) FirstRead() time.Duration { return firstGuess + w.adjusted }
 
-// FirstReadWas learns from such a read.
-func (w *Window) FirstReadWas(state State) {
+// FirstReadWas learns from such a read, which was made when FirstRead gave that age.
+func (w *Window) FirstReadWas(age time.Duration, state State) {
 	if state == Running || state == Unknown {
-		w.adjusted = min(w.adjusted+tooEarlyStep, slowOperation/2)
+		w.inTime = 0
+		w.adjusted = min(max(w.adjusted, age+tooEarlyStep-firstGuess), slowOperation/2)
 	} else {
-		w.adjusted = max(w.adjusted-inTimeStep, tooEarlyStep-firstGuess)
+		w.inTime++
+		w.adjusted = max(w.adjusted-time.Duration(w.inTime)*inTimeStep, tooEarlyStep-firstGuess)
 	}
 }

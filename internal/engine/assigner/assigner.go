@@ -127,7 +127,7 @@ func (r *run) tell(report assign.Report) {
 
 // later is when to try again. The longer a request has waited, the less often it asks.
 func (r *run) later(ctx context.Context, shortest time.Duration) time.Time {
-	pause := min(max(time.Since(r.request.Since)/4, shortest), timing.LongestPause)
+	pause := min(max(time.Since(r.request.Since)/4, shortest), max(timing.LongestPause, 4*shortest))
 	return time.Now().Add(pause/2 + retry.Jitter(ctx, pause/2))
 }
 

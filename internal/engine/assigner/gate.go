@@ -82,7 +82,9 @@ func (g *gate) answered(state assign.State) {
 
 func (g *gate) ended() { g.change(g.window.Ended) }
 
-func (g *gate) firstReadWas(state assign.State) { g.change(func() { g.window.FirstReadWas(state) }) }
+func (g *gate) firstReadWas(age time.Duration, state assign.State) {
+	g.change(func() { g.window.FirstReadWas(age, state) })
+}
 
 func (g *gate) firstRead() time.Duration {
 	g.mu.Lock()

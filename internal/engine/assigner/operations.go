@@ -96,13 +96,14 @@ func (t *turn) start(ctx context.Context, account *assign.Account, op *assign.Op
 
 // await reads the operation's status until it has ended, or is slow.
 func (t *turn) await(ctx context.Context, account *assign.Account, op *assign.Operation) (wait time.Duration, again bool, err error) {
-	for first := op.Status.State == assign.Running && time.Since(op.Started) < 2*t.gate.firstRead(); ; first = false {
+	// One that an earlier visit left running says nothing of the usual time.
+	for first, age := op.Status.State == assign.Running, t.gate.firstRead(); ; first = false {
 		status, err := t.Assignments.Status(ctx, account.Set, op.Action, op.ID)
 		if err != nil {
 			return 0, false, err
 		}
 		if first {
-			t.gate.firstReadWas(status.State)
+			t.gate.firstReadWas(age, status.State)
 		}
 		if wait, again = op.Saw(time.Now(), status); op.ID == "" || !again {
 			return wait, again, nil

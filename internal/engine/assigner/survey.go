@@ -13,12 +13,6 @@ import (
 // listWidth is how many accounts of one set are listed at once when nothing else is done.
 const listWidth = 2
 
-func (e *Engine) list(ctx context.Context, set attach.Target, account string) (listing assign.Listing, err error) {
-	listing.At = time.Now()
-	listing.Assignees, err = e.Assignments.List(ctx, set, account)
-	return listing, err
-}
-
 // survey looks at all of a set's accounts without its lock. An event then stores what it
 // found with its rule, so that a later invocation neither looks again nor finds more to delete.
 func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time, err error) {
@@ -70,9 +64,9 @@ func (e *Engine) look(ctx context.Context, request *assign.Request, set *assign.
 }
 
 func (e *Engine) listAll(ctx context.Context, set attach.Target, accounts []string) (map[string]assign.Listing, error) {
-	listings := make([]assign.Listing, len(accounts))
+	listings, lister := make([]assign.Listing, len(accounts)), e.newLister(set)
 	_, err := parallel.Each(len(accounts), listWidth, func(i int) (err error) {
-		listings[i], err = e.list(ctx, set, accounts[i])
+		listings[i], err = lister.list(ctx, accounts[i])
 		return err
 	})
 	byAccount := map[string]assign.Listing{}

@@ -23,7 +23,7 @@ const (
 	// checkInterval is how often a turn looks who waits.
 	checkInterval = 5 * time.Second
 	// crowdedPause is the least that a request stays away when others have all the instance's operations.
-	crowdedPause = 8 * time.Second
+	crowdedPause = 12 * time.Second
 )
 
 var (
@@ -35,7 +35,8 @@ var (
 // turn is one spell with a set's lock.
 type turn struct {
 	*run
-	lock *ledgers.Turn
+	lock   *ledgers.Turn
+	lister *lister
 	// storing outlives the request's context by a moment, so that what was done can be stored.
 	storing context.Context
 	// starting ends when the turn must begin nothing more.
@@ -52,7 +53,7 @@ type turn struct {
 }
 
 func newTurn(r *run, lock *ledgers.Turn) *turn {
-	return &turn{run: r, lock: lock, assigningUntil: lock.AssigningUntil()}
+	return &turn{run: r, lock: lock, lister: r.newLister(lock.Ledger.Target), assigningUntil: lock.AssigningUntil()}
 }
 
 // fenced ties the calls under a context to the lease. AWS cannot check our lock, so
@@ -237,7 +238,7 @@ func (t *turn) listFor(ctx context.Context, v *assign.Visit) (assign.Listing, er
 	if !v.NeedsList() {
 		return assign.Listing{}, nil
 	}
-	return t.list(ctx, v.Account.Set, v.Account.ID)
+	return t.lister.list(ctx, v.Account.ID)
 }
 
 func (t *turn) note(ctx context.Context, v *assign.Visit, done bool) {
