@@ -69,7 +69,7 @@ func (d *Directory) serve(req *request) (object, error) {
 	case "GetGroupId", "GetUserId":
 		return d.getID(req, kind)
 	case "ListGroups", "ListUsers":
-		return d.page(req, string(kind)+"s", d.ids[string(kind)].at(seen), func(id string) object { return describeIdentity(d.identities[id].at(seen)) })
+		return d.page(req, string(kind)+"s", d.ids[string(kind)].at(seen), func(id string) object { return d.describe(d.identities[id].at(seen)) })
 	case "DescribeGroup", "DescribeUser", "ListGroupMemberships", "ListGroupMembershipsForMember":
 	default:
 		return nil, req.unknown()
@@ -86,7 +86,7 @@ func (d *Directory) serve(req *request) (object, error) {
 	case req.Operation == "ListGroupMembershipsForMember":
 		return d.page(req, "GroupMemberships", d.groupsOf[id].at(seen), func(group string) object { return describeMembership(group, id) })
 	}
-	return describeIdentity(identity), nil
+	return d.describe(identity), nil
 }
 
 func (d *Directory) getID(req *request, kind Kind) (object, error) {
@@ -114,8 +114,9 @@ func (d *Directory) page(req *request, key string, ids []string, describe func(s
 	return jsonPage(key, ids, next, describe), nil
 }
 
-func describeIdentity(identity *Identity) object {
-	out := object{"IdentityStoreId": IdentityStoreID, string(identity.Kind) + "Id": identity.ID, "DisplayName": identity.Name}
+func (d *Directory) describe(identity *Identity) object {
+	out := object{"IdentityStoreId": IdentityStoreID, string(identity.Kind) + "Id": identity.ID, "DisplayName": identity.Name,
+		"CreatedAt": epoch(d.identities[identity.ID][0].since)}
 	if identity.Kind == User {
 		out["UserName"], out["DisplayName"], out["UserStatus"] = identity.Name, cmp.Or(identity.DisplayName, identity.Name), "ENABLED"
 	}

@@ -95,7 +95,9 @@ func TestAGroupIsFoundByItsName(t *testing.T) {
 		old := c.Directory.AddGroup("SRE, Europe", ana)
 		same(t, []string{groupID(ctx, cfg, store, "SRE, Europe"), groupID(ctx, cfg, store, "sre, europe"), groupID(ctx, cfg, "d-0000000000", "SRE, Europe")}, []string{old, "no GROUP", "no IDENTITY_STORE"})
 		c.SetBehaviour(func(b *awssim.Behaviour) { b.NamesIgnoreCase = true })
+		time.Sleep(time.Hour)
 		remade := must(c.Directory.Remake(old))
+		same(t, time.Since(*must(client.DescribeGroup(ctx, &identitystore.DescribeGroupInput{IdentityStoreId: &store, GroupId: &remade})).CreatedAt).Round(time.Second), "0s")
 		same(t, groupID(ctx, cfg, store, "sre, europe"), remade)
 		same(t, code(client.DescribeGroup(ctx, &identitystore.DescribeGroupInput{IdentityStoreId: &store, GroupId: &old})), "ResourceNotFoundException")
 		members := must(client.ListGroupMemberships(ctx, &identitystore.ListGroupMembershipsInput{IdentityStoreId: &store, GroupId: &remade})).GroupMemberships
