@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/cli/access"
 	"github.com/policylatch/policylatch/internal/cli/audit"
 	"github.com/policylatch/policylatch/internal/cli/check"
 	"github.com/policylatch/policylatch/internal/cli/command"
@@ -84,7 +85,7 @@ func newRoot() *cobra.Command {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(status.Command(), why.Command(), drift.Command(), repair.Command(), release.Command(), history.Command())
-	root.AddCommand(audit.Command(), importcmd.Command(), doctor.Command(), selftest.Command())
+	root.AddCommand(audit.Command(), access.Command(), importcmd.Command(), doctor.Command(), selftest.Command())
 	root.AddCommand(check.Command(), simulate.Command(), diff.Command())
 	return root
 }
