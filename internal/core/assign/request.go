@@ -88,6 +88,18 @@ func (r *Request) Over(rule *Rule) (Report, bool) {
 	return rule.Report, rule.Seq == r.Seq && rule.Stage == Applied
 }
 
+// From is the id below which the request, which is not Over, is known to have done with every
+// account. So a request that takes many turns does not read those accounts again in each.
+func (r *Request) From(rule *Rule) string {
+	switch {
+	case rule == nil || !r.fromEvent():
+	case r.Op == Release && rule.Stage == Releasing,
+		r.Op != Release && rule.Seq == r.Seq && (r.Tree == nil || rule.Observed.Equal(r.Tree.Read)):
+		return rule.Next
+	}
+	return ""
+}
+
 // Job is a request's work on one set, during one turn with its lock.
 type Job struct {
 	*Request
@@ -96,11 +108,14 @@ type Job struct {
 	Limits attach.Limits
 	// Excess is what Exclusive is to delete, by account.
 	excess map[string][]Removal
+	// from is the request's From. The Set need not have the accounts below it.
+	from string
 }
 
 // Begin takes up a request that is not Over. The job's Rule must be stored before any visit.
 func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
 	rule := set.Rules[r.Claim]
+	from := r.From(rule)
 	switch {
 	case r.Op == Release && rule != nil:
 		// It keeps its terms, which may be newer than the request's. What a failed amendment had to tell is no news now.
@@ -117,13 +132,13 @@ func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
 			rule.Stage = Releasing
 		}
 	}
-	if rule.Covered = ""; r.Tree != nil {
+	if rule.Covered, rule.Next = "", from; r.Tree != nil {
 		rule.Observed = r.Tree.Read
 	}
 	if r.fromEvent() {
 		survey.Excess = rule.Excess
 	}
-	job := &Job{Request: r, Set: set, Rule: rule, Limits: limits, excess: map[string][]Removal{}}
+	job := &Job{Request: r, Set: set, Rule: rule, Limits: limits, from: from, excess: map[string][]Removal{}}
 	for _, removal := range survey.Excess {
 		job.excess[removal.Places[0]] = append(job.excess[removal.Places[0]], removal)
 	}
@@ -134,7 +149,7 @@ func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
 func (j *Job) Visits() (visits []*Visit) {
 	add := func(id string, leaves bool) {
 		visit := &Visit{job: j, Account: j.Set.Account(id), leaves: leaves}
-		if (j.Only == nil || j.Only(id)) && visit.needed() {
+		if id >= j.from && (j.Only == nil || j.Only(id)) && visit.needed() {
 			j.Set.Accounts[id], visits = visit.Account, append(visits, visit)
 		}
 	}
@@ -153,8 +168,9 @@ func (j *Job) Visits() (visits []*Visit) {
 	return visits
 }
 
-// End takes what the turn's visits had to tell, and whether they were all done. The job's Rule must then be stored.
-func (j *Job) End(report Report, done bool) Report {
+// End takes what the turn's visits had to tell, and the ids of the accounts whose visit was
+// not done and stored. The job's Rule must then be stored.
+func (j *Job) End(report Report, undone []string) Report {
 	rule := j.Rule
 	if j.fromEvent() {
 		// A failure is the event's to keep. Its next try may succeed.
@@ -164,14 +180,17 @@ func (j *Job) End(report Report, done bool) Report {
 		report = rule.Report
 		report.Failure = failure
 	}
-	if !done {
+	if len(undone) > 0 {
+		rule.Next = slices.Min(undone)
 		return report
 	}
-	if rule.Stage, rule.Excess = Applied, nil; j.Op == Release {
+	if rule.Stage, rule.Excess, rule.Next = Applied, nil, ""; j.Op == Release {
 		rule.Stage, rule.Assignees = Released, nil
 	}
 	covered := j.Set.CoveredBy(j.Claim)
-	if !slices.ContainsFunc(covered, func(id string) bool { return !j.Set.Accounts[id].Cover(j.Claim).settled() }) {
+	if j.Op == Apply {
+		rule.Covered = Digest(j.Tree.Covered(j.Spec.Rule.Scope))
+	} else if j.from == "" && !slices.ContainsFunc(covered, func(id string) bool { return !j.Set.Accounts[id].Cover(j.Claim).settled() }) {
 		rule.Covered = Digest(covered)
 	}
 	return report

@@ -58,6 +58,8 @@ type Rule struct {
 	// Report is what that request has to tell so far.
 	Excess []Removal `json:"excess,omitempty"`
 	Report Report    `json:"report,omitzero"`
+	// Next is the lowest id of an account in which an event's request may have something left to do.
+	Next string `json:"next,omitempty"`
 }
 
 // Stage is how far a rule's latest request has come.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/provider"
@@ -28,6 +30,8 @@ import (
 type Engine struct {
 	// Approved is set by a caller that has shown a person what it will do. No other operation is made.
 	Approved func(Change) bool
+	// Tree, if it is set, gives a request its tree once that is needed. An event that wakes only to wait again needs none.
+	Tree func(context.Context) (*org.Tree, error)
 
 	*provider.Provider
 	rounds round.Engine
@@ -58,6 +62,9 @@ type run struct {
 	starting context.Context
 	stop     context.CancelCauseFunc
 
+	// loading guards the request's tree. It is a channel, since it is held across calls.
+	loading chan struct{}
+
 	mu      sync.Mutex
 	surveys map[attach.Target]assign.Survey
 	report  assign.Report
@@ -66,7 +73,7 @@ type run struct {
 // Submit serves the request on all its sets. An error, which may be *round.Parked,
 // means that it has no outcome yet, and submitting it again goes on with it.
 func (e *Engine) Submit(ctx context.Context, request *assign.Request) (assign.Report, error) {
-	r := &run{Engine: e, request: request, surveys: map[attach.Target]assign.Survey{}}
+	r := &run{Engine: e, request: request, loading: make(chan struct{}, 1), surveys: map[attach.Target]assign.Survey{}}
 	r.starting, r.stop = context.WithCancelCause(ctx)
 	defer r.stop(nil)
 	if request.NeedsSurvey() {
@@ -116,6 +123,15 @@ func (r *run) onEachSet(ctx context.Context, step func(context.Context, attach.T
 	return nil
 }
 
+func (r *run) loadTree(ctx context.Context) (err error) {
+	r.loading <- struct{}{}
+	defer func() { <-r.loading }()
+	if r.request.Tree == nil && r.Tree != nil {
+		r.request.Tree, err = r.Tree(ctx)
+	}
+	return err
+}
+
 // tell takes a set's last report.
 func (r *run) tell(report assign.Report) {
 	r.mu.Lock()
@@ -158,11 +174,20 @@ func (r *run) withLock(ctx context.Context, set attach.Target, work func(*turn, 
 }
 
 func (r *run) tryTurn(ctx context.Context, set attach.Target, work func(*turn, context.Context) (time.Time, error)) (time.Time, error) {
-	lock, err := r.Ledgers.TryLock(ctx, set, r.rounds.Holder, nil)
+	purpose := fmt.Sprintf(", to %s %s", r.request.Op, ledger.RequestID(r.request.Claim, r.request.Seq))
+	lock, err := r.Ledgers.TryLock(ctx, set, r.rounds.Holder+purpose, nil)
 	if err != nil {
 		return time.Time{}, err
 	}
 	if lock == nil {
+		snapshot, err := r.Ledgers.Read(ctx, set)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if snapshot.Holder != nil && strings.HasSuffix(snapshot.Holder.Name, purpose) {
+			// Another delivery is doing this very work, and need not make way for us.
+			return r.later(ctx, crowdedPause), nil
+		}
 		again := r.later(ctx, 2*timing.Poll)
 		return again, r.Ledgers.Want(ctx, set, again.Add(2*checkInterval))
 	}

@@ -28,6 +28,8 @@ func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time
 		stored := r.request.Op == assign.Apply && rule != nil && rule.Seq >= r.request.Seq
 		if stored {
 			survey.Excess = rule.Excess
+		} else if err := r.loadTree(ctx); err != nil {
+			return again, err
 		} else if survey, err = r.look(ctx, r.request, set); err != nil {
 			return again, err
 		}

@@ -45,8 +45,8 @@ type turn struct {
 
 	mu     sync.Mutex
 	report assign.Report
-	// unfinished counts the visits that were begun and are to be made again.
-	unfinished int
+	// unfinished counts the visits that were begun and are to be made again, and failed those that are not.
+	unfinished, failed int
 	// lands is when the last call without an answer can no longer take effect, and
 	// assigningUntil when the last operation whose end we have not seen is taken to be over.
 	lands, assigningUntil time.Time
@@ -92,7 +92,8 @@ func (t *turn) hold(ctx context.Context, work func(*turn, context.Context) (time
 	if _, panicked := errors.AsType[*parallel.Panic](err); panicked || errors.Is(err, lockddb.ErrLost) {
 		return again, err
 	}
-	if t.landed(storing) == nil {
+	// While a call may still land, others must wait for the lease to run out.
+	if time.Now().After(t.extend(&t.lands, time.Time{})) || t.landed(ctx) == nil {
 		if err := t.lock.EndAssigning(storing, t.assigningUntil); err != nil {
 			t.rounds.Log.Warn("lock left to run out", "error", err.Error())
 		}
@@ -103,20 +104,27 @@ func (t *turn) hold(ctx context.Context, work func(*turn, context.Context) (time
 // begin reads the set and stores the rule. It returns no job if the request has nothing to do.
 func (t *turn) begin(ctx context.Context) (*assign.Job, assign.Report, error) {
 	target := t.lock.Ledger.Target
-	set, err := t.Rules.Read(ctx, target)
+	rules, err := t.Rules.ReadRules(ctx, target)
 	if err != nil {
 		return nil, assign.Report{}, err
 	}
-	if report, over := t.request.Over(set.Rules[t.request.Claim]); over {
+	if report, over := t.request.Over(rules[t.request.Claim]); over {
 		return nil, report, nil
 	}
+	if err := t.loadTree(ctx); err != nil {
+		return nil, assign.Report{}, err
+	}
+	set := &assign.Set{Target: target, Rules: rules}
+	if set.Accounts, err = t.Rules.ReadAccounts(ctx, target, t.request.From(rules[t.request.Claim])); err != nil {
+		return nil, assign.Report{}, err
+	}
 	job := t.request.Begin(set, t.Limits, t.surveyOf(target))
-	return job, assign.Report{}, t.saveRule(job.Rule)
+	return job, assign.Report{}, t.saveRule(ctx, job.Rule)
 }
 
 // saveRule has no revision to go by, so it also waits out a try that got no answer.
-func (t *turn) saveRule(rule *assign.Rule) error {
-	return cmp.Or(t.Rules.SaveRule(t.storing, rule), t.landed(t.storing))
+func (t *turn) saveRule(ctx context.Context, rule *assign.Rule) error {
+	return cmp.Or(t.Rules.SaveRule(t.storing, rule), t.landed(ctx))
 }
 
 // work visits the accounts until all are done, or the turn must end. It says when to try again.
@@ -129,16 +137,16 @@ func (t *turn) work(ctx context.Context) (again time.Time, err error) {
 		t.tell(report)
 		return again, nil
 	}
-	left, err := t.visitAll(ctx, job.Visits())
+	undone, err := t.visitAll(ctx, job.Visits())
 	if _, panicked := errors.AsType[*parallel.Panic](err); panicked {
 		return again, err
 	}
-	report = job.End(t.report, left == 0 && t.report.Failure == "" && err == nil)
-	if err = cmp.Or(err, t.saveRule(job.Rule)); err != nil {
+	report = job.End(t.report, undone)
+	if err = cmp.Or(err, t.saveRule(ctx, job.Rule)); err != nil {
 		return again, err
 	}
 	switch cause := context.Cause(t.starting); {
-	case left == 0 || report.Failure != "" && t.request.StopsAtFailure():
+	case len(undone) == t.failed || report.Failure != "" && t.request.StopsAtFailure():
 		t.tell(report)
 		return again, nil
 	case errors.Is(cause, errWanted):
@@ -148,13 +156,16 @@ func (t *turn) work(ctx context.Context) (again time.Time, err error) {
 	return t.later(ctx, crowdedPause), nil
 }
 
-// visitAll returns how many of the visits have neither been done nor failed.
-func (t *turn) visitAll(ctx context.Context, visits []*assign.Visit) (left int, err error) {
+// visitAll returns the ids of the accounts that it has not done with.
+func (t *turn) visitAll(ctx context.Context, visits []*assign.Visit) (undone []string, err error) {
 	if len(visits) == 0 {
-		return 0, nil
+		return nil, nil
+	}
+	for _, v := range visits {
+		undone = append(undone, v.Account.ID)
 	}
 	if err := t.markAssigning(ctx); err != nil {
-		return len(visits), err
+		return undone, err
 	}
 	var watcher sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
@@ -162,18 +173,20 @@ func (t *turn) visitAll(ctx context.Context, visits []*assign.Visit) (left int, 
 	defer watcher.Wait()
 	defer stopWatching()
 
-	over := make([]bool, len(visits))
-	_, err = parallel.Each(len(visits), assign.Outstanding+visitsAhead, func(i int) (err error) {
+	_, err = parallel.Each(len(visits), assign.Outstanding+visitsAhead, func(i int) error {
 		if t.gate.enter(t.starting) != nil {
 			return nil
 		}
 		defer t.gate.leave()
-		if over[i], err = t.visit(ctx, visits[i]); err != nil {
+		done, err := t.visit(ctx, visits[i])
+		if err != nil {
 			t.stop(err)
+		} else if done {
+			undone[i] = ""
 		}
 		return err
 	})
-	return len(slices.DeleteFunc(over, func(over bool) bool { return over })), err
+	return slices.DeleteFunc(undone, func(id string) bool { return id == "" }), err
 }
 
 // markAssigning keeps the set's policies from being changed even if we die. An operation whose
@@ -200,8 +213,8 @@ func (t *turn) watch(ctx, watching context.Context) error {
 	return nil
 }
 
-// visit reports whether the visit is over: done, or failed.
-func (t *turn) visit(ctx context.Context, v *assign.Visit) (over bool, err error) {
+// visit reports whether it has done all that the visit had to.
+func (t *turn) visit(ctx context.Context, v *assign.Visit) (done bool, err error) {
 	listing, err := t.listFor(ctx, v)
 	if err != nil || t.starting.Err() != nil {
 		return false, err
@@ -224,14 +237,14 @@ func (t *turn) visit(ctx context.Context, v *assign.Visit) (over bool, err error
 	if _, panicked := errors.AsType[*parallel.Panic](err); panicked {
 		return false, err
 	}
-	done := v.Finish()
+	done = v.Finish()
 	// The history goes first: were we to die between the two, an entry would be repeated rather than lost.
 	stored := t.lock.RecordVisit(t.storing, v.Account.ID, v.History)
 	if stored == nil {
 		stored = t.Rules.SaveAccount(t.storing, v.Account)
 	}
 	t.note(ctx, v, done)
-	return done || v.Report.Failure != "", cmp.Or(err, stored)
+	return done, cmp.Or(err, stored)
 }
 
 func (t *turn) listFor(ctx context.Context, v *assign.Visit) (assign.Listing, error) {
@@ -252,7 +265,9 @@ func (t *turn) note(ctx context.Context, v *assign.Visit, done bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.report.Add(v.Report)
-	if !done && v.Report.Failure == "" {
+	if v.Report.Failure != "" {
+		t.failed++
+	} else if !done {
 		t.unfinished++
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/assigner"
@@ -47,7 +48,7 @@ func (r *run) declareRule(ctx context.Context, declaration props.Declaration) (a
 	return spec, r.resolver().CheckRule(ctx, spec, r.Limits)
 }
 
-func (p *phase) applyRule(ctx context.Context, attempt *owner.Attempt, spec attach.Spec) (err error) {
+func (p *phase) applyRule(ctx context.Context, attempt *owner.Attempt, spec attach.Spec) error {
 	request := &assign.Request{
 		Op: assign.Apply, Claim: attempt.Claim, Seq: attempt.Seq, Spec: spec,
 		Rollback: attempt.Rollback, Committed: attempt.Committed, NoRemovals: attempt.Unknown,
@@ -58,8 +59,6 @@ func (p *phase) applyRule(ctx context.Context, attempt *owner.Attempt, spec atta
 	}
 	if attempt.Rollback && attempt.Amendment != nil {
 		request.Op = assign.Restore
-	} else if request.Tree, err = p.resolver().Tree(ctx, p.event.asked()); err != nil {
-		return err
 	}
 	return p.submitRule(ctx, request)
 }
@@ -83,7 +82,11 @@ func (p *phase) submitRule(ctx context.Context, request *assign.Request) error {
 		return nil
 	}
 	request.Owner, request.Since = p.event.Owner, p.event.asked()
-	report, err := assigner.New(p.Provider, p.rounds).Submit(ctx, request)
+	engine := assigner.New(p.Provider, p.rounds)
+	if request.Op == assign.Apply {
+		engine.Tree = func(ctx context.Context) (*org.Tree, error) { return p.resolver().Tree(ctx, request.Since) }
+	}
+	report, err := engine.Submit(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -185,7 +185,7 @@ func TestANewerFormatOrAMissingTableIsRefused(t *testing.T) {
 			if !strings.HasPrefix(item["pk"].(*types.AttributeValueMemberS).Value, lookup.KeyPrefix) || item["ttl"] == nil {
 				w.Errorf("no prefix or no ttl: %v", item)
 			}
-			item["v"] = &types.AttributeValueMemberN{Value: "3"}
+			item["v"] = &types.AttributeValueMemberN{Value: "4"}
 			w.must(w.DynamoDB.Client().PutItem(w.Context(), &dynamodb.PutItemInput{TableName: aws.String(table), Item: item}))
 		}
 		for _, says := range []string{"upgrade policylatch", `Table "ledger" does not exist`} {

@@ -29,6 +29,8 @@ const (
 	KeyPrefix     = "assignments#"
 	rulePrefix    = "rule#"
 	accountPrefix = "account#"
+	// lastKey sorts after every id.
+	lastKey = "~"
 
 	// releasedLifetime outlasts every request that could still ask for a released rule.
 	releasedLifetime = 2 * timing.EventLifetime
@@ -45,25 +47,31 @@ type Store struct {
 
 // Read fetches all that is known of a set. It is a snapshot only under the set's lock.
 func (s *Store) Read(ctx context.Context, target attach.Target) (*assign.Set, error) {
-	return s.query(ctx, target, "")
+	return s.query(ctx, target, accountPrefix, rulePrefix+lastKey)
 }
 
 // ReadRules is Read without the accounts.
 func (s *Store) ReadRules(ctx context.Context, target attach.Target) (map[string]*assign.Rule, error) {
-	set, err := s.query(ctx, target, rulePrefix)
+	set, err := s.query(ctx, target, rulePrefix, rulePrefix+lastKey)
 	if err != nil {
 		return nil, err
 	}
 	return set.Rules, nil
 }
 
-func (s *Store) query(ctx context.Context, target attach.Target, prefix string) (*assign.Set, error) {
-	input := &dynamodb.QueryInput{
-		TableName: &s.Table, ConsistentRead: aws.Bool(true), KeyConditionExpression: aws.String("pk = :pk"),
-		ExpressionAttributeValues: table.Item{":pk": table.String(KeyPrefix + target.Key())},
+// ReadAccounts fetches the accounts from the given id on.
+func (s *Store) ReadAccounts(ctx context.Context, target attach.Target, from string) (map[string]*assign.Account, error) {
+	set, err := s.query(ctx, target, accountPrefix+from, accountPrefix+lastKey)
+	if err != nil {
+		return nil, err
 	}
-	if prefix != "" {
-		input.KeyConditionExpression, input.ExpressionAttributeValues[":prefix"] = aws.String("pk = :pk AND begins_with(sk, :prefix)"), table.String(prefix)
+	return set.Accounts, nil
+}
+
+func (s *Store) query(ctx context.Context, target attach.Target, first, last string) (*assign.Set, error) {
+	input := &dynamodb.QueryInput{
+		TableName: &s.Table, ConsistentRead: aws.Bool(true), KeyConditionExpression: aws.String("pk = :pk AND sk BETWEEN :first AND :last"),
+		ExpressionAttributeValues: table.Item{":pk": table.String(KeyPrefix + target.Key()), ":first": table.String(first), ":last": table.String(last)},
 	}
 	set := newSet(target)
 	for pages := dynamodb.NewQueryPaginator(s.Client, input); pages.HasMorePages(); {
