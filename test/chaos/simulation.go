@@ -79,6 +79,17 @@ type simulation struct {
 
 func newSimulation(options world.Options) *simulation {
 	s := &simulation{cleared: map[string]bool{}, environment: options.Environment}
+	s.follow(&options)
+	options.NewHandler = s.newHandler
+	s.world = world.New(options)
+	s.model = model.New(s.world.Cloud, s.meaning)
+	s.world.Cloud.Observe(s.trace.change)
+	s.account = newAccount(s.world.Cloud)
+	return s
+}
+
+// follow has the model and the story follow the stacks of a world that is made with the options.
+func (s *simulation) follow(options *world.Options) {
 	options.Stacks.OnSend = func(x *stacksim.Exchange) { s.model.Sent(x, s.survivor(x)) }
 	options.Stacks.OnAnswer = func(x *stacksim.Exchange, answer stacksim.Answer) {
 		if answer.Status == "SUCCESS" && answer.Reason != "" {
@@ -95,12 +106,6 @@ func newSimulation(options world.Options) *simulation {
 		}
 		s.model.StackEvent(e)
 	}
-	options.NewHandler = s.newHandler
-	s.world = world.New(options)
-	s.model = model.New(s.world.Cloud, s.meaning)
-	s.world.Cloud.Observe(s.trace.change)
-	s.account = newAccount(s.world.Cloud)
-	return s
 }
 
 // survivor is the physical id that the stack keeps under the event's logical id.

@@ -142,6 +142,16 @@ func TestTheLogicalIdChangesInTheSameDeployAsTheName(t *testing.T) {
 	}, usersAndGroups, eitherStale)
 }
 
+func TestTwinsFollowARenameTogether(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("app", resources{"Access": s.target.gets(sns), "Twin": s.target.gets(sns)})
+		renamed := s.renameUnseen("renamed")
+		s.changesNothing(func() { s.deploy("app", resources{"Access": renamed.gets(sns), "Twin": renamed.gets(sns)}) })
+		s.destroy("app")
+		s.has(renamed)
+	}, usersAndGroups, oneAtATime(eitherStale[:1], veryStale))
+}
+
 func TestAStackThatKeepsTheOldNameKeepsItsPolicy(t *testing.T) {
 	tell(t, func(s *story) {
 		s.deploy("first", resources{"Access": s.target.gets(sns)})

@@ -73,6 +73,9 @@ func TestSetsWaitTheirTurnToBeProvisioned(t *testing.T) {
 			s.answeredWithin(7*time.Minute, s.deploy("app", template))
 			s.answeredWithin(7*time.Minute, s.destroy("app"))
 		})
+		if calls := s.callsMade("ProvisionPermissionSet"); calls > 500 {
+			s.t.Errorf("%d requests to provision, want the sets to wait between their tries", calls)
+		}
 		if len(changes) != 24 {
 			s.t.Errorf("the changes were %v, want one attach and one detach for each set", changes)
 		}

@@ -46,11 +46,17 @@ func (a Adapter) classifyProvisioning(ctx context.Context, target attach.Target,
 	switch {
 	case NotFound(err):
 		return refusal.New(err, targets.NotFound, "%s", retry.Message(err))
-	case retry.Code(err) == conflict, retry.Code(err) == "ServiceQuotaExceededException":
-		// The only quota that a request can meet is that of three provisionings at once.
+	case retry.Code(err) == conflict, atProvisioningLimit(err):
 		return refusal.New(err, targets.Busy, "%s", retry.Message(err))
 	}
 	return a.refuse(ctx, target, "", err)
+}
+
+// atProvisioningLimit reports whether the instance is running all the provisionings that it allows at once.
+// AWS does not document the error. A throttle in other words is retried like any other, which is only slower.
+func atProvisioningLimit(err error) bool {
+	return retry.Code(err) == "ServiceQuotaExceededException" ||
+		retry.Code(err) == "ThrottlingException" && strings.Contains(retry.Message(err), "too many requests processing")
 }
 
 // refuse words an error that cannot heal. what says what did not happen.

@@ -32,11 +32,18 @@ func (a Adapter) provision(ctx context.Context, target attach.Target, kind types
 	s := setOf(target)
 	out, err := a.Client.ProvisionPermissionSet(ctx, &ssoadmin.ProvisionPermissionSetInput{
 		InstanceArn: s.instance, PermissionSetArn: s.arn, TargetType: kind, TargetId: account,
-	})
+	}, func(o *ssoadmin.Options) { o.Retryer = unlessAtLimit{o.Retryer} })
 	if err != nil {
 		return targets.Provisioning{}, a.classifyProvisioning(ctx, target, err)
 	}
 	return stateOf(out.PermissionSetProvisioningStatus), nil
+}
+
+// unlessAtLimit leaves the wait for a turn to the round, which can park. It may last many minutes.
+type unlessAtLimit struct{ aws.Retryer }
+
+func (r unlessAtLimit) IsErrorRetryable(err error) bool {
+	return !atProvisioningLimit(err) && r.Retryer.IsErrorRetryable(err)
 }
 
 // Provisioning reads a provisioning's status.

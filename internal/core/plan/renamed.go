@@ -28,7 +28,7 @@ func LostPrincipals(l *ledger.Ledger, claimID, failure string) (lost []*ledger.R
 	if claim == nil {
 		return nil
 	}
-	if renamed := RenamedFrom(l, claimID); renamed != nil && failure == NameNotFound {
+	if renamed := RenamedFrom(l, claimID, &ledger.Ledger{}); renamed != nil && failure == NameNotFound {
 		lost = append(lost, renamed)
 	}
 	if claim.Principal != l.Principal.ID && len(claim.Origins) > 0 {
@@ -73,6 +73,17 @@ func (s *State) keepOrigins() {
 	}
 }
 
+// stopIfLastUnderOldName fails the release of a claim whose resource has followed a rename, if no other
+// claim here names its policies any more. When it was released under the new name, another may still have.
+func (r *Round) stopIfLastUnderOldName(job *ledger.Job, claim *ledger.Claim) {
+	last := slices.ContainsFunc(claim.Policies, func(policy attach.Policy) bool {
+		return r.Ledger.Origin(policy) == ledger.Ours && len(r.naming(policy)) == 0
+	})
+	if job.StopIfGone && job.Renamed != nil && r.targetIsGone() && last {
+		r.fail(job, NameNotFound)
+	}
+}
+
 // stopIfNameTaken fails a release that must first be carried to its claim's own principal.
 func (r *Round) stopIfNameTaken(job *ledger.Job) {
 	if claim := r.Ledger.Claim(job.Claim); job.StopIfGone && claim != nil && r.IsRemade(claim) && len(claim.Origins) > 0 {
@@ -98,8 +109,8 @@ func (r *Round) awaitsNewName(job *ledger.Job) bool {
 
 // RenamedFrom is what a request must carry to the other name of the ledger's
 // principal, so that the claim's policies are known there for what they are.
-// It is nil if the ledger has no such claim.
-func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
+// to is that name's ledger, or an empty one. The result is nil if l has no such claim.
+func RenamedFrom(l *ledger.Ledger, claimID string, to *ledger.Ledger) *ledger.Renamed {
 	claim := l.Claim(claimID)
 	if claim == nil || claim.Principal != l.Principal.ID && claim.Purpose != attach.Attachments {
 		return nil
@@ -112,7 +123,9 @@ func RenamedFrom(l *ledger.Ledger, claimID string) *ledger.Renamed {
 	}
 	for _, other := range l.Claims {
 		for _, policy := range other.Policies {
-			if other.Owner != claim.Owner && !other.Releasing && other.Names(policy) {
+			// A resource that claims the policy under both names is protected under the other one already.
+			followed := slices.ContainsFunc(to.Claims, func(c *ledger.Claim) bool { return c.Owner == other.Owner && !c.Releasing && c.Names(policy) })
+			if other.Owner != claim.Owner && !other.Releasing && other.Names(policy) && !followed {
 				renamed.Others = with(renamed.Others, policy)
 			}
 		}

@@ -226,6 +226,7 @@ func (r *Round) startRelease(job *ledger.Job) {
 	job.Provision, claim.Releasing = asks.Provision && !job.Leave, true
 	if !job.Leave {
 		r.giveUp(job, claim, job.Rollback)
+		r.stopIfLastUnderOldName(job, claim)
 		return
 	}
 	for _, policy := range claim.Policies {

@@ -57,7 +57,7 @@ func (p *phase) renamedTargets(ctx context.Context, claim *owner.Claim) (renames
 	renamed := renames{}
 	for i, target := range added {
 		if l := before[ids[i]]; l != nil {
-			renamed[target.Key()] = plan.RenamedFrom(l, replaced.ID)
+			renamed[target.Key()] = plan.RenamedFrom(l, replaced.ID, &ledger.Ledger{})
 		}
 	}
 	return renamed, nil
@@ -101,11 +101,11 @@ func (p *phase) otherNames(ctx context.Context, claim *owner.Claim) (names []att
 			if twin == nil {
 				continue
 			}
-			if carried := plan.RenamedFrom(l, claim.ID); carried != nil {
+			if carried := plan.RenamedFrom(l, claim.ID, twin); carried != nil {
 				names, renamed[twin.Target.Key()] = append(names, twin.Target), carried
 			}
 			if other.Release == nil {
-				renamed[l.Target.Key()] = plan.RenamedFrom(twin, other.ID)
+				renamed[l.Target.Key()] = plan.RenamedFrom(twin, other.ID, &ledger.Ledger{})
 			}
 		}
 	}
