@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
 
 const (
@@ -155,58 +154,5 @@ func TestCtrlCEndsEachCommand(t *testing.T) {
 			t.Errorf("%s: %v", line, cmd.ProcessState)
 		}
 		pipe.Close()
-	}
-}
-
-// writeApplication writes a cloud assembly whose stacks each have five roles, with two attachment resources apiece.
-// In each stack, as many of the ten as changed have other policies.
-func writeApplication(b *testing.B, folder string, stacks, changed int) {
-	var artifacts []string
-	for i := range stacks {
-		template, name := resources, fmt.Sprint("Stack", i)
-		for j := range 5 {
-			template += fmt.Sprintf("  Role%d: {Type: AWS::IAM::Role}\n  Function%[1]d: {Type: AWS::Lambda::Function, Properties: {Role: !GetAtt Role%[1]d.Arn}}\n", j)
-			for k, service := range []string{"SQS", "SNS"} {
-				access := "ReadOnly"
-				if 2*j+k < changed {
-					access = "Full"
-				}
-				template += ours(fmt.Sprint(service, j), fmt.Sprintf("RoleName: !Ref Role%d, PolicyArn: 'arn:aws:iam::aws:policy/Amazon%s%sAccess'", j, service, access))
-			}
-		}
-		write(b, filepath.Join(folder, name+".json"), []byte(template))
-		artifacts = append(artifacts, artifact(name, anywhere))
-	}
-	_, text, _ := strings.Cut(manifest(folder, artifacts...), "\n")
-	write(b, filepath.Join(folder, "manifest.json"), []byte(text))
-}
-
-// BenchmarkDiff runs the command itself, on an application with ten attachments to a stack.
-func BenchmarkDiff(b *testing.B) {
-	for _, c := range []struct {
-		name             string
-		isNew            bool
-		changed, targets int // in each stack
-	}{{"a tenth change", false, 1, 1}, {"all are new", true, 0, 5}, {"all change", false, 10, 5}} {
-		for _, stacks := range []int{20, 200} {
-			b.Run(fmt.Sprintf("%s/%d stacks", c.name, stacks), func(b *testing.B) {
-				directory, old := b.TempDir(), "old"
-				if c.isNew {
-					old = os.DevNull
-				}
-				writeApplication(b, filepath.Join(directory, "old"), stacks, 0)
-				writeApplication(b, filepath.Join(directory, "new"), stacks, c.changed)
-				var cpu time.Duration
-				for b.Loop() {
-					cmd := exec.Command(binary, "diff", old, "new")
-					cmd.Dir, cmd.Env = directory, environment
-					if out, _ := cmd.CombinedOutput(); !strings.HasSuffix(string(out), fmt.Sprintf("on %d targets (simulated).\n", stacks*c.targets)) {
-						b.Fatalf("%s", out)
-					}
-					cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-				}
-				b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
-			})
-		}
 	}
 }

@@ -74,7 +74,9 @@ const (
 )
 
 func TestEveryBranchIsCompared(t *testing.T) {
-	claim := func(policy string, attributes ...string) string { return ours("A", "RoleName: a, PolicyArn: "+policy, attributes...) }
+	claim := func(policy string, attributes ...string) string {
+		return ours("A", "RoleName: a, PolicyArn: "+policy, attributes...)
+	}
 	listed := resource("R", "IAM::Role", "RoleName: a, ManagedPolicyArns: [!If [Prod, 'arn:aws:iam::aws:policy/SecurityAudit', !Ref 'AWS::NoValue']]")
 	many, items := "Parameters:\n", ""
 	conditions := "Conditions:\n"
