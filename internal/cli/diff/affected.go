@@ -26,6 +26,7 @@ type footprint struct {
 	keys, reach []string
 	// vague says that some value is known only in a deploy. vagueReach says that this may widen reach.
 	vague, vagueReach bool
+	ours              bool
 }
 
 // footprintsOf reads each active resource of a stack, by logical id.
@@ -41,7 +42,7 @@ func footprintsOf(s *offline.Stack, h offline.Environment) map[string]*footprint
 		footprints[r.LogicalID] = &footprint{
 			text: fmt.Sprint(r.Type, properties, r.Node.Only("DeletionPolicy", "UpdateReplacePolicy").Source()),
 			// One of ours stays vague unless it is read as a claim below.
-			vague: !known || survey.Vague[r.LogicalID] || offline.IsOurs(r), vagueReach: offline.IsOurs(r),
+			vague: !known || survey.Vague[r.LogicalID] || offline.IsOurs(r), vagueReach: offline.IsOurs(r), ours: offline.IsOurs(r),
 		}
 	}
 	add := func(r *cfntemplate.Resource, kind attach.Kind, name string, reached bool) {
@@ -81,7 +82,8 @@ func footprintsOf(s *offline.Stack, h offline.Environment) map[string]*footprint
 	return footprints
 }
 
-// leaveOutUnaffected takes from every stack the claims that the change cannot affect, and picks the stacks to roll back.
+// leaveOutUnaffected takes from every stack the claims and assignments that the change
+// cannot affect, and those that repeat another. It also picks the stacks to roll back.
 func (c *comparison) leaveOutUnaffected() {
 	all := slices.Concat(c.others, c.before, c.after)
 	footprints := map[*offline.Stack]map[string]*footprint{}
@@ -90,29 +92,28 @@ func (c *comparison) leaveOutUnaffected() {
 	}
 	c.pickRollbacks(footprints)
 	reached, known := c.reachOfChange(footprints)
-	if !known {
-		return
-	}
 	// The two versions of a stack must leave out the same resources, or one would seem to come or go.
-	needed := map[[2]string]bool{}
+	pinned, affected := map[[2]string]bool{}, map[[2]string]bool{}
 	for _, s := range all {
-		need := func(id string) { needed[[2]string{s.NameIn(c.env), id}] = true }
+		name := s.NameIn(c.env)
 		e := &cfntemplate.Evaluator{Template: s.Template, Parameters: s.Parameters}
-		e.AllReferences(func(ref cfntemplate.Reference) { need(ref.LogicalID) })
+		e.AllReferences(func(ref cfntemplate.Reference) { pinned[[2]string{name, ref.LogicalID}] = true })
 		for _, found := range c.findings[s] {
 			if found.Severity == inspect.Error {
-				need(found.Resource)
+				pinned[[2]string{name, found.Resource}] = true
 			}
 		}
 		for id, f := range footprints[s] {
-			if f.vague || len(f.reach) == 0 || slices.ContainsFunc(f.keys, func(key string) bool { return reached[key] }) {
-				need(id)
+			if !known || f.vague || len(f.reach) == 0 || slices.ContainsFunc(f.keys, func(key string) bool { return reached[key] }) {
+				affected[[2]string{name, id}] = true
 			}
 		}
 	}
+	repeats := c.repeats(pinned, footprints)
 	for _, s := range all {
 		s.Template = s.Template.Without(func(r *cfntemplate.Resource) bool {
-			return offline.IsOurs(r) && footprints[s][r.LogicalID] != nil && !needed[[2]string{s.NameIn(c.env), r.LogicalID}]
+			id := [2]string{s.NameIn(c.env), r.LogicalID}
+			return (offline.IsOurs(r) || r.Type == native.Assignment) && footprints[s][r.LogicalID] != nil && !pinned[id] && (!affected[id] || repeats[id])
 		})
 	}
 }

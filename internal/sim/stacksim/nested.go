@@ -39,6 +39,9 @@ func (e *Engine) publishNested(s *stack, root awssim.Stack, r Resource, event St
 		entry.Status, entry.Reason, entry.DisableRollback = root.Status, root.Reason, root.DisableRollback
 		entry.CreationTime, entry.LastUpdatedTime, entry.DeletionTime = root.CreationTime, root.LastUpdatedTime, root.DeletionTime
 		for _, held := range root.Resources {
+			if !strings.HasPrefix(held.LogicalID, path) {
+				continue
+			}
 			if own := s.resources[held.LogicalID]; own.nestedIn == path {
 				held.LogicalID = own.localID()
 				entry.Resources = append(entry.Resources, held)

@@ -24,10 +24,7 @@ func (e *Engine) publish(s *stack, r Resource, event StackEvent) {
 	if definitions := s.definitions(); len(definitions) > 0 {
 		entry.Parameters = definitions[0].parameters
 	}
-	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
-		r := s.resources[id]
-		entry.Resources = append(entry.Resources, awssim.StackResource{LogicalID: id, PhysicalID: r.PhysicalID, Type: r.Type, Status: r.Status})
-	}
+	entry.Resources = slices.Clip(s.list(r))
 	s.lastStatus[r.LogicalID] = event.Status
 	// While a whole stack goes, or is stuck in going, CloudFormation still lists what it has not deleted.
 	if slices.Contains([]string{"DELETE_IN_PROGRESS", "DELETE_FAILED", "ROLLBACK_IN_PROGRESS", "ROLLBACK_FAILED"}, s.status) {
@@ -47,6 +44,29 @@ func (e *Engine) publish(s *stack, r Resource, event StackEvent) {
 		e.publishRoot(s)
 	}
 }
+
+// list brings the sorted list of the stack's resources up to date after an event about one of them, or about the stack.
+func (s *stack) list(changed Resource) []awssim.StackResource {
+	listed := func(r Resource) awssim.StackResource {
+		return awssim.StackResource{LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, Type: r.Type, Status: r.Status}
+	}
+	if s.listed == nil || changed.PhysicalID == s.id {
+		s.listed = []awssim.StackResource{}
+		for _, id := range slices.Sorted(maps.Keys(s.resources)) {
+			s.listed = append(s.listed, listed(s.resources[id]))
+		}
+	}
+	if r, exists := s.resources[changed.LogicalID]; exists {
+		if i, found := slices.BinarySearchFunc(s.listed, r.LogicalID, byLogicalID); found {
+			s.listed[i] = listed(r)
+		} else {
+			s.listed = slices.Insert(s.listed, i, listed(r))
+		}
+	}
+	return s.listed
+}
+
+func byLogicalID(r awssim.StackResource, id string) int { return strings.Compare(r.LogicalID, id) }
 
 func resourceEvent(r Resource, event StackEvent) awssim.StackEvent {
 	out := awssim.StackEvent{Time: event.Time, LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, Type: r.Type, Status: event.Status, Reason: event.Reason}

@@ -39,6 +39,8 @@ type stack struct {
 	attempts []*definition
 
 	resources map[string]Resource
+	// listed is resources as the API lists them, or nil if it must be made anew.
+	listed []awssim.StackResource
 	// garbage awaits a cleanup phase.
 	garbage, abandoned []Resource
 	outputs, exports   map[string]string

@@ -20,11 +20,14 @@ func (o *operation) sweep(phase Phase, outgoing []*definition, keep *definition)
 	o.locked(func() { o.stack.collect(keep) })
 	return teardownOrder(outgoing).walk(context.Background(), carryOn, func(ctx context.Context, id string) error {
 		var doomed []Resource
-		o.locked(func() { doomed = slices.Clone(o.stack.garbage) })
-		for _, r := range doomed {
-			if r.LogicalID != id {
-				continue
+		o.locked(func() {
+			for i := range o.stack.garbage {
+				if o.stack.garbage[i].LogicalID == id {
+					doomed = append(doomed, o.stack.garbage[i])
+				}
 			}
+		})
+		for _, r := range doomed {
 			o.stagger(ctx, id)
 			if err := o.dispose(ctx, r, keep != nil); err != nil {
 				return err
@@ -37,6 +40,7 @@ func (o *operation) sweep(phase Phase, outgoing []*definition, keep *definition)
 // collect moves unwanted resources to the garbage, and takes out of it repeats and ids that are live again.
 func (s *stack) collect(keep *definition) {
 	seen := map[[2]string]bool{}
+	s.listed = nil
 	for _, id := range slices.Sorted(maps.Keys(s.resources)) {
 		r, wanted := s.resources[id], false
 		if keep != nil {
