@@ -48,7 +48,8 @@ const assignments = data.assignments.map(([principal, set, account, claims]) => 
 // The unit is kept in the address, so that the browser's Back leaves it.
 const currentUnit = () => units.get(location.hash.slice(1)) ?? root;
 const opened = new Set();
-let rowLimit = 200;
+// A browser takes seconds to lay out more cells than this, so further rows are drawn only on request.
+let cellLimit = 10000;
 
 const searchTerms = () => byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
 
@@ -142,12 +143,13 @@ function draw() {
   const here = found.filter((a) => a.account.path[depth - 1] === unit);
   const columns = [...new Set(here.map(columnOf))].sort((a, b) => Boolean(b.isUnit) - Boolean(a.isUnit) || byName(a, b));
   const rows = [...groupBy(here, (a) => a.principal)];
+  const rowLimit = Math.ceil(cellLimit / (columns.length + 1));
 
   byId("path").replaceChildren(...unit.path.flatMap((above) => (above === unit ? [above.name] : [unitButton(above), " / "])));
   byId("count").replaceChildren(element("span", {},
     `${count(here.length, "assignment")} for ${count(rows.length, "principal")}.`,
     found.length > here.length && ` ${found.length - here.length} more outside this unit.`,
-    rows.length > rowLimit && [` The first ${rowLimit} rows are drawn. `, element("button", { onclick: () => { rowLimit = Infinity; draw(); } }, "Draw them all")]));
+    rows.length > rowLimit && [` Only the first ${rowLimit} rows are drawn. `, element("button", { onclick: () => { cellLimit = Infinity; draw(); } }, "Draw them all")]));
   byId("matrix").replaceChildren(
     element("thead", {}, element("tr", {}, element("th", { scope: "col" }, "Group or user"), columns.map(columnHeading))),
     element("tbody", {}, rows.slice(0, rowLimit).flatMap(([principal, held]) => rowsOf(principal, held, columns, columnOf))));

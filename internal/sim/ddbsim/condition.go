@@ -143,6 +143,9 @@ func (p *parser) keyCondition() condition {
 		case '#':
 			shape.WriteString(p.in.ExpressionAttributeNames[token] + " ")
 		case ':':
+			if pk := p.in.ExpressionAttributeValues[token].S; pk != nil && strings.HasSuffix(shape.String(), "pk = ") {
+				p.partition = *pk
+			}
 			shape.WriteString(":" + p.in.ExpressionAttributeValues[token].kind() + " ")
 		default:
 			if strings.EqualFold(token, "AND") || strings.EqualFold(token, "BETWEEN") {

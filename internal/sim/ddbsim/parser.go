@@ -14,6 +14,8 @@ type parser struct {
 	used   map[string]bool
 	label  string // the parameter being parsed
 	tokens []string
+	// partition is the pk that the key condition names.
+	partition string
 }
 
 func newParser(in *request) *parser {

@@ -3,6 +3,7 @@ package ddbsim
 import (
 	"cmp"
 	"hash/crc32"
+	"maps"
 	"slices"
 )
 
@@ -54,10 +55,12 @@ func (s *Service) readPage(p *parser, matches condition, order func(a, b key) in
 	}
 	t := s.table(in.TableName)
 	var keys []key
-	for k, versions := range t.versions {
-		if matches == nil || slices.ContainsFunc(versions, func(v version) bool { return matches(v.item) }) {
-			keys = append(keys, k)
-		}
+	if matches == nil {
+		keys = slices.Collect(maps.Keys(t.versions))
+	} else {
+		keys = slices.DeleteFunc(slices.Collect(maps.Keys(t.partitions[p.partition])), func(k key) bool {
+			return !slices.ContainsFunc(t.versions[k], func(v version) bool { return matches(v.item) })
+		})
 	}
 	if in.ExclusiveStartKey != nil {
 		start := exactKey(in.ExclusiveStartKey)

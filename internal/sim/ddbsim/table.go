@@ -50,6 +50,8 @@ type version struct {
 type table struct {
 	name     string
 	versions map[key][]version // oldest first
+	// partitions holds the same keys by pk, so that a query costs its partition and not the table.
+	partitions map[string]map[key]bool
 }
 
 func (t *table) get(k key, consistent bool) item {
@@ -69,9 +71,13 @@ func (t *table) put(k key, it item, lag time.Duration) {
 	}
 	if len(versions) == 1 && it == nil {
 		delete(t.versions, k)
+		delete(t.partitions[k.pk], k)
 		return
 	}
-	t.versions[k] = versions
+	if t.partitions[k.pk] == nil {
+		t.partitions[k.pk] = map[key]bool{}
+	}
+	t.versions[k], t.partitions[k.pk][k] = versions, true
 }
 
 func tableName(nameOrARN string) string {
