@@ -90,7 +90,7 @@ Parameters:
   ReconcileSchedule:
     Type: String
     Default: rate(5 minutes)
-    Description: When to run the pass that gives and takes assignments as accounts join and leave organizational units, or none.
+    Description: When to run the pass that follows the organization's accounts and serves AutoRepair, or none.
     AllowedPattern: 'none|(rate|cron)\(.+\)'
     ConstraintDescription: must be none, rate(...) or cron(...)
   DriftSchedule:
@@ -313,7 +313,7 @@ Resources:
     Metadata:
       # DependsOn cannot name a resource that may not exist, so a Ref orders these (assumption template-order).
       AlsoDependsOn:
-        - !If [ReconcileOn, [!Ref ReconcilePermission, !Ref ReconcileFailedAlarm], []]
+        - !If [ReconcileOn, [!Ref ReconcilePermission, !Ref ReconcileFailedAlarm, !Ref RepairedAlarm, !Ref RepairGivenUpAlarm], []]
         - !If [DriftOn, [!Ref DriftPermission, !Ref DriftAlarm], []]
     DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
@@ -851,6 +851,42 @@ Resources:
       Threshold: 0
       # Keeps its state from one pass to the next.
       TreatMissingData: ignore
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
+
+  RepairedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: ReconcileOn
+    Properties:
+      AlarmDescription: AutoRepair put access back, so something else is removing what a stack declares. The log and policylatch history name it.
+      Namespace: policylatch
+      MetricName: Repaired
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: !If
+        - AlarmsNotify
+        - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]
+        - !Ref AWS::NoValue
+
+  RepairGivenUpAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: ReconcileOn
+    Properties:
+      AlarmDescription: AutoRepair has stopped putting back access that is removed again and again. It stays off until a deploy or policylatch repair.
+      Namespace: policylatch
+      MetricName: RepairGivenUp
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
       AlarmActions: !If
         - AlarmsNotify
         - [!If [TopicGivenByArn, !Ref AlarmTopic, !Sub "arn:${AWS::Partition}:sns:${AWS::Region}:${AWS::AccountId}:${AlarmTopic}"]]

@@ -28,6 +28,7 @@ type PermissionSetAssignmentProps struct {
 	Exclusive         *bool
 	Except            *[]*string
 	MaxRemovals       *float64
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -48,7 +49,7 @@ func (a *PermissionSetAssignment) Resource() awscdk.CustomResource { return a.re
 func NewPermissionSetAssignment(scope constructs.Construct, id *string, p *PermissionSetAssignmentProps) *PermissionSetAssignment {
 	p = orZero(p)
 	d := newDraft(scope, props.AssignmentType, p.Provider, p.ServiceTimeout,
-		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
+		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.AutoRepair, p.SettleTime, p.Trigger})
 	set(d, props.InstanceArn, p.InstanceArn)
 	setList(d, props.PermissionSets, p.PermissionSets, text)
 	setList(d, props.Groups, p.Groups, text)

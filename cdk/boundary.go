@@ -24,6 +24,7 @@ type PermissionsBoundaryAttachmentProps struct {
 
 	Provision         *bool
 	IfAlreadyAttached IfAlreadyAttached
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -44,7 +45,7 @@ func (a *PermissionsBoundaryAttachment) Resource() awscdk.CustomResource { retur
 func NewPermissionsBoundaryAttachment(scope constructs.Construct, id *string, p *PermissionsBoundaryAttachmentProps) *PermissionsBoundaryAttachment {
 	p = orZero(p)
 	d := newDraft(scope, props.BoundaryType, p.Provider, p.ServiceTimeout,
-		options{ifAlreadyAttached: p.IfAlreadyAttached, settleTime: p.SettleTime, trigger: p.Trigger})
+		options{ifAlreadyAttached: p.IfAlreadyAttached, autoRepair: p.AutoRepair, settleTime: p.SettleTime, trigger: p.Trigger})
 	d.setRole(p.Role)
 	d.setUser(p.User)
 	d.setPermissionSet(p.PermissionSet, p.PermissionSetArn, p.PermissionSetName, p.InstanceArn)

@@ -3,6 +3,7 @@ package cdk_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"reflect"
@@ -126,6 +127,12 @@ func (c sharedCase) check(t *testing.T, o outcome) {
 	if !strings.Contains(warnings, c.Warning) || (warnings == "") != (c.Warning == "") {
 		t.Errorf("got the warnings %q, want %q", warnings, c.Warning)
 	}
+	// A flag that a construct took and did not pass on would look just like its default.
+	for prop, value := range c.Props {
+		if flag, isFlag := value.(bool); isFlag && c.Error == "" && c.Construct != "Provider" && !strings.Contains(o.Template, fmt.Sprintf("%q:%v", prop, flag)) {
+			t.Errorf("%s is not in %s", prop, o.Template)
+		}
+	}
 	if !strings.Contains(o.Template, c.Holds) {
 		t.Errorf("%s is not in %s", c.Holds, o.Template)
 	}
@@ -239,8 +246,14 @@ func TestTheSharedCasesUseEveryConstructAndProp(t *testing.T) {
 		}
 	}
 	for _, resourceType := range props.Types() {
-		if constructors[strings.TrimPrefix(resourceType.Name, "Custom::")] == nil {
-			t.Errorf("%s has no construct", resourceType.Name)
+		constructor := constructors[strings.TrimPrefix(resourceType.Name, "Custom::")]
+		if constructor == nil {
+			t.Fatalf("%s has no construct", resourceType.Name)
+		}
+		for _, option := range resourceType.Options {
+			if _, found := reflect.TypeOf(constructor).In(2).Elem().FieldByName(strings.Replace(option, props.SettleSeconds, "SettleTime", 1)); !found {
+				t.Errorf("the construct of %s has no prop for %s", resourceType.Name, option)
+			}
 		}
 	}
 }

@@ -43,6 +43,7 @@ type PermissionSetPolicyAttachmentProps struct {
 	Exclusive         *bool
 	Except            *[]*string
 	MaxRemovals       *float64
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -68,7 +69,7 @@ func (a *PermissionSetPolicyAttachment) PermissionSetArn() *string {
 func NewPermissionSetPolicyAttachment(scope constructs.Construct, id *string, p *PermissionSetPolicyAttachmentProps) *PermissionSetPolicyAttachment {
 	p = orZero(p)
 	d := newDraft(scope, props.PermissionSetType, p.Provider, p.ServiceTimeout,
-		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
+		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.AutoRepair, p.SettleTime, p.Trigger})
 	d.setPermissionSet(p.PermissionSet, p.PermissionSetArn, p.PermissionSetName, p.InstanceArn)
 	set(d, props.Provision, p.Provision)
 	setList(d, props.PolicyArns, p.Policies, policyARN)

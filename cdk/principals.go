@@ -17,6 +17,7 @@ type RolePolicyAttachmentProps struct {
 	Exclusive         *bool
 	Except            *[]*string
 	MaxRemovals       *float64
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -42,7 +43,7 @@ func (a *RolePolicyAttachment) RoleName() *string {
 func NewRolePolicyAttachment(scope constructs.Construct, id *string, p *RolePolicyAttachmentProps) *RolePolicyAttachment {
 	p = orZero(p)
 	d := newDraft(scope, props.RoleType, p.Provider, p.ServiceTimeout,
-		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
+		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.AutoRepair, p.SettleTime, p.Trigger})
 	d.require("Role", p.Role != nil)
 	d.require("Policies", p.Policies != nil)
 	d.setRole(p.Role)
@@ -62,6 +63,7 @@ type UserPolicyAttachmentProps struct {
 	Exclusive         *bool
 	Except            *[]*string
 	MaxRemovals       *float64
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -87,7 +89,7 @@ func (a *UserPolicyAttachment) UserName() *string {
 func NewUserPolicyAttachment(scope constructs.Construct, id *string, p *UserPolicyAttachmentProps) *UserPolicyAttachment {
 	p = orZero(p)
 	d := newDraft(scope, props.UserType, p.Provider, p.ServiceTimeout,
-		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
+		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.AutoRepair, p.SettleTime, p.Trigger})
 	d.require("User", p.User != nil)
 	d.require("Policies", p.Policies != nil)
 	d.setUser(p.User)
@@ -107,6 +109,7 @@ type GroupPolicyAttachmentProps struct {
 	Exclusive         *bool
 	Except            *[]*string
 	MaxRemovals       *float64
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -132,7 +135,7 @@ func (a *GroupPolicyAttachment) GroupName() *string {
 func NewGroupPolicyAttachment(scope constructs.Construct, id *string, p *GroupPolicyAttachmentProps) *GroupPolicyAttachment {
 	p = orZero(p)
 	d := newDraft(scope, props.GroupType, p.Provider, p.ServiceTimeout,
-		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
+		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.AutoRepair, p.SettleTime, p.Trigger})
 	d.require("Group", p.Group != nil)
 	d.require("Policies", p.Policies != nil)
 	d.setGroup(p.Group)
@@ -155,6 +158,7 @@ type PolicyAttachmentProps struct {
 	Exclusive         *bool
 	Except            *[]*string
 	MaxRemovals       *float64
+	AutoRepair        *bool
 	SettleTime        awscdk.Duration
 	Trigger           *string
 
@@ -180,7 +184,7 @@ func (a *PolicyAttachment) PolicyArn() *string {
 func NewPolicyAttachment(scope constructs.Construct, id *string, p *PolicyAttachmentProps) *PolicyAttachment {
 	p = orZero(p)
 	d := newDraft(scope, props.PolicyType, p.Provider, p.ServiceTimeout,
-		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.SettleTime, p.Trigger})
+		options{p.IfAlreadyAttached, p.Exclusive, p.Except, p.MaxRemovals, p.AutoRepair, p.SettleTime, p.Trigger})
 	d.require("Policy", p.Policy != nil)
 	d.setPolicy(p.Policy)
 	setList(d, props.Roles, p.Roles, d.role)

@@ -43,6 +43,7 @@ type options struct {
 	exclusive         *bool
 	except            *[]*string
 	maxRemovals       *float64
+	autoRepair        *bool
 	settleTime        awscdk.Duration
 	trigger           *string
 }
@@ -55,6 +56,7 @@ func newDraft(scope constructs.Construct, resourceType string, provider *Provide
 	set(d, props.Exclusive, o.exclusive)
 	setList(d, props.Except, o.except, text)
 	set(d, props.MaxRemovals, o.maxRemovals)
+	set(d, props.AutoRepair, o.autoRepair)
 	if o.settleTime != nil {
 		set(d, props.SettleSeconds, o.settleTime.ToSeconds(nil))
 	}

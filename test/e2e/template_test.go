@@ -28,7 +28,8 @@ func TestAlarmsWatchTheFunctionsMetrics(t *testing.T) {
 			watched = append(watched, metrics.Name(r.Properties.Get("MetricName").String()))
 		}
 	}
-	if want := []metrics.Name{metrics.Unanswered, metrics.UnknownID, metrics.ProvisioningOwed, metrics.NotRestored, metrics.ReconcileFailed, metrics.Drift}; !slices.Equal(watched, want) {
+	if want := []metrics.Name{metrics.Unanswered, metrics.UnknownID, metrics.ProvisioningOwed, metrics.NotRestored, metrics.ReconcileFailed,
+		metrics.Repaired, metrics.RepairGivenUp, metrics.Drift}; !slices.Equal(watched, want) {
 		t.Errorf("the alarms watch %v, want %v", watched, want)
 	}
 }
@@ -42,6 +43,32 @@ func TestScheduleSendsTheDriftEvent(t *testing.T) {
 	must(t, json.Unmarshal([]byte(input), &got))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-events/drift.json +schedule):\n%s", diff)
+	}
+}
+
+func TestTheEventExamplesSendWhatTheScheduleDoes(t *testing.T) {
+	want := loadTemplate(t).Resource("ReconcileRule").Properties.Get("Targets").Items[0].Get("Input").String()
+	if want != `{"policylatch":"reconcile"}` {
+		t.Errorf("the schedule sends %s", want)
+	}
+	const bus = "arn:aws:events:eu-west-1:222222222222:event-bus/default"
+	for _, name := range []string{"repair-at-once", "follow-at-once"} {
+		template, err := cfntemplate.Load("../../examples/events/" + name + ".yaml")
+		must(t, err)
+		for forwardTo, target := range map[string]map[string]any{
+			"none": {"Id": "policylatch", "Arn": "arn:aws:lambda:us-east-1:111111111111:function:policylatch", "Input": want},
+			bus:    {"Id": "forward", "Arn": bus, "RoleArn": "Forwarder"},
+		} {
+			e := &cfntemplate.Evaluator{
+				Template: template, Parameters: map[string]string{"ForwardTo": forwardTo}, Partition: "aws", AccountID: "111111111111", Region: "us-east-1",
+				Resource: func(logicalID, _ string) (any, error) { return logicalID, nil },
+			}
+			rule, err := e.Properties(template.Resource("Rule"))
+			must(t, err)
+			if diff := cmp.Diff([]any{target}, rule["Targets"]); diff != "" || rule["Name"] != "policylatch-"+name {
+				t.Errorf("%s, named %v, with ForwardTo %s (-want +got):\n%s", name, rule["Name"], forwardTo, diff)
+			}
+		}
 	}
 }
 

@@ -41,6 +41,7 @@ export class Draft<Props extends ExclusiveOptions> {
     this.set("Exclusive", options.exclusive);
     this.setList("Except", options.except, String);
     this.set("MaxRemovals", options.maxRemovals);
+    this.set("AutoRepair", options.autoRepair);
     this.set("SettleSeconds", options.settleTime, (time) => time.toSeconds());
     this.set("Trigger", options.trigger);
   }

@@ -42,6 +42,13 @@ export interface AttachmentOptions extends CommonProps {
   readonly ifAlreadyAttached?: IfAlreadyAttached;
 
   /**
+   * Have the provider's scheduled pass put back what this declares, if something else removes it.
+   *
+   * @default false
+   */
+  readonly autoRepair?: boolean;
+
+  /**
    * An extra wait after the change is verified, for IAM to reach other services.
    *
    * @default - no wait
