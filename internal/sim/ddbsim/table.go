@@ -54,6 +54,10 @@ type table struct {
 	partitions map[string]map[key]bool
 }
 
+func newTable(name string) *table {
+	return &table{name, map[key][]version{}, map[string]map[key]bool{}}
+}
+
 func (t *table) get(k key, consistent bool) item {
 	for _, v := range slices.Backward(t.versions[k]) {
 		if consistent || !v.visible.After(time.Now()) {
@@ -100,7 +104,7 @@ func (s *Service) CreateTable(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if name = tableName(name); s.tables[name] == nil {
-		s.tables[name] = &table{name, map[key][]version{}}
+		s.tables[name] = newTable(name)
 	}
 }
 
@@ -179,7 +183,7 @@ func (s *Service) createTable(in *tableRequest) object {
 	if s.tables[name] != nil {
 		panic(failure("ResourceInUseException", "Table already exists: %s", name))
 	}
-	s.tables[name] = &table{name, map[key][]version{}}
+	s.tables[name] = newTable(name)
 	return object{"TableDescription": s.tables[name].describe()}
 }
 
