@@ -70,6 +70,9 @@ func grantOf(change awssim.Change) grant {
 }
 
 func (s *story) observe(change awssim.Change) {
+	if change.Inline {
+		return
+	}
 	g, h := grantOf(change), &s.history
 	state, _ := s.state(g.target)
 	s.mu.Lock()

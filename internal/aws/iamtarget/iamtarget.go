@@ -25,8 +25,9 @@ type Adapter struct {
 // Look reads the principal and its policies at the same time.
 func (a Adapter) Look(ctx context.Context, target attach.Target, scope targets.Scope) (targets.View, error) {
 	var (
-		view  targets.View
-		reads []func() error
+		view   targets.View
+		inline targets.Listing
+		reads  []func() error
 	)
 	if scope.Identity || scope.Boundary {
 		reads = append(reads, func() (err error) {
@@ -40,12 +41,19 @@ func (a Adapter) Look(ctx context.Context, target attach.Target, scope targets.S
 			return err
 		})
 	}
+	if scope.Inline {
+		reads = append(reads, func() (err error) {
+			inline, view.Documents, err = a.inline(ctx, target)
+			return err
+		})
+	}
 	switch err := parallel.All(reads...); {
 	case retry.Code(err) == noSuchEntity:
 		return targets.View{Missing: true}, nil
 	case err != nil:
 		return targets.View{}, refusal.Unreadable(target, err)
 	}
+	view.Policies, view.Paged = append(view.Policies, inline.Policies...), view.Paged || inline.Paged
 	return view, nil
 }
 
@@ -121,6 +129,8 @@ func (a Adapter) Apply(ctx context.Context, target attach.Target, change targets
 		return target.Kind == kind && change.Action == action
 	}
 	switch {
+	case change.Policy.IsInline():
+		err = a.deleteInline(ctx, target, change)
 	case is(attach.Role, targets.Attach):
 		_, err = a.Client.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: name, PolicyArn: arn})
 	case is(attach.User, targets.Attach):

@@ -29,6 +29,8 @@ type Limits struct {
 	// function's role may make them in the organisation's management account.
 	Assignments       AllowedAssignments
 	ManagementAccount bool
+	// InlineDeletion lets ForceDetach delete inline policies.
+	InlineDeletion bool
 }
 
 // Granting is the list that says which policies a resource with this purpose may
@@ -82,8 +84,8 @@ func Getenv(lookup func(string) (string, bool)) func(string) string {
 	}
 }
 
-// ReadLimits reads the POLICYLATCH_ALLOWED_* variables, POLICYLATCH_SKIP_ACCOUNTS and
-// POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT.
+// ReadLimits reads the POLICYLATCH_ALLOWED_* variables, POLICYLATCH_SKIP_ACCOUNTS,
+// POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT and POLICYLATCH_ALLOW_INLINE_DELETION.
 func ReadLimits(getenv func(string) string) (Limits, error) {
 	var limits Limits
 	for _, setting := range []struct {
@@ -110,6 +112,7 @@ func ReadLimits(getenv func(string) string) (Limits, error) {
 		return Limits{}, fmt.Errorf("POLICYLATCH_ALLOWED_ASSIGNMENTS: %w", err)
 	}
 	limits.ManagementAccount = getenv("POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT") == "true"
+	limits.InlineDeletion = getenv("POLICYLATCH_ALLOW_INLINE_DELETION") == "true"
 	return limits, nil
 }
 

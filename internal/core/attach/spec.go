@@ -61,6 +61,8 @@ type Options struct {
 	SettleSeconds int  `json:"settleSeconds,omitempty"`
 	// AutoRepair has the scheduled pass put back what goes missing.
 	AutoRepair bool `json:"autoRepair,omitempty"`
+	// DeleteInline has ForceDetach delete inline policies too.
+	DeleteInline bool `json:"deleteInline,omitempty"`
 }
 
 // Spec is what one resource declares, in canonical form: every policy on every

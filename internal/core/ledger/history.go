@@ -21,6 +21,8 @@ const (
 	ActionNotRestored = "not-restored"
 	// ActionUnproven is a change that counted as made although it could not be proven.
 	ActionUnproven = "unproven"
+	// ActionSave keeps the Document of an inline policy that is about to be deleted.
+	ActionSave = "save"
 	// ActionRebuild is a claim that was recorded again after the table lost it.
 	ActionRebuild = "rebuild"
 	// ActionAssign and ActionUnassign are an account assignment that was created or deleted.
@@ -40,6 +42,8 @@ type HistoryEntry struct {
 	Account  string          `json:"account,omitempty"`
 	// Detail is a change's Reason, a refusal, or a provisioning's result.
 	Detail string `json:"detail,omitempty"`
+	// Document is an inline policy's, as JSON text.
+	Document string `json:"document,omitempty"`
 	// Operator and Op are set if a person's command asked for it, and no deploy.
 	Operator string `json:"operator,omitempty"`
 	Op       Op     `json:"request,omitempty"`

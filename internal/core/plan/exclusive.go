@@ -13,8 +13,9 @@ import (
 const maxNamed = 50
 
 // excludes reports whether the terms are an exclusive list that does not spare the policy.
+// It spares every inline policy, since its rollback would need the right to put any policy on any role.
 func excludes(terms ledger.Terms, policy attach.Policy) bool {
-	return terms.Exclusive == attach.OtherPolicies && !terms.Except.Match(string(policy))
+	return terms.Exclusive == attach.OtherPolicies && !policy.IsInline() && !terms.Except.Match(string(policy))
 }
 
 // Exclusions is the unclaimed policies that the terms would detach from the
@@ -73,16 +74,28 @@ func (s *State) exclusionsOf(job *ledger.Job) (removals, left []attach.Policy) {
 	return those(removals, unclaimed), those(left, unclaimed)
 }
 
-// removable divides the unwanted policies by whether we may detach them: the allow-lists
-// must cover it, and AWS's quarantine is never ours to lift. A listed policy counts even if we have just detached it, since somebody
-// may have attached it again.
+// mayRemove reports whether the policy may be taken off although no claim of ours is releasing it.
+func (s *State) mayRemove(policy attach.Policy) bool {
+	switch {
+	case s.Ledger.Origin(policy) == ledger.Ours:
+		return true
+	case policy.IsQuarantine():
+		return false
+	case policy.IsInline():
+		return s.Limits.InlineDeletion
+	}
+	return s.Limits.Removals.Allows(string(policy))
+}
+
+// removable divides the unwanted policies by whether we may detach them. A listed policy
+// counts even if we have just detached it, since somebody may have attached it again.
 func (s *State) removable(unwanted func(attach.Policy) bool) (removals, left []attach.Policy) {
 	mayChange := OffLimits(s.Ledger.Target, s.View.Identity, s.Limits) == ""
 	for _, policy := range those(s.knownPolicies(), unwanted) {
 		attached := s.willBeAttached(policy)
 		switch {
 		case !attached && !policy.In(s.View.Policies) && !s.marksOn(subject{policy}).any(ledger.Excluded):
-		case mayChange && (s.Ledger.Origin(policy) == ledger.Ours || s.Limits.Removals.Allows(string(policy)) && !policy.IsQuarantine()):
+		case mayChange && s.mayRemove(policy):
 			removals = append(removals, policy)
 		case attached:
 			left = append(left, policy)

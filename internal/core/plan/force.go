@@ -26,12 +26,14 @@ func (r *Round) forces(job *ledger.Job, claim *ledger.Claim) bool {
 }
 
 // forcible is what the job would clear from a tagged principal, and what it may not.
-func (r *Round) forcible(job *ledger.Job) (removals, left []attach.Policy) {
+func (r *Round) forcible(job *ledger.Job, claim *ledger.Claim) (removals, left []attach.Policy) {
 	// IAM gives a principal's age in whole seconds.
 	if !r.viewIsUsable() || r.View.Identity.Created.Before(job.ForceSince.Truncate(time.Second)) {
 		return nil, nil
 	}
-	return r.removable(func(policy attach.Policy) bool { return r.mayForce(job, policy) })
+	return r.removable(func(policy attach.Policy) bool {
+		return (claim.DeleteInline || !policy.IsInline()) && r.mayForce(job, policy)
+	})
 }
 
 // mayForce reports whether only settled claims of the job's own stack want the policy.
@@ -44,7 +46,7 @@ func (r *Round) forceMustWait(job *ledger.Job, claim *ledger.Claim) bool {
 	if !r.forces(job, claim) || !r.now.Before(job.Deadline) {
 		return false
 	}
-	if removals, _ := r.forcible(job); len(removals) == 0 || r.tagPresence(job, claim) != unknown {
+	if removals, _ := r.forcible(job, claim); len(removals) == 0 || r.tagPresence(job, claim) != unknown {
 		return false
 	}
 	r.WaitingFor = "IAM to show whether it still has the tag " + attach.ForceDetachTag
@@ -56,7 +58,7 @@ func (r *Round) force(job *ledger.Job, claim *ledger.Claim) {
 	if !r.forces(job, claim) {
 		return
 	}
-	removals, left := r.forcible(job)
+	removals, left := r.forcible(job, claim)
 	switch {
 	case r.unreadable != "":
 		r.fail(job, r.unreadable)
@@ -66,8 +68,20 @@ func (r *Round) force(job *ledger.Job, claim *ledger.Claim) {
 		r.fail(job, r.lateReason())
 	default:
 		job.Left = left
+		if claim.DeleteInline && !r.Limits.InlineDeletion {
+			job.Notes = with(job.Notes, fmt.Sprintf("No inline policy of %s was deleted, because the provider's AllowInlineDeletion is false.", r.Ledger.Target))
+		}
 		for _, policy := range removals {
 			mark(job, ledger.Forced, policy)
 		}
+	}
+}
+
+// saveInline puts into the history the document of an inline policy that is about to be deleted.
+// The history is stored with the intent, and so before the call is made.
+func (r *Round) saveInline(policy attach.Policy) {
+	for _, m := range r.marksOn(subject{policy}).because(ledger.Forced) {
+		r.record(m.job, ledger.ActionSave, policy, "it is about to be deleted; --json shows its document")
+		r.History[len(r.History)-1].Document = r.View.Documents[policy]
 	}
 }

@@ -216,6 +216,8 @@ func (r *Round) scope() (scope targets.Scope) {
 			scope = scope.With(scopeOf(ledger.Terms{Purpose: purposeOf(mark), Policies: []attach.Policy{mark.Policy}}))
 		}
 	}
+	// Without that setting the function's role may not even list them.
+	scope.Inline = scope.Inline && r.Limits.InlineDeletion
 	// A provisioning's "not found" does not say whether the set is there.
 	scope.Identity = scope.Identity || r.Ledger.Provisioning.State == ledger.Failed
 	return scope
@@ -234,7 +236,7 @@ func scopeOf(terms ledger.Terms) targets.Scope {
 	case terms.Purpose == attach.Boundary:
 		scope.Boundary = true
 	case terms.Purpose == attach.ForceDetach || terms.Exclusive != attach.Shared:
-		scope.Policies, scope.References = true, true
+		scope.Policies, scope.References, scope.Inline = true, true, terms.DeleteInline
 	default:
 		for _, policy := range terms.Policies {
 			scope = scope.With(targets.Showing(policy))

@@ -92,6 +92,10 @@ func (r *Round) proves(change targets.Change) bool {
 // claim. Only an update may go by the read, for what its resource already had.
 func (r *Round) needless(change targets.Change) bool {
 	subject := subjectOf(change)
+	if write := *r.write(subject); change.Policy.IsInline() && (write == nil || !write.InFlight) {
+		// Without its document to save, it is not deleted.
+		return r.View.Documents[change.Policy] == ""
+	}
 	if change.Action == targets.Detach || !r.proves(change) {
 		return false
 	}

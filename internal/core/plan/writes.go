@@ -178,6 +178,8 @@ func (r *Round) intend(change targets.Change) {
 	} else if attachment := r.Ledger.Track(change.Policy); change.Action == targets.Attach {
 		pending.before.Origin = attachment.Origin
 		attachment.Origin = cmp.Or(attachment.Origin, ledger.Ours)
+	} else if change.Policy.IsInline() {
+		r.saveInline(change.Policy)
 	} else {
 		r.noteRemoval(change.Policy)
 	}

@@ -33,9 +33,11 @@ type Scope struct {
 	Policies   bool
 	References bool
 	Boundary   bool
+	// Inline costs one more call for each inline policy.
+	Inline bool
 }
 
-// Everything is the widest scope.
+// Everything is all that a claim can declare.
 var Everything = Scope{Identity: true, Policies: true, References: true, Boundary: true}
 
 // With is the scope that covers both.
@@ -45,12 +47,13 @@ func (s Scope) With(other Scope) Scope {
 		Policies:   s.Policies || other.Policies,
 		References: s.References || other.References,
 		Boundary:   s.Boundary || other.Boundary,
+		Inline:     s.Inline || other.Inline,
 	}
 }
 
 // Showing is the scope in which the policy would be listed.
 func Showing(policy attach.Policy) Scope {
-	return Scope{Policies: !policy.IsReference(), References: policy.IsReference()}
+	return Scope{Policies: !policy.IsReference() && !policy.IsInline(), References: policy.IsReference(), Inline: policy.IsInline()}
 }
 
 // View is what AWS shows of a target. It may be some seconds old.
@@ -58,7 +61,9 @@ type View struct {
 	Missing  bool
 	Identity Identity
 	Listing
-	Boundary attach.Policy
+	// Documents has one for each inline policy in the Listing.
+	Documents map[attach.Policy]string
+	Boundary  attach.Policy
 }
 
 // Shows reports whether the view already agrees with the change.
@@ -125,6 +130,8 @@ func (c Change) Undone() string {
 	switch {
 	case c.Action == Attach:
 		return c.Policy.Name() + " was not attached"
+	case c.Policy.IsInline():
+		return "the inline policy " + c.Policy.Name() + " was not deleted"
 	case c.Action == Detach:
 		return c.Policy.Name() + " was not detached"
 	case c.Policy == "":

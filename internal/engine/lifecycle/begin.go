@@ -79,6 +79,9 @@ func (r *run) declare(ctx context.Context) (attach.Spec, error) {
 	if declaration.AutoRepair && !r.Scheduled {
 		return attach.Spec{}, errors.New("AutoRepair is true, but the provider's ReconcileSchedule is none, so nothing would repair this resource; set a schedule, or remove AutoRepair")
 	}
+	if declaration.DeleteInline && !r.Limits.InlineDeletion {
+		return attach.Spec{}, errors.New("DeleteInlinePolicies is true, but the provider's AllowInlineDeletion is false; set that to true, or remove DeleteInlinePolicies")
+	}
 	if r.IdentityCenterOff && declaration.OnPermissionSet() {
 		return attach.Spec{}, errors.New("permission sets are switched off in this install of policylatch; set the provider's IdentityCenterRegion")
 	}

@@ -113,6 +113,10 @@ func TestManualGivesTheRealDefaults(t *testing.T) {
 	for _, row := range manual(t)["Options"].rows() {
 		written[spans(row[0])[0]] = spans(row[1])
 	}
+	force, err := props.Parse(props.ForceDetachType, map[string]any{props.RoleName: "app", props.DeleteInlinePolicies: written[props.DeleteInlinePolicies]}, account)
+	if delete(written, props.DeleteInlinePolicies); err != nil || force.DeleteInline {
+		t.Errorf("the manual's default of %s gives %t, %v", props.DeleteInlinePolicies, force.DeleteInline, err)
+	}
 	if diff := cmp.Diff(options(map[string]any{}), options(written)); diff != "" {
 		t.Errorf("defaults (-code +docs/resources.md):\n%s", diff)
 	}

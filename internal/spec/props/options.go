@@ -14,6 +14,7 @@ func (p *parser) readOptions() {
 	p.MaxRemovals = p.number(MaxRemovals, defaultMaxRemovals, HighestMaxRemovals)
 	p.SettleSeconds = p.number(SettleSeconds, 0, MaxSettleSeconds)
 	p.AutoRepair = p.choice(AutoRepair, "false", "true") == "true"
+	p.DeleteInline = p.choice(DeleteInlinePolicies, "false", "true") == "true"
 	if p.choice(Exclusive, "false", "true") == "true" {
 		p.Exclusive = attach.OtherPolicies
 		switch p.Type {

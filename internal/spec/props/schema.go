@@ -42,13 +42,14 @@ const (
 	Reference  = "CustomerManagedPolicyReference"
 	References = "CustomerManagedPolicyReferences"
 
-	IfAlreadyAttached = "IfAlreadyAttached"
-	Exclusive         = "Exclusive"
-	Except            = "Except"
-	MaxRemovals       = "MaxRemovals"
-	Provision         = "Provision"
-	SettleSeconds     = "SettleSeconds"
-	AutoRepair        = "AutoRepair"
+	IfAlreadyAttached    = "IfAlreadyAttached"
+	Exclusive            = "Exclusive"
+	Except               = "Except"
+	MaxRemovals          = "MaxRemovals"
+	Provision            = "Provision"
+	SettleSeconds        = "SettleSeconds"
+	AutoRepair           = "AutoRepair"
+	DeleteInlinePolicies = "DeleteInlinePolicies"
 
 	NotRemoved = attach.NotRemoved
 )
@@ -140,7 +141,7 @@ func Types() []Type {
 		},
 		{
 			Name: ForceDetachType, Purpose: attach.ForceDetach,
-			Targets: []string{RoleName, UserName}, Attributes: []string{RoleName, UserName},
+			Targets: []string{RoleName, UserName}, Options: []string{DeleteInlinePolicies}, Attributes: []string{RoleName, UserName},
 		},
 		{
 			Name: AssignmentType, Purpose: attach.Assignments,

@@ -65,6 +65,7 @@ func (d *decoder) terms(t storedTerms) ledger.Terms {
 		Purpose: attach.Attachments, Policies: each(t.Policies, d.policy), Evict: d.policy(t.Evict),
 		Options: attach.Options{
 			IfAlreadyAttached: attach.Keep, Exclusive: t.Exclusive, Except: each(t.Except, d.text), MaxRemovals: t.MaxRemovals, Provision: t.Provision,
+			DeleteInline: t.DeleteInline,
 		},
 	}
 	if t.Purpose != nil {

@@ -60,7 +60,7 @@ func (e *encoder) policy(policy attach.Policy) ref { return e.text(string(policy
 func (e *encoder) terms(t ledger.Terms) storedTerms {
 	stored := storedTerms{
 		Policies: each(t.Policies, e.policy), Evict: e.policy(t.Evict), Exclusive: t.Exclusive,
-		Except: each(t.Except, e.text), MaxRemovals: t.MaxRemovals, Provision: t.Provision,
+		Except: each(t.Except, e.text), MaxRemovals: t.MaxRemovals, Provision: t.Provision, DeleteInline: t.DeleteInline,
 	}
 	if t.Purpose != attach.Attachments {
 		stored.Purpose = &t.Purpose

@@ -74,6 +74,7 @@ type storedTerms struct {
 	Except            []ref                     `json:"except,omitempty"`
 	MaxRemovals       int                       `json:"maxRemovals,omitempty"`
 	Provision         bool                      `json:"provision,omitempty"`
+	DeleteInline      bool                      `json:"deleteInline,omitempty"`
 }
 
 type storedClaim struct {
