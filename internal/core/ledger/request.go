@@ -73,6 +73,16 @@ type Request struct {
 // can do without, since its event may have other targets to see to.
 func (r *Request) Halfway() time.Time { return r.Received.Add(r.Deadline.Sub(r.Received) / 2) }
 
+// TakesBack reports whether the request releases a claim or undoes an amendment. Such a request is
+// never given up for being late, and its failure on one target does not stop it on the others.
+func (r *Request) TakesBack() bool { return r.Op == OpRelease || r.Op == OpAmend && r.Rollback }
+
+// ExcusedInRollback reports whether the request's failure may pass as a note if its stack is
+// rolling back. A rollback is not held up by a provisioning that fails with or without it.
+func (r *Request) ExcusedInRollback(report Report) bool {
+	return r.Op == OpRelease && report.Unprovisioned
+}
+
 // RequestID names a request so that each delivery of an event makes the same one.
 func RequestID(claim string, seq int64) string { return fmt.Sprintf("%s/%d", claim, seq) }
 

@@ -41,7 +41,7 @@ func (r *Record) MayBeUpdateBack(event Event, deploy Deploy) bool {
 	if event.Kind != Update || named == nil || deploy.RollingBack || deploy.Updated.IsZero() {
 		return false
 	}
-	// The failed one either reached the record, or changed nothing in it.
+	// Either the failed Update is the record's latest event, or it never got that far and the claim still has these properties.
 	return !r.Latest.Sent.Before(deploy.Updated) || slices.Contains(event.Properties, named.current().Properties)
 }
 
@@ -110,7 +110,7 @@ func (r *Record) unacknowledged(event Event) (claims []*Claim) {
 		case claim.Parent != "" || claim.Sent.After(event.Sent):
 			// It is an eviction, or the event is a late one that could not know of it.
 		case claim.Release != nil && (event.Kind == Delete || !claim.Release.Rollback):
-			// How it must go has been decided.
+			// An earlier event has already decided how it is released.
 		case named >= 0:
 			newer = i > named
 		case claim.Replaces == "":

@@ -50,7 +50,7 @@ func (r *Record) beginDelete(attempt *Attempt, event Event, deploy Deploy) {
 	case named.Release != nil && named.Release.Rollback:
 		// Its rollback failed, and is being finished.
 	default:
-		// It is removed or replaced, or a rollback has made a claim that stands for it.
+		// An ordinary Delete: it is removed or replaced, or a rollback has made another claim with its properties.
 		decide(named, Release{ForceSince: always})
 	}
 }

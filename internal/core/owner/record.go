@@ -51,7 +51,7 @@ type Claim struct {
 	// Replaces is the id that the Update which made it named, and Sent when that event was sent.
 	Replaces string
 	Sent     time.Time
-	// StandsIn says that a rollback's Update made it, to stand for an older claim.
+	// StandsIn says that a rollback's Update made it, with the properties of an older claim that it replaces.
 	StandsIn bool
 	// Versions are the event that made it and those that amended it, oldest first.
 	Versions []Version

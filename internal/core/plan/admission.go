@@ -52,19 +52,19 @@ func (r *Round) attachmentRejection(job *ledger.Job) string {
 			return fmt.Sprintf("%s already had %s attached, and IfAlreadyAttached is Fail. Detach it, or choose Keep or Adopt.",
 				target.Title(), policy)
 		}
-		if rival := r.sameName(policy); rival != "" && !rival.In(removals) && !r.mayYield(job, rival) {
+		if rival := r.clashingReference(policy); rival != "" && !rival.In(removals) && !r.mayYield(job, rival) {
 			return fmt.Sprintf("%s already refers to a policy named %s under the path %s, and an account holds only one policy of a name. "+
 				"Remove that reference, or give the same Path.", target.Title(), rival.Name(), rival.Path())
 		}
 	}
-	if removals = those(removals, r.willBeAttached); len(removals) > job.MaxRemovals {
-		return TooMany("%d policies from "+target.String(), removals, job.MaxRemovals)
+	if removals = filter(removals, r.willBeAttached); len(removals) > job.MaxRemovals {
+		return tooMany("%d policies from "+target.String(), removals, job.MaxRemovals)
 	}
 	return ""
 }
 
-// sameName is another reference on the target that has the policy's name.
-func (r *Round) sameName(policy attach.Policy) attach.Policy {
+// clashingReference is another reference on the target that has the policy's name.
+func (r *Round) clashingReference(policy attach.Policy) attach.Policy {
 	if policy.IsReference() {
 		for _, other := range r.knownPolicies() {
 			if clash(policy, other) && r.willBeAttached(other) {

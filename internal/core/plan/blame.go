@@ -30,9 +30,9 @@ func (r *Round) blame() {
 	}
 	*p = ledger.Provisioning{Failures: p.Failures + 1}
 
-	suspects := those(jobs, func(job *ledger.Job) bool { return inProgress(job) && job.Op != ledger.OpRepair && !job.Rollback })
-	guilty := those(suspects, func(job *ledger.Job) bool { return failure.Policy != "" && failure.Policy.In(job.Policies) })
-	restorers := those(jobs, func(job *ledger.Job) bool { return failure.Policy != "" && r.hasPutBack(job, failure.Policy) })
+	suspects := filter(jobs, func(job *ledger.Job) bool { return inProgress(job) && job.Op != ledger.OpRepair && !job.Rollback })
+	guilty := filter(suspects, func(job *ledger.Job) bool { return failure.Policy != "" && failure.Policy.In(job.Policies) })
+	restorers := filter(jobs, func(job *ledger.Job) bool { return failure.Policy != "" && r.hasPutBack(job, failure.Policy) })
 	switch {
 	case r.targetIsGone():
 	case failure.Cause == targets.Unexplained && p.Failures < unexplainedTries:
@@ -45,7 +45,7 @@ func (r *Round) blame() {
 		p.Failures = 0
 	case len(restorers) > 0:
 		for _, job := range restorers {
-			r.takeOffAgain(job, failure)
+			r.abandonPutBack(job, failure)
 		}
 	case len(suspects) == 0 || failure.Cause != targets.Unexplained && failure.Cause != targets.RoleFull:
 		r.blameNobody(jobs, failure)
@@ -91,14 +91,14 @@ func (r *Round) blameNobody(jobs []*ledger.Job, failure targets.Provisioning) {
 		case job.Stage == ledger.Applying || job.Stage == ledger.Suspended:
 			job.Failure = reason
 		}
-		r.tidy(job)
+		r.updateClaimAfter(job)
 		r.conclude(job)
 	}
 }
 
-// takeOffAgain gives up a put-back whose policy an account no longer has. Otherwise
+// abandonPutBack gives up a put-back whose policy an account no longer has. Otherwise
 // the set could never be provisioned again.
-func (r *Round) takeOffAgain(job *ledger.Job, failure targets.Provisioning) {
+func (r *Round) abandonPutBack(job *ledger.Job, failure targets.Provisioning) {
 	change := targets.Change{Action: targets.Attach, Policy: failure.Policy}
 	var staying attach.Policy
 	if claim := r.Ledger.Claim(job.Claim); claim.Purpose == attach.Boundary {

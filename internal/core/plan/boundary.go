@@ -45,7 +45,7 @@ func (s *State) ClaimedBoundary() *ledger.Claim {
 
 // boundaryClaims is those on this principal, live or not.
 func (s *State) boundaryClaims() []*ledger.Claim {
-	return those(s.Ledger.Claims, func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary && !s.IsRemade(c) })
+	return filter(s.Ledger.Claims, func(c *ledger.Claim) bool { return c.Purpose == attach.Boundary && !s.IsRemade(c) })
 }
 
 func (s *State) hasBoundaryClaim() bool { return len(s.boundaryClaims()) > 0 }
@@ -117,8 +117,8 @@ func (r *Round) claimBoundary(job *ledger.Job, claim *ledger.Claim, foreign atta
 	}
 	markBoundary(job, ledger.Claimed, claim.Policies[0])
 
-	// A rollback's claim stands for how things were before the one that it replaces.
-	// That one may be on another target, and what the resource did here before the deploy stands.
+	// A claim that a rollback makes must restore the foreign boundary that the rolled-back claim replaced.
+	// Only removals from the failed deploy count, since that claim may have been on another target.
 	if own := r.live(func(c *ledger.Claim) bool { return c.Owner == job.Owner }); job.Rollback && len(own) > 1 {
 		if replaced := firstRemoved(own[len(own)-2], job.Committed); replaced != "" {
 			markBoundary(job, ledger.PutBack, replaced)
@@ -151,7 +151,7 @@ func (r *Round) releaseBoundary(job *ledger.Job, claim *ledger.Claim, rollback b
 	if r.IsRemade(claim) && job.Op == ledger.OpRelease {
 		return // It has set nothing on this principal.
 	}
-	// A claim on an earlier principal still declares this boundary, and now answers for it.
+	// If a claim on an earlier principal declares the same boundary, it takes this one over, so that the boundary goes with it.
 	for _, other := range r.live(func(c *ledger.Claim) bool {
 		return c != claim && c.Purpose == attach.Boundary && boundary.In(c.Policies)
 	}) {

@@ -71,7 +71,7 @@ func (s *State) exclusionsOf(job *ledger.Job) (removals, left []attach.Policy) {
 	}
 	unclaimed := func(policy attach.Policy) bool { return !s.claimedUnderOtherName(job, policy) }
 	removals, left = s.Exclusions(job.Terms)
-	return those(removals, unclaimed), those(left, unclaimed)
+	return filter(removals, unclaimed), filter(left, unclaimed)
 }
 
 // mayRemove reports whether the policy may be taken off although no claim of ours is releasing it.
@@ -91,7 +91,7 @@ func (s *State) mayRemove(policy attach.Policy) bool {
 // counts even if we have just detached it, since somebody may have attached it again.
 func (s *State) removable(unwanted func(attach.Policy) bool) (removals, left []attach.Policy) {
 	mayChange := OffLimits(s.Ledger.Target, s.View.Identity, s.Limits) == ""
-	for _, policy := range those(s.knownPolicies(), unwanted) {
+	for _, policy := range filter(s.knownPolicies(), unwanted) {
 		attached := s.willBeAttached(policy)
 		switch {
 		case !attached && !policy.In(s.View.Policies) && !s.marksOn(subject{policy}).any(ledger.Excluded):
@@ -147,9 +147,9 @@ func (r *Round) putBack(job *ledger.Job, claim *ledger.Claim) {
 	}
 }
 
-// TooMany is the reason of an exclusive claim that exceeds its MaxRemovals.
+// tooMany is the reason of an exclusive claim that exceeds its MaxRemovals.
 // what describes the items, with %d for their number.
-func TooMany[T any](what string, items []T, limit int) string {
+func tooMany[T any](what string, items []T, limit int) string {
 	var named []string
 	for _, item := range items[:min(len(items), maxNamed)] {
 		named = append(named, fmt.Sprint(item))

@@ -43,13 +43,13 @@ type markings []marking
 
 // because is those with one of the reasons.
 func (m markings) because(reasons ...ledger.Reason) markings {
-	return those(m, func(mark marking) bool { return slices.Contains(reasons, mark.Reason) })
+	return filter(m, func(mark marking) bool { return slices.Contains(reasons, mark.Reason) })
 }
 
 func (m markings) any(reasons ...ledger.Reason) bool { return len(m.because(reasons...)) > 0 }
 
-// behind is the marks that ask for the change.
-func (m markings) behind(change targets.Change) markings {
+// askingFor is the marks that ask for the change.
+func (m markings) askingFor(change targets.Change) markings {
 	switch change.Action {
 	case targets.Attach:
 		return m.because(ledger.Claimed, ledger.Returned, ledger.PutBack)
@@ -98,11 +98,11 @@ func markBoundary(job *ledger.Job, reason ledger.Reason, policy attach.Policy) {
 }
 
 func unmark(job *ledger.Job, subject subject) {
-	job.Marks = those(job.Marks, func(mark ledger.Mark) bool { return !subject.has(mark) })
+	job.Marks = filter(job.Marks, func(mark ledger.Mark) bool { return !subject.has(mark) })
 }
 
 // keepMarks drops the job's marks, the unproven ones too, but those with one of the reasons.
 func keepMarks(job *ledger.Job, reasons ...ledger.Reason) {
 	kept := func(mark ledger.Mark) bool { return slices.Contains(reasons, mark.Reason) }
-	job.Marks, job.Unproven = those(job.Marks, kept), those(job.Unproven, kept)
+	job.Marks, job.Unproven = filter(job.Marks, kept), filter(job.Unproven, kept)
 }

@@ -40,8 +40,8 @@ func (r *Round) fail(job *ledger.Job, reason string) {
 	}
 }
 
-// outOfPatience reports whether something that the job names has had time to appear.
-func (r *Round) outOfPatience(job *ledger.Job) bool {
+// creationWaitIsOver reports whether something that the job names has had time to appear.
+func (r *Round) creationWaitIsOver(job *ledger.Job) bool {
 	return !r.now.Before(job.Received.Add(timing.CreationPatience))
 }
 
@@ -54,7 +54,7 @@ func (r *Round) lateReason() string {
 
 // expire fails the overdue jobs, so that no later round grants what they asked for.
 func (r *Round) expire() {
-	for _, job := range those(r.Ledger.Jobs, r.overdue) {
+	for _, job := range filter(r.Ledger.Jobs, r.overdue) {
 		switch job.Stage {
 		case ledger.Queued:
 			r.reject(job, r.lateReason())
@@ -73,7 +73,7 @@ func (r *Round) finish() (finished bool) {
 			continue
 		}
 		r.stopIfNameTaken(job)
-		r.tidy(job)
+		r.updateClaimAfter(job)
 		if finished = true; job.Stage == ledger.Suspended && job.Failure == "" {
 			job.Stage, job.Taken = ledger.Queued, r.now
 		} else {
@@ -91,11 +91,12 @@ func (r *Round) finishesAbandoned(job *ledger.Job) bool {
 
 // Abandoned is the jobs whose events have run out of time. The target's next round finishes them.
 func Abandoned(l *ledger.Ledger, now time.Time) []*ledger.Job {
-	return those(l.Jobs, func(job *ledger.Job) bool { return !now.Before(job.Deadline) })
+	return filter(l.Jobs, func(job *ledger.Job) bool { return !now.Before(job.Deadline) })
 }
 
-// tidy has the claim forget what the job has taken back, and drops it if it was released.
-func (r *Round) tidy(job *ledger.Job) {
+// updateClaimAfter updates the claim of a job that is ending. A released claim is dropped, and
+// one that was rolled back forgets the removals that have been put back.
+func (r *Round) updateClaimAfter(job *ledger.Job) {
 	l := r.Ledger
 	claim := l.Claim(job.Claim)
 	switch {
@@ -104,19 +105,19 @@ func (r *Round) tidy(job *ledger.Job) {
 	case claim.Releasing:
 		l.Claims = without(l.Claims, claim)
 		for _, older := range r.yieldedTo(claim) {
-			older.Yields = those(older.Yields, func(y ledger.Yield) bool { return y.To != claim.ID })
+			older.Yields = filter(older.Yields, func(y ledger.Yield) bool { return y.To != claim.ID })
 		}
 	case undoesAmendment(job) || job.Stage != ledger.Applying:
-		claim.Removed = those(claim.Removed, func(removal ledger.Removal) bool { return removal.Seq <= job.Committed })
+		claim.Removed = filter(claim.Removed, func(removal ledger.Removal) bool { return removal.Seq <= job.Committed })
 	case job.Op != ledger.OpRepair:
 		claim.Renewed = r.now
 	}
-	r.untrack()
+	r.forgetUnclaimedOrigins()
 }
 
-// untrack forgets the origin of what no claim names any more, so that a later
+// forgetUnclaimedOrigins forgets the origin of what no claim names any more, so that a later
 // claim judges it afresh.
-func (r *Round) untrack() {
+func (r *Round) forgetUnclaimedOrigins() {
 	l := r.Ledger
 	for _, attachment := range l.Attachments {
 		named := slices.ContainsFunc(l.Claims, func(c *ledger.Claim) bool { return c.Names(attachment.Policy) })
@@ -133,9 +134,9 @@ func (r *Round) untrack() {
 func (r *Round) conclude(job *ledger.Job) {
 	l := r.Ledger
 	l.Jobs = without(l.Jobs, job)
-	// The outcomes of its claim's other requests are of no use to anybody now.
+	// Once a later request has succeeded, no event will ask for the outcomes of the claim's earlier ones.
 	if job.Failure == "" {
-		l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !ofSameClaim(o, job) })
+		l.Outcomes = filter(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !ofSameClaim(o, job) })
 	}
 	l.Outcomes = append(l.Outcomes, &ledger.Outcome{Request: job.ID, Expires: later(job.Deadline, r.now).Add(timing.Withdrawing), Report: job.Report})
 }
@@ -145,32 +146,32 @@ func ofSameClaim(outcome *ledger.Outcome, job *ledger.Job) bool {
 	return numbered && strings.HasPrefix(outcome.Request, claim+"/")
 }
 
-// inheritNotes is for a job whose work an earlier request may have done. That one's
-// event may have given up before a round finished it, and so have told nobody.
+// inheritNotes copies the notes of the claim's earlier requests to the job. One of them may
+// have done this job's work after its own event had timed out, so that nobody saw its notes.
 func (r *Round) inheritNotes(job *ledger.Job) {
-	for _, earlier := range those(r.Ledger.Outcomes, func(o *ledger.Outcome) bool { return ofSameClaim(o, job) }) {
+	for _, earlier := range filter(r.Ledger.Outcomes, func(o *ledger.Outcome) bool { return ofSameClaim(o, job) }) {
 		for _, note := range earlier.Notes {
 			job.Notes = with(job.Notes, note)
 		}
 	}
 }
 
-// forget drops what no request can need any more.
-func (r *Round) forget() {
+// pruneLedger drops what no request can need any more.
+func (r *Round) pruneLedger() {
 	l := r.Ledger
-	r.untrack()
+	r.forgetUnclaimedOrigins()
 	past := func(moment time.Time) bool { return moment.Before(r.now) }
-	// The news of a loss is kept for inheritNotes, since a failed rollback may be continued at any time.
-	l.Outcomes = those(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !past(o.Expires) || len(o.NotRestored) > 0 })
+	// Keep outcomes that name a policy we could not restore: continue-update-rollback may come days later, and must report it.
+	l.Outcomes = filter(l.Outcomes, func(o *ledger.Outcome) bool { return o.Request == r.own || !past(o.Expires) || len(o.NotRestored) > 0 })
 	maps.DeleteFunc(l.Released, func(_ string, until time.Time) bool { return past(until) })
-	// As with a provisioning that we know of, one that may never end is not awaited for longer.
+	// Stop waiting for an unanswered provisioning after an hour, as we do for one whose id we know.
 	if past(l.Unanswered.At.Add(timing.EventLifetime)) {
 		l.Unanswered.At = time.Time{}
 	}
 
 	known := func(at time.Time) bool { return !past(at.Add(timing.Staleness + timing.ClockSkew)) }
 	matters := func(w *ledger.Write) bool { return w != nil && (w.InFlight || known(w.At)) }
-	l.Attachments = those(l.Attachments, func(a *ledger.Attachment) bool {
+	l.Attachments = filter(l.Attachments, func(a *ledger.Attachment) bool {
 		return a.Origin != ledger.Untracked || matters(a.Write) || known(a.Listed) || r.awaitsProof(subject{a.Policy})
 	})
 	if !r.hasBoundaryClaim() && !matters(l.Boundary.Write) && !r.awaitsProof(theBoundary) {

@@ -111,7 +111,7 @@ func (r *Round) claimAttachments(job *ledger.Job, claim *ledger.Claim) {
 		if r.hasYielded(claim, policy) {
 			continue
 		}
-		if rival := r.sameName(policy); rival != "" {
+		if rival := r.clashingReference(policy); rival != "" {
 			r.yield(job, rival)
 		}
 		attachment, origin := r.Ledger.Track(policy), r.originNow(policy)

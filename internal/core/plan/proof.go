@@ -33,13 +33,13 @@ func (r *Round) couldFake(change targets.Change) bool {
 	return change.Action != targets.SetBoundary || change.Removes() || change.Policy.In(write.Earlier)
 }
 
-// setAside is for a change that the view shows, before its marks are dropped.
+// deferUntilProven is for a change that the view shows, before its marks are dropped.
 // A removal needs no later read, since it is repeated: see verified and noteUnconfirmed.
-func (r *Round) setAside(change targets.Change, refused bool) {
+func (r *Round) deferUntilProven(change targets.Change, refused bool) {
 	if change.Removes() || !refused && !r.couldFake(change) && !r.awaitsProof(subjectOf(change)) {
 		return
 	}
-	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
+	for _, m := range r.marksOn(subjectOf(change)).askingFor(change) {
 		m.job.Unproven = with(m.job.Unproven, m.Mark)
 	}
 }
@@ -120,7 +120,7 @@ func (r *Round) noteUnconfirmed(pending *pendingWrite) {
 	if !change.Removes() || pending.alreadyMade || !r.couldFake(change) {
 		return
 	}
-	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
+	for _, m := range r.marksOn(subjectOf(change)).askingFor(change) {
 		r.noteUnproven(m.job, change, "IAM did not confirm it when we repeated the call")
 	}
 }

@@ -22,7 +22,7 @@ func (r *Round) awaitsProvisioning(job *ledger.Job) bool {
 }
 
 func (r *Round) awaitingProvisioning() []*ledger.Job {
-	return those(r.Ledger.Jobs, r.awaitsProvisioning)
+	return filter(r.Ledger.Jobs, r.awaitsProvisioning)
 }
 
 // narrowsSet reports whether the write takes from a permission set something that its accounts
@@ -41,7 +41,7 @@ func (r *Round) noteUnprovisioned(pending *pendingWrite) {
 	if change.Action == targets.SetBoundary {
 		lost = "its earlier permissions boundary, or none,"
 	}
-	for _, m := range r.marksOn(subjectOf(change)).behind(change) {
+	for _, m := range r.marksOn(subjectOf(change)).askingFor(change) {
 		if !m.job.Provision {
 			m.job.Notes = with(m.job.Notes, fmt.Sprintf("The accounts of %s may still have %s until you provision it: Provision is false.", r.Ledger.Target, lost))
 		}
@@ -203,12 +203,12 @@ func (r *Round) provisioningFailed(failure targets.Provisioning) {
 func (r *Round) outdatedListed(sent time.Time, result Result) {
 	p := &r.Ledger.Provisioning
 	skippable := func(account string) bool { return slices.Contains(r.Limits.SkipAccounts, account) }
-	skipped := those(result.Accounts, skippable)
+	skipped := filter(result.Accounts, skippable)
 	if skippable(p.Failure.Account) {
 		// AWS may not list a closed account as outdated, but it has just named this one.
 		skipped = with(skipped, p.Failure.Account)
 	}
-	others := those(result.Accounts, func(account string) bool { return !skippable(account) })
+	others := filter(result.Accounts, func(account string) bool { return !skippable(account) })
 	switch settled := p.Ended.Add(timing.Staleness); {
 	case result.Refusal != nil:
 		// The failure's own advice may be to add to SkipAccounts an account that is there.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
-	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
@@ -40,8 +39,8 @@ func (s *State) maySkip() bool {
 	return s.View.Paged && slices.ContainsFunc(s.Ledger.Writes(), func(write *ledger.Write) bool { return s.mayPredate(write.At) })
 }
 
-// judge turns what a read shows into what it proves. expected is what we last
-// knew to be so, at the given moment.
+// judge turns what a read shows into what it proves. expected is what we knew to be so at
+// the given moment. A read that disagrees, and could be from before that moment, proves nothing.
 func (s *State) judge(shown, expected bool, since time.Time) presence {
 	switch {
 	case shown != expected && s.mayPredate(since):
@@ -75,8 +74,8 @@ func (s *State) presence(policy attach.Policy) presence {
 	return s.judge(shown, expected, since)
 }
 
-// lastKnown is our own last word on a policy, and when that was. The pages of one
-// list can differ in age and so skip a policy, so there an earlier sighting counts too.
+// lastKnown says whether we last knew the policy to be attached, and when. That comes from our own
+// recent write. A list of several pages can skip a policy, so for such a list an earlier sighting counts too.
 func (s *State) lastKnown(attachment *ledger.Attachment) (attached bool, since time.Time) {
 	switch write := attachment.Write; {
 	case s.isRecent(write):
@@ -101,7 +100,7 @@ func (r *Round) awaitsList(matters func(attach.Policy) bool) bool {
 	return false
 }
 
-// believedAttached goes by our own last word where the read proves nothing.
+// believedAttached is what the read proves or, if it proves nothing, what we last knew.
 func (s *State) believedAttached(policy attach.Policy) bool {
 	if presence := s.presence(policy); presence != unknown {
 		return presence == present
@@ -148,8 +147,8 @@ func (s *State) principalPresence() presence {
 	return present
 }
 
-// missingBelievedFrom is when no read can be older than the last sign that the
-// principal existed: our first sight of it, or our last write to it, also one that we are now reversing.
+// missingBelievedFrom is when "not found" can be believed: a minute after the last evidence that the
+// principal existed. That is our first sight of it, or our last write to it, even one that we are now reversing.
 func (s *State) missingBelievedFrom() time.Time {
 	existed := s.Ledger.Principal.Seen
 	for _, write := range s.Ledger.Writes() {
@@ -171,114 +170,4 @@ func (s *State) knownPolicies() []attach.Policy {
 	}
 	slices.Sort(known)
 	return known
-}
-
-// reading is what a round knows of its view.
-type reading struct {
-	// covered is the scope of the view, and identified when its identity was read.
-	covered    targets.Scope
-	identified time.Time
-	// unreadable is why there is no view, if AWS refused to give one.
-	unreadable string
-}
-
-func (r *Round) forgetView() { r.reading = reading{} }
-
-// readNeeded says what must be read before the jobs can be decided.
-func (r *Round) readNeeded() (targets.Scope, bool) {
-	scope := r.scope()
-	arrivals := slices.ContainsFunc(r.jobsAt(ledger.Queued), func(job *ledger.Job) bool { return job.Taken.After(r.identified.Add(timing.ViewReuse)) })
-	if scope == (targets.Scope{}) || r.covered.With(scope) == r.covered && !arrivals {
-		return scope, false
-	}
-	if r.ReadAt.IsZero() {
-		r.WaitingFor = "AWS to list its policies"
-	}
-	scope.Identity = arrivals || !r.viewIsUsable()
-	return scope, true
-}
-
-// scope is what the jobs need to see. Each part of it costs a call.
-func (r *Round) scope() (scope targets.Scope) {
-	for _, job := range r.Ledger.Jobs {
-		terms, claim := job.Terms, r.Ledger.Claim(job.Claim)
-		switch {
-		case job.Op == ledger.OpRelease && (job.Stage != ledger.Queued || r.changesNothing(job, claim)):
-			// Once it has begun, its marks say what it needs.
-			terms = ledger.Terms{}
-		case job.Op == ledger.OpRelease && claim == nil:
-			terms = job.Renamed.Claim.Terms
-		case claim != nil && (job.Op == ledger.OpRelease || job.Op == ledger.OpRepair):
-			terms = claim.Terms
-		}
-		scope = scope.With(scopeOf(terms))
-		for _, mark := range slices.Concat(job.Marks, job.Unproven) {
-			scope = scope.With(scopeOf(ledger.Terms{Purpose: purposeOf(mark), Policies: []attach.Policy{mark.Policy}}))
-		}
-	}
-	// Without that setting the function's role may not even list them.
-	scope.Inline = scope.Inline && r.Limits.InlineDeletion
-	// A provisioning's "not found" does not say whether the set is there.
-	scope.Identity = scope.Identity || r.Ledger.Provisioning.State == ledger.Failed
-	return scope
-}
-
-func purposeOf(mark ledger.Mark) attach.Purpose {
-	if mark.Boundary {
-		return attach.Boundary
-	}
-	return attach.Attachments
-}
-
-func scopeOf(terms ledger.Terms) targets.Scope {
-	scope := targets.Scope{Identity: terms.Purpose != ""}
-	switch {
-	case terms.Purpose == attach.Boundary:
-		scope.Boundary = true
-	case terms.Purpose == attach.ForceDetach || terms.Exclusive != attach.Shared:
-		scope.Policies, scope.References, scope.Inline = true, true, terms.DeleteInline
-	default:
-		for _, policy := range terms.Policies {
-			scope = scope.With(targets.Showing(policy))
-		}
-	}
-	return scope
-}
-
-// see takes the result of a Read that was sent at the given time.
-func (r *Round) see(sent time.Time, result Result) {
-	view, scope := result.View, r.last.Scope
-	if scope.Identity {
-		r.identified = sent
-	}
-	// The identity is left out of a read only when the last one showed the principal.
-	if view.Identity.ID == "" && !view.Missing {
-		view.Identity = r.View.Identity
-	}
-	scope.Identity = true
-	r.View, r.ReadAt, r.covered, r.unreadable = view, sent, scope, ""
-	r.readSinceWrites()
-	switch {
-	case result.Refusal != nil:
-		r.unreadable = result.Refusal.Reason
-	case r.principalPresence() != present:
-		r.WaitingFor = "AWS to find it"
-	default:
-		r.recognise()
-		for _, policy := range view.Policies {
-			if attachment := r.Ledger.Track(policy); attachment.Origin != ledger.Ours && r.presence(policy) == present {
-				attachment.Listed = sent
-			}
-		}
-	}
-}
-
-// viewIsUsable reports whether the view shows the principal that the ledger describes.
-func (r *Round) viewIsUsable() bool {
-	return r.covered.Identity && r.unreadable == "" && r.principalPresence() == present
-}
-
-// targetIsGone reports whether the view proves that the target does not exist.
-func (r *Round) targetIsGone() bool {
-	return r.covered.Identity && r.unreadable == "" && r.principalPresence() == absent
 }

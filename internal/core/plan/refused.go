@@ -13,7 +13,7 @@ import (
 func (r *Round) refused(pending *pendingWrite) {
 	change, refusal := pending.change, pending.refusal
 	subject := subjectOf(change)
-	marks := r.marksOn(subject).behind(change)
+	marks := r.marksOn(subject).askingFor(change)
 	r.WaitingFor = "this to pass: " + refusal.Reason
 	switch refusal.Cause {
 	case targets.Busy:
@@ -26,18 +26,18 @@ func (r *Round) refused(pending *pendingWrite) {
 			return
 		}
 		if pending.calls = 0; !r.makeRoom(marks) {
-			r.giveUpOn(subject, marks, refusal.Reason)
+			r.failMarks(subject, marks, refusal.Reason)
 		}
 	case targets.Permanent:
 		// For a removal, a read may yet show that there was nothing to remove.
 		if !change.Removes() {
-			r.giveUpOn(subject, marks, refusal.Reason)
+			r.failMarks(subject, marks, refusal.Reason)
 		}
 	}
 }
 
-// giveUpOn fails the jobs behind marks that cannot be dealt with.
-func (r *Round) giveUpOn(subject subject, marks markings, reason string) {
+// failMarks fails the jobs behind marks that cannot be dealt with.
+func (r *Round) failMarks(subject subject, marks markings, reason string) {
 	r.abandon(subject)
 	for _, m := range marks {
 		unmark(m.job, subject)
@@ -54,10 +54,10 @@ func (r *Round) giveUpOn(subject subject, marks markings, reason string) {
 // and reported, since a rollback or a Delete that waited for it could never end.
 func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason string) {
 	subject := subjectOf(change)
-	marks = those(marks, func(m marking) bool { return r.outOfPatience(m.job) || r.cannotAwait(m) })
+	marks = filter(marks, func(m marking) bool { return r.creationWaitIsOver(m.job) || r.outOfTimeToRestore(m) })
 	for _, m := range marks {
 		if m.Reason == ledger.Claimed && !m.job.Rollback {
-			r.giveUpOn(subject, markings{m}, reason)
+			r.failMarks(subject, markings{m}, reason)
 			continue
 		}
 		r.abandon(subject)
@@ -66,10 +66,10 @@ func (r *Round) notFoundPolicy(change targets.Change, marks markings, reason str
 	}
 }
 
-// cannotAwait reports whether a job that puts something back has used half of its time on a
-// policy that AWS does not find. With a short ServiceTimeout each try would otherwise run
-// out of time before it ran out of patience. Only a young principal could still be the cause.
-func (r *Round) cannotAwait(m marking) bool {
+// outOfTimeToRestore reports whether a job that restores a policy should stop waiting for AWS to find it,
+// because half of its time is gone. Otherwise, with a short ServiceTimeout, every retry would time out before
+// CreationPatience had passed. It goes on waiting if the principal is so new that it may be what AWS does not find.
+func (r *Round) outOfTimeToRestore(m marking) bool {
 	return (m.Reason != ledger.Claimed || m.job.Rollback) && r.now.After(m.job.Halfway()) && !r.mayPredate(r.Ledger.Principal.Created)
 }
 
@@ -122,8 +122,8 @@ func (r *Round) roomIsComing() bool {
 // goes first, and then an old policy yields. It reports whether anything can go.
 func (r *Round) makeRoom(marks markings) bool {
 	for _, subject := range r.marked() {
-		if change, desired := r.desired(subject); desired && r.heldBack(change) {
-			r.intend(change)
+		if change, desired := r.desired(subject); desired && r.awaitsOwnAttaches(change) {
+			r.recordIntent(change)
 			return true
 		}
 	}
@@ -134,10 +134,10 @@ func (r *Round) makeRoom(marks markings) bool {
 	return r.yieldOne(jobs)
 }
 
-// neverRemoved is for a policy that we turn out not to have detached. It has made
-// no room for anybody, and a rollback must not attach it. But to keep a policy
-// from being put back is to remove it.
-func (r *Round) neverRemoved(policy attach.Policy) {
+// forgetRemoval is for a policy that turns out not to have been there to detach. It made no
+// room for anybody, and a rollback must not attach it. The exception is a policy that another
+// job was about to put back: the list has kept it off, so the list's rollback must restore it.
+func (r *Round) forgetRemoval(policy attach.Policy) {
 	marks := r.marksOn(subject{policy})
 	for _, m := range marks.because(ledger.Excluded, ledger.Yielded) {
 		for _, claim := range r.Ledger.Claims {

@@ -55,7 +55,7 @@ func changed(view targets.View, change targets.Change) targets.View {
 		view.Boundary = change.Policy
 		return view
 	}
-	view.Policies = those(view.Policies, func(policy attach.Policy) bool { return !policy.Is(change.Policy) })
+	view.Policies = filter(view.Policies, func(policy attach.Policy) bool { return !policy.Is(change.Policy) })
 	if change.Action == targets.Attach {
 		view.Policies = append(slices.Clip(view.Policies), change.Policy)
 	}

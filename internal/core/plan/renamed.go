@@ -39,12 +39,12 @@ func LostPrincipals(l *ledger.Ledger, claimID, failure string) (lost []*ledger.R
 		}
 		lost = append(lost, earlier)
 	}
-	return those(lost, func(renamed *ledger.Renamed) bool {
+	return filter(lost, func(renamed *ledger.Renamed) bool {
 		renamed.Listed, renamed.Claim.Refusal, renamed.Claim.Origins = true, "", nil
-		others := those(l.Claims, func(c *ledger.Claim) bool {
+		others := filter(l.Claims, func(c *ledger.Claim) bool {
 			return !c.Releasing && c.Purpose == claim.Purpose && (c.Principal == renamed.Claim.Principal || renamed.Claim.Principal == l.Principal.ID)
 		})
-		renamed.Others = those(claim.Policies, func(policy attach.Policy) bool {
+		renamed.Others = filter(claim.Policies, func(policy attach.Policy) bool {
 			return slices.ContainsFunc(others, func(c *ledger.Claim) bool { return c.Names(policy) })
 		})
 		// The boundary is left to the last of its claims.
@@ -59,7 +59,7 @@ func (s *State) keepOrigins() {
 	if l.Target.Kind != attach.User && l.Target.Kind != attach.Group {
 		return
 	}
-	for _, claim := range those(l.Claims, func(c *ledger.Claim) bool { return !s.IsRemade(c) }) {
+	for _, claim := range filter(l.Claims, func(c *ledger.Claim) bool { return !s.IsRemade(c) }) {
 		claim.Origins = nil
 		for _, policy := range claim.Policies {
 			origin := l.Origin(policy)

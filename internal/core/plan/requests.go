@@ -18,9 +18,7 @@ func undoesAmendment(job *ledger.Job) bool { return job.Op == ledger.OpAmend && 
 
 // applies reports whether the job asks for its claim's policies. Such a job can
 // fail and be undone. All others take something back, and are never given up.
-func applies(job *ledger.Job) bool {
-	return job.Op != ledger.OpRelease && !undoesAmendment(job)
-}
+func applies(job *ledger.Job) bool { return !job.TakesBack() }
 
 // inProgress reports whether the job has edited a claim, and could still be undone.
 func inProgress(job *ledger.Job) bool {
@@ -78,7 +76,7 @@ func (r *Round) startClaim(job *ledger.Job) {
 	case overtaken:
 		r.reject(job, Superseded)
 		return
-	case r.targetIsGone() && job.Op == ledger.OpClaim && job.Rollback && r.outOfPatience(job):
+	case r.targetIsGone() && job.Op == ledger.OpClaim && job.Rollback && r.creationWaitIsOver(job):
 		// A rollback is not held up by a target that has gone. Its claim is still
 		// recorded, since the principal may live on under another name.
 		r.editClaim(job, claim)
@@ -95,7 +93,7 @@ func (r *Round) startClaim(job *ledger.Job) {
 	r.followRename(job)
 	if applies(job) {
 		if rejection, mayHeal := r.rejection(job, claim); rejection != "" {
-			if !mayHeal || r.outOfPatience(job) {
+			if !mayHeal || r.creationWaitIsOver(job) {
 				r.reject(job, rejection)
 			}
 			return
@@ -112,7 +110,7 @@ func concerns(terms ledger.Terms, policy attach.Policy) bool {
 	return terms.Purpose == attach.Attachments && (named || policy.Is(terms.Evict) || excludes(terms, policy))
 }
 
-// provisionOnly is for a job that has nothing to do, but for a provisioning that may be needed.
+// provisionOnly turns a job with nothing to change into one that only waits for a provisioning, if the set needs one.
 func provisionOnly(job *ledger.Job) {
 	job.Op, job.Claim, job.Stage = ledger.OpRepair, "", ledger.Applying
 	job.Terms = ledger.Terms{Options: attach.Options{Provision: job.Provision}}
@@ -210,7 +208,7 @@ func (r *Round) startRelease(job *ledger.Job) {
 	if claim != nil && r.forceMustWait(job, claim) {
 		return
 	}
-	// Whoever could still ask for the claim received its event before now.
+	// A delayed request could still try to make this claim. Its event was received before now, so it expires within EventLifetime.
 	if l.Released == nil {
 		l.Released = map[string]time.Time{}
 	}
@@ -225,7 +223,7 @@ func (r *Round) startRelease(job *ledger.Job) {
 	asks := cmp.Or(job.Successor, &claim.Terms)
 	job.Provision, claim.Releasing = asks.Provision && !job.Leave, true
 	if !job.Leave {
-		r.giveUp(job, claim, job.Rollback)
+		r.markReleased(job, claim, job.Rollback)
 		r.stopIfLastUnderOldName(job, claim)
 		return
 	}
@@ -234,8 +232,8 @@ func (r *Round) startRelease(job *ledger.Job) {
 	}
 }
 
-// giveUp marks what follows from the claim no longer counting.
-func (r *Round) giveUp(job *ledger.Job, claim *ledger.Claim, rollback bool) {
+// markReleased marks what follows from the claim no longer counting.
+func (r *Round) markReleased(job *ledger.Job, claim *ledger.Claim, rollback bool) {
 	switch claim.Purpose {
 	case attach.Boundary:
 		r.releaseBoundary(job, claim, rollback)
@@ -248,14 +246,14 @@ func (r *Round) giveUp(job *ledger.Job, claim *ledger.Claim, rollback bool) {
 		}
 	}
 	if rollback {
-		r.oweYielded(claim)
+		r.recordYieldAsRemoval(claim)
 		r.putBack(job, claim)
 	}
 }
 
-// supersede ends the claim's earlier jobs, and has this one finish their tidying up.
+// supersede ends the claim's earlier jobs. This job takes over what they still had to detach or put back.
 func (r *Round) supersede(job *ledger.Job) {
-	for _, earlier := range those(r.Ledger.Jobs, func(other *ledger.Job) bool { return other != job && other.Claim == job.Claim }) {
+	for _, earlier := range filter(r.Ledger.Jobs, func(other *ledger.Job) bool { return other != job && other.Claim == job.Claim }) {
 		if earlier.Stage == ledger.Queued && (earlier.Op == ledger.OpRelease || job.Op != ledger.OpRelease && earlier.Seq >= job.Seq) {
 			continue
 		}
@@ -274,11 +272,11 @@ func (r *Round) undo(job *ledger.Job, stage ledger.Stage) {
 	case claim == nil:
 	case before == nil:
 		claim.Releasing = true
-		r.giveUp(job, claim, true)
+		r.markReleased(job, claim, true)
 	case before.Principal != claim.Principal:
 		// It had nothing on this principal before the job.
 		claim.Principal = before.Principal
-		r.giveUp(job, claim, true)
+		r.markReleased(job, claim, true)
 		claim.Terms, claim.Seq = before.Terms, before.Seq
 	default:
 		claim.Terms, claim.Seq = before.Terms, before.Seq

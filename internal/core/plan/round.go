@@ -132,16 +132,16 @@ func (r *Round) Next(now time.Time, result Result) Step {
 	r.noteUnanswered(result)
 	if r.began.IsZero() {
 		r.began = now
-		r.forget()
+		r.pruneLedger()
 	}
 	switch r.last.Kind {
 	case Store:
 		r.unstored, r.full = false, result.Full
 		r.receive(result.Requests)
 	case Read:
-		r.see(asked, result)
+		r.takeRead(asked, result)
 	case Write:
-		r.wrote(result)
+		r.takeWriteResult(result)
 	case Provision, CheckProvisioning:
 		r.provisioningAnswered(result)
 	case ListAccounts:
@@ -153,13 +153,13 @@ func (r *Round) Next(now time.Time, result Result) Step {
 	case Wait, AwaitProof:
 		r.intakes = 0
 		r.forgetView()
-		r.forget()
+		r.pruneLedger()
 		r.newPass()
 		// Storing is how a round learns of new requests.
 		r.unstored = r.Ledger.Provisioning.State == ledger.Idle
 	}
 	if r.last = r.decide(); r.last.Kind == Done {
-		r.forget()
+		r.pruneLedger()
 	}
 	return r.last
 }

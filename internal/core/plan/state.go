@@ -24,7 +24,7 @@ type State struct {
 func Inspect(l *ledger.Ledger, limits attach.Limits, view targets.View, readAt time.Time) *State {
 	s := &State{Ledger: l.Clone(), Limits: limits, View: view, ReadAt: readAt}
 	if !view.Missing && view.Identity.ID != l.Principal.ID {
-		s.meet(readAt)
+		s.resetForRecreatedPrincipal(readAt)
 	}
 	s.Ledger.Boundary.Write = nil
 	for _, attachment := range s.Ledger.Attachments {
@@ -41,7 +41,7 @@ func (s *State) IsRemade(claim *ledger.Claim) bool { return claim.Principal != s
 
 // live is the claims that are not being released, and that match.
 func (s *State) live(match func(*ledger.Claim) bool) []*ledger.Claim {
-	return those(s.Ledger.Claims, func(c *ledger.Claim) bool { return !c.Releasing && match(c) })
+	return filter(s.Ledger.Claims, func(c *ledger.Claim) bool { return !c.Releasing && match(c) })
 }
 
 // naming is the live claims that list the policy, whether or not they have yielded it.
@@ -51,16 +51,16 @@ func (s *State) naming(policy attach.Policy) []*ledger.Claim {
 
 // Wanting is the claims for whose sake the policy must not be detached.
 func (s *State) Wanting(policy attach.Policy) []*ledger.Claim {
-	return those(s.naming(policy), func(c *ledger.Claim) bool { return !s.hasYielded(c, policy) })
+	return filter(s.naming(policy), func(c *ledger.Claim) bool { return !s.hasYielded(c, policy) })
 }
 
 // startedJobs is the jobs that are changing the claim.
 func (s *State) startedJobs(claim *ledger.Claim) []*ledger.Job {
-	return those(s.Ledger.Jobs, func(job *ledger.Job) bool { return job.Claim == claim.ID && job.Stage != ledger.Queued })
+	return filter(s.Ledger.Jobs, func(job *ledger.Job) bool { return job.Claim == claim.ID && job.Stage != ledger.Queued })
 }
 
 func (s *State) busy(claim *ledger.Claim) bool { return len(s.startedJobs(claim)) > 0 }
 
 func (s *State) jobsAt(stages ...ledger.Stage) []*ledger.Job {
-	return those(s.Ledger.Jobs, func(job *ledger.Job) bool { return slices.Contains(stages, job.Stage) })
+	return filter(s.Ledger.Jobs, func(job *ledger.Job) bool { return slices.Contains(stages, job.Stage) })
 }

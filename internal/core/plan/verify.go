@@ -44,30 +44,30 @@ func (r *Round) reconcileOne(subject subject) bool {
 	case !desired && (subject != theBoundary || r.viewIsUsable()):
 		// Only a read says which boundary is in force.
 	case r.unreadable != "":
-		r.giveUpOn(subject, r.marksOn(subject), r.unreadable)
+		r.failMarks(subject, r.marksOn(subject), r.unreadable)
 		return true
 	case r.targetIsGone():
-		return r.goneWithTarget(subject)
+		return r.reconcileOnMissingTarget(subject)
 	case !r.viewIsUsable():
 		return false
 	case r.needless(change):
 	case r.forbidden(change) != "":
-		r.giveUpOn(subject, r.marksOn(subject).behind(change), r.forbidden(change))
+		r.failMarks(subject, r.marksOn(subject).askingFor(change), r.forbidden(change))
 		return true
 	case pending == nil && r.madeEarlier(change):
-		// The write is taken over only to be recorded.
-		r.intend(change)
-		r.made(r.pendingWrites[subject.key()])
+		// No call is needed, but the history and the ledger must show the write as finished.
+		r.recordIntent(change)
+		r.recordVerified(r.pendingWrites[subject.key()])
 	case pending == nil || !pending.read:
 		return false
 	case !r.verified(pending):
-		return r.unverifiable(pending)
+		return r.failRefusedRemoval(pending)
 	default:
 		r.noteUnconfirmed(pending)
-		r.made(pending)
+		r.recordVerified(pending)
 	}
 	if desired {
-		r.setAside(change, pending != nil && pending.refusal != nil)
+		r.deferUntilProven(change, pending != nil && pending.refusal != nil)
 	}
 	for _, m := range r.marksOn(subject) {
 		unmark(m.job, subject)
@@ -100,8 +100,8 @@ func (r *Round) needless(change targets.Change) bool {
 		return false
 	}
 	// A grant that awaits its proof is about to be checked anyway, and another call would put that off.
-	return r.awaitsProof(subject) && leaves(*r.write(subject), change) || all(r.marksOn(subject).because(ledger.Claimed), func(m marking) bool {
-		return m.job.SkipListed && leaves(*r.write(subject), change) && r.ownerAlreadyHad(m)
+	return r.awaitsProof(subject) && makesChange(*r.write(subject), change) || all(r.marksOn(subject).because(ledger.Claimed), func(m marking) bool {
+		return m.job.SkipListed && makesChange(*r.write(subject), change) && r.ownerAlreadyHad(m)
 	})
 }
 
@@ -121,7 +121,7 @@ func (r *Round) madeEarlier(change targets.Change) bool {
 	subject := subjectOf(change)
 	write := *r.write(subject)
 	switch {
-	case !leaves(write, change) || !write.InFlight || !r.View.Shows(change) || r.covered.With(change.Scope()) != r.covered:
+	case !makesChange(write, change) || !write.InFlight || !r.View.Shows(change) || r.covered.With(change.Scope()) != r.covered:
 		return false
 	case change.Action == targets.SetBoundary && change.Removes():
 		// Another call would prove nothing: the function's role is denied it once there is no boundary.
@@ -129,8 +129,8 @@ func (r *Round) madeEarlier(change targets.Change) bool {
 	case change.Action == targets.Detach && r.View.Paged:
 		return false
 	}
-	// A call guards against a change that is too recent to show. So does a read that is
-	// sure to be of this principal, and newer than the write and all who ask for it.
+	// Skip the call only if this read came a minute after the write, after our first sight of
+	// the principal, and after every waiting job. An earlier read could hide a later change.
 	since := later(write.At, r.Ledger.Principal.Seen)
 	for _, m := range r.marksOn(subject) {
 		since = later(since, m.job.Taken)
@@ -155,10 +155,10 @@ func (r *Round) verified(pending *pendingWrite) bool {
 	return !stale && (pending.change.Action != targets.Detach || !r.maySkip())
 }
 
-// unverifiable gives up on a removal that AWS refuses while the policy is still
+// failRefusedRemoval gives up on a removal that AWS refuses while the policy is still
 // there, and reports whether it has. If an earlier try may have taken effect, the
 // read must be newer than that.
-func (r *Round) unverifiable(pending *pendingWrite) bool {
+func (r *Round) failRefusedRemoval(pending *pendingWrite) bool {
 	change, refusal := pending.change, pending.refusal
 	if refusal == nil {
 		r.WaitingFor = "a list to show the change: until then " + change.Undone()
@@ -170,17 +170,17 @@ func (r *Round) unverifiable(pending *pendingWrite) bool {
 		return false
 	}
 	if change.Action == targets.Detach {
-		r.neverRemoved(change.Policy)
+		r.forgetRemoval(change.Policy)
 	}
-	r.giveUpOn(subject, r.marksOn(subject).behind(change), refusal.Reason)
+	r.failMarks(subject, r.marksOn(subject).askingFor(change), refusal.Reason)
 	return true
 }
 
-// made records a verified change.
-func (r *Round) made(pending *pendingWrite) {
+// recordVerified records a verified change.
+func (r *Round) recordVerified(pending *pendingWrite) {
 	change, subject := pending.change, subjectOf(pending.change)
 	if !pending.redundant {
-		marks := r.marksOn(subject).behind(change)
+		marks := r.marksOn(subject).askingFor(change)
 		cause := marks[0]
 		if change.Action == targets.SetBoundary {
 			cause = marks[len(marks)-1]
@@ -200,11 +200,11 @@ func (r *Round) made(pending *pendingWrite) {
 	}
 }
 
-// goneWithTarget deals with a mark on a target that does not exist. What should
+// reconcileOnMissingTarget deals with a mark on a target that does not exist. What should
 // leave it has left, and a claim waits in case the target is about to appear.
-func (r *Round) goneWithTarget(subject subject) (changed bool) {
-	// A grant in flight may have reached a new principal of this name, which reads do not
-	// show yet. Once it is ended it counts as a sign of one, and "not found" must be proved again.
+func (r *Round) reconcileOnMissingTarget(subject subject) (changed bool) {
+	// A grant in flight may have reached a new principal of this name, which reads do not show yet.
+	// Ending the write stamps it with the present time, so "not found" is not believed for another minute.
 	if write := *r.write(subject); write != nil && write.InFlight && write.Policy != "" && !r.marksOn(subject).any(ledger.Claimed) {
 		r.abandon(subject)
 		return true
@@ -216,7 +216,7 @@ func (r *Round) goneWithTarget(subject subject) (changed bool) {
 			if m.job.StopIfGone {
 				r.fail(m.job, NameNotFound)
 			}
-		case r.outOfPatience(m.job):
+		case r.creationWaitIsOver(m.job):
 			r.fail(m.job, r.missingReason())
 		default:
 			continue

@@ -46,9 +46,9 @@ type pendingWrite struct {
 	read bool
 }
 
-// firstToTouch reports whether no call of ours can have changed the policy unseen:
-// neither an earlier try of this write, nor a write before it that was given up.
-func (p *pendingWrite) firstToTouch() bool {
+// isFirstChange reports whether this call is surely our first change to the policy. It is
+// not if an earlier try of this write, or an earlier write that was given up, may have taken effect.
+func (p *pendingWrite) isFirstChange() bool {
 	return p.before != nil && (p.before.Write == nil || !p.before.Write.GivenUp)
 }
 
@@ -74,8 +74,8 @@ func (r *Round) write(subject subject) **ledger.Write {
 	return &r.Ledger.Track(subject.policy).Write
 }
 
-// leaves reports whether the write is the one that makes the change.
-func leaves(write *ledger.Write, change targets.Change) bool {
+// makesChange reports whether the write is the one that makes the change.
+func makesChange(write *ledger.Write, change targets.Change) bool {
 	return write != nil && (change.Removes() && write.Policy == "" || !change.Removes() && write.Policy.Is(change.Policy))
 }
 
@@ -84,7 +84,7 @@ func (r *Round) nextWrite() (Step, bool) {
 	if r.viewIsUsable() && !r.blocked && r.Ledger.Unanswered.At.IsZero() {
 		changes := r.pendingChanges()
 		for _, change := range changes {
-			r.intend(change)
+			r.recordIntent(change)
 		}
 		for _, change := range changes {
 			pending := r.pendingWrites[subjectOf(change).key()]
@@ -110,7 +110,7 @@ func (r *Round) nextWrite() (Step, bool) {
 // room. But an exclusive claim detaches nothing before its own policies are on.
 func (r *Round) pendingChanges() (changes []targets.Change) {
 	for _, subject := range r.marked() {
-		if change, desired := r.desired(subject); desired && !r.heldBack(change) {
+		if change, desired := r.desired(subject); desired && !r.awaitsOwnAttaches(change) {
 			changes = append(changes, change)
 		}
 	}
@@ -119,26 +119,27 @@ func (r *Round) pendingChanges() (changes []targets.Change) {
 	return changes
 }
 
-func (r *Round) heldBack(change targets.Change) bool {
+// awaitsOwnAttaches reports whether the change is an exclusive list's detach that must wait until the list's own policies are on.
+func (r *Round) awaitsOwnAttaches(change targets.Change) bool {
 	if change.Action != targets.Detach {
 		return false
 	}
 	subject := subjectOf(change)
-	if write := *r.write(subject); leaves(write, change) && write.InFlight {
+	if write := *r.write(subject); makesChange(write, change) && write.InFlight {
 		return false
 	}
-	return !slices.ContainsFunc(r.marksOn(subject).behind(change), func(m marking) bool {
-		claimed := those(m.job.Marks, func(other ledger.Mark) bool { return other.Reason == ledger.Claimed })
+	return !slices.ContainsFunc(r.marksOn(subject).askingFor(change), func(m marking) bool {
+		claimed := filter(m.job.Marks, func(other ledger.Mark) bool { return other.Reason == ledger.Claimed })
 		return m.Reason != ledger.Excluded || len(claimed) == 0 ||
 			slices.ContainsFunc(claimed, func(other ledger.Mark) bool { return clash(other.Policy, m.Policy) })
 	})
 }
 
-// intend writes the change into the ledger, unless it is there already. From then
+// recordIntent writes the change into the ledger, unless it is there already. From then
 // on the policy counts as ours, and the set as changed, whatever becomes of us.
-func (r *Round) intend(change targets.Change) {
+func (r *Round) recordIntent(change targets.Change) {
 	subject := subjectOf(change)
-	for _, m := range r.marksOn(subject).behind(change) {
+	for _, m := range r.marksOn(subject).askingFor(change) {
 		if m.job.Provision && !r.Ledger.NeedsProvisioning {
 			r.Ledger.NeedsProvisioning, r.unstored = true, true
 		}
@@ -150,7 +151,7 @@ func (r *Round) intend(change targets.Change) {
 		r.pendingWrites = map[string]*pendingWrite{}
 	}
 	write := r.write(subject)
-	if leaves(*write, change) && (*write).InFlight {
+	if makesChange(*write, change) && (*write).InFlight {
 		// An earlier round began it. Somebody else's policy was there already, unless we are bringing it back.
 		found := r.Ledger.Origin(change.Policy).Foreign() && !r.marksOn(subject).any(ledger.PutBack, ledger.Returned)
 		r.pendingWrites[subject.key()] = &pendingWrite{change: change, redundant: change.Action == targets.Attach && found}
@@ -164,14 +165,14 @@ func (r *Round) intend(change targets.Change) {
 	if !change.Removes() {
 		next.Policy = change.Policy
 	}
-	if previous := *write; leaves(previous, change) {
+	if previous := *write; makesChange(previous, change) {
 		next.Reverses = previous.Reverses
 	} else if previous != nil {
 		next.Reverses = previous.At
 	}
 	if subject == theBoundary {
 		next.Earlier = r.earlierBoundaries()
-		if previous := *write; leaves(previous, change) && !change.Policy.In(previous.Earlier) {
+		if previous := *write; makesChange(previous, change) && !change.Policy.In(previous.Earlier) {
 			// Setting the same boundary again does not make it one that a read from before it could show.
 			next.Earlier = without(next.Earlier, previous.Policy)
 		}
@@ -245,8 +246,8 @@ func (r *Round) earlierBoundaries() []attach.Policy {
 	return without(slices.Compact(earlier), "")
 }
 
-// wrote takes the result of a Write.
-func (r *Round) wrote(result Result) {
+// takeWriteResult takes the result of a Write.
+func (r *Round) takeWriteResult(result Result) {
 	change := r.last.Change
 	pending := r.pendingWrites[subjectOf(change).key()]
 	repeat := pending.accepted && pending.calls > 0
@@ -260,16 +261,16 @@ func (r *Round) wrote(result Result) {
 		// The function's role may remove only an allowed boundary, so this is how IAM says that there is none.
 		pending.alreadyMade = true
 	case result.Refusal != nil && repeat:
-		// A refused repeat takes nothing back.
+		// AWS accepted the call once, so that stands. Stop repeating it.
 		pending.calls = maxRepeats
 	case result.Refusal != nil:
 		pending.accepted, pending.refusal = false, result.Refusal
 		r.refused(pending)
 	default:
-		if result.AlreadyMade && change.Action == targets.Detach && pending.firstToTouch() {
+		if result.AlreadyMade && change.Action == targets.Detach && pending.isFirstChange() {
 			// No call of ours detached it, so the list that showed it was stale.
 			pending.redundant = true
-			r.neverRemoved(change.Policy)
+			r.forgetRemoval(change.Policy)
 			if r.marksOn(subjectOf(change)).any(ledger.Yielded) {
 				r.Ledger.Track(change.Policy).Origin = ledger.Untracked
 			}

@@ -27,7 +27,7 @@ func (s *State) anyYielded(policy attach.Policy) bool {
 
 // yieldedTo is the claims that have made room for this one.
 func (s *State) yieldedTo(claim *ledger.Claim) []*ledger.Claim {
-	return those(s.Ledger.Claims, func(c *ledger.Claim) bool {
+	return filter(s.Ledger.Claims, func(c *ledger.Claim) bool {
 		return slices.ContainsFunc(c.Yields, func(yield ledger.Yield) bool { return yield.To == claim.ID })
 	})
 }
@@ -61,7 +61,7 @@ func (r *Round) yield(job *ledger.Job, policy attach.Policy) {
 // whether there was one to give up. What we attached goes before what we adopted.
 func (r *Round) yieldOne(jobs []*ledger.Job) bool {
 	for _, foreign := range []bool{false, true} {
-		for _, job := range those(jobs, inProgress) {
+		for _, job := range filter(jobs, inProgress) {
 			for _, attachment := range r.Ledger.Attachments {
 				gone := r.proves(targets.Change{Action: targets.Detach, Policy: attachment.Policy})
 				if attachment.Origin.Foreign() == foreign && !gone && r.mayYield(job, attachment.Policy) {
@@ -75,7 +75,7 @@ func (r *Round) yieldOne(jobs []*ledger.Job) bool {
 }
 
 // returnYielded marks the claim's policies that made room for a claim that is going.
-// A claim on an earlier principal gets them back too: meet forgot what it yielded on that one.
+// A claim on an earlier principal gets them back too: its yields on that one were forgotten.
 func (r *Round) returnYielded(job *ledger.Job, claim *ledger.Claim) {
 	for _, yield := range claim.Yields {
 		if !claim.Releasing && !r.hasYielded(claim, yield.Policy) {
@@ -84,18 +84,18 @@ func (r *Round) returnYielded(job *ledger.Job, claim *ledger.Claim) {
 	}
 }
 
-// oweYielded is for a claim that is rolled back while a policy that it found has yielded.
-// The claim has adopted nothing after all, so the yield becomes a removal, which a rollback
-// puts back: that of the claim which has taken its room, or else this one.
-func (r *Round) oweYielded(claim *ledger.Claim) {
+// recordYieldAsRemoval is for a claim that is rolled back after it gave up somebody else's policy to
+// make room. A rolled-back claim adopts nothing, so that policy must return. It is recorded as
+// a removal by the claim that took its room, or else by this one, whose rollback then puts it back.
+func (r *Round) recordYieldAsRemoval(claim *ledger.Claim) {
 	for _, yield := range claim.Yields {
 		if origin := r.Ledger.Origin(yield.Policy); !origin.Foreign() || origin == ledger.Adopted || len(r.Wanting(yield.Policy)) > 0 {
 			continue
 		}
-		debtor := r.Ledger.Claim(yield.To)
-		if debtor == nil || debtor.Releasing {
-			debtor = claim
+		restorer := r.Ledger.Claim(yield.To)
+		if restorer == nil || restorer.Releasing {
+			restorer = claim
 		}
-		debtor.Removed = with(debtor.Removed, ledger.Removal{Policy: yield.Policy, Seq: debtor.Seq})
+		restorer.Removed = with(restorer.Removed, ledger.Removal{Policy: yield.Policy, Seq: restorer.Seq})
 	}
 }

@@ -121,7 +121,7 @@ func (r *run) advance() (*owner.Answer, error) {
 		}
 		if r.failure == "" {
 			err := r.during(r.workBy(), func(ctx context.Context, p *phase) error { return p.work(ctx, attempt) })
-			if r.goesOn(err) {
+			if r.shouldResumeLater(err) {
 				return nil, err
 			}
 			if r.failure = r.reason(err); r.record == nil {
@@ -139,7 +139,7 @@ func (r *run) advance() (*owner.Answer, error) {
 		err := r.during(r.withdrawBy(), func(ctx context.Context, p *phase) error {
 			return p.untilProven(ctx, func() error { return p.withdraw(ctx, attempt) })
 		})
-		if r.goesOn(err) {
+		if r.shouldResumeLater(err) {
 			return nil, err
 		}
 		if r.withdrawn, r.withdrawalFailed = true, err != nil; err != nil {
@@ -149,8 +149,8 @@ func (r *run) advance() (*owner.Answer, error) {
 	return r.finish(attempt)
 }
 
-// goesOn reports whether the error only says that the work is to be taken up again.
-func (r *run) goesOn(err error) bool {
+// shouldResumeLater reports whether the error is no failure: the work has stopped for now, and will be taken up again.
+func (r *run) shouldResumeLater(err error) bool {
 	_, _, parks := wake(err)
 	return parks || errors.Is(err, records.ErrChanged) || err != nil && r.interrupted()
 }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -109,7 +110,7 @@ func (p *phase) otherNames(ctx context.Context, claim *owner.Claim) (names []att
 			}
 		}
 	}
-	slices.SortFunc(names, byKey)
+	slices.SortFunc(names, func(a, b attach.Target) int { return strings.Compare(a.Key(), b.Key()) })
 	return names, renamed, nil
 }
 

@@ -28,12 +28,11 @@ func (f *requestFailed) Error() string { return f.reason }
 // to the other targets.
 func (p *phase) submit(ctx context.Context, targets []attach.Target, request ledger.Request, renamed renames) error {
 	skipped := p.progress.Done[request.ID]
-	takesBack := request.Op == ledger.OpRelease || request.Op == ledger.OpAmend && request.Rollback
 	failures := make([]error, len(targets)-skipped)
 	succeeded := make([]bool, len(failures))
 	_, err := parallel.Each(len(failures), width, func(i int) error {
 		succeeded[i], failures[i] = p.submitOne(ctx, targets[skipped+i], request, renamed)
-		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && takesBack {
+		if _, failed := errors.AsType[*requestFailed](failures[i]); failed && request.TakesBack() {
 			return nil
 		}
 		return failures[i]
@@ -67,7 +66,7 @@ func (p *phase) submitOne(ctx context.Context, target attach.Target, request led
 // report notes what the answer must say of a request, and returns its failure.
 func (p *phase) report(ctx context.Context, target attach.Target, request ledger.Request, report ledger.Report) error {
 	for _, policy := range report.Left {
-		p.leave(target, policy, string(policy))
+		p.noteLeftAttached(target, policy, string(policy))
 	}
 	for _, note := range report.Notes {
 		p.note(note)
@@ -78,8 +77,7 @@ func (p *phase) report(ctx context.Context, target attach.Target, request ledger
 	if report.Failure == "" {
 		return nil
 	}
-	// A rollback is not held up by a provisioning that fails with or without it.
-	if report.Unprovisioned && request.Op == ledger.OpRelease {
+	if request.ExcusedInRollback(report) {
 		if deploy, err := stacks.Describe(ctx, p.Stacks, p.event.Owner.StackID, p.event.Sent); err == nil && deploy.RollingBack {
 			p.note(report.Failure)
 			return nil
@@ -88,8 +86,8 @@ func (p *phase) report(ctx context.Context, target attach.Target, request ledger
 	return &requestFailed{report.Failure}
 }
 
-// leave notes an attachment that should go and may not, under the given name.
-func (p *phase) leave(target attach.Target, policy attach.Policy, name string) {
+// noteLeftAttached notes an attachment that should go and may not, under the given name.
+func (p *phase) noteLeftAttached(target attach.Target, policy attach.Policy, name string) {
 	items, why := &p.progress.Left, "the allow-lists do not cover removing it"
 	if policy.IsQuarantine() {
 		items, why = &p.progress.Quarantined, "it is AWS's quarantine for a leaked key"

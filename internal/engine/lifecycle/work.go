@@ -75,7 +75,7 @@ func (p *phase) apply(ctx context.Context, attempt *owner.Attempt) error {
 // withdraw takes back what a failed attempt did.
 func (p *phase) withdraw(ctx context.Context, attempt *owner.Attempt) error {
 	err := p.releaseAll(ctx)
-	if claim := p.record.Claim(attempt.Claim); claim != nil && attempt.Amendment != nil && !p.goesOn(err) {
+	if claim := p.record.Claim(attempt.Claim); claim != nil && attempt.Amendment != nil && !p.shouldResumeLater(err) {
 		if claim.Spec.Rule != nil {
 			return errors.Join(err, p.restoreRule(ctx, attempt, claim))
 		}
@@ -94,13 +94,13 @@ func (p *phase) releaseAll(ctx context.Context) (failure error) {
 			continue
 		}
 		ours := claim.Release.By == p.event.Key
-		// Releasing a ForceDetach claim for another event would rob that one of its effect.
+		// A ForceDetach claim acts as it is released, so only the event that decided on that may release it.
 		if !ours && claim.Spec.Purpose == attach.ForceDetach && !claim.Release.ForceSince.IsZero() {
 			continue
 		}
 		switch err := p.release(ctx, claim); {
 		case err == nil:
-		case ctx.Err() != nil || p.goesOn(err):
+		case ctx.Err() != nil || p.shouldResumeLater(err):
 			return err
 		case !ours:
 			p.log.Warn("an earlier claim is still not released", "claim", claim.ID, "error", p.reason(err))
@@ -131,7 +131,7 @@ func (p *phase) release(ctx context.Context, claim *owner.Claim) error {
 		return err
 	}
 	for _, target := range otherNames {
-		// The claim's own ledgers are what lead to its other names, so they keep it until those are done.
+		// Other names go first: they are found through the claim's own ledgers, which forget it once it is released.
 		if succeeded, err := p.submitOne(ctx, target, request, renamed); !succeeded {
 			return err
 		}

@@ -12,12 +12,12 @@ import (
 // This file deals with a principal that was deleted and made anew under the same
 // name. IAM's unique id tells the two apart (assumption principal-id).
 
-// recognise has the ledger describe the principal in view.
-func (r *Round) recognise() {
+// noticeRecreatedPrincipal has the ledger describe the principal in view.
+func (r *Round) noticeRecreatedPrincipal() {
 	if r.View.Identity.ID == r.Ledger.Principal.ID {
 		return
 	}
-	r.meet(r.now)
+	r.resetForRecreatedPrincipal(r.now)
 	r.pendingWrites = nil
 	for _, job := range r.Ledger.Jobs {
 		// What was to be taken from, or put on, the deleted one is not for this one.
@@ -27,8 +27,8 @@ func (r *Round) recognise() {
 	}
 }
 
-// restart is for a job that was checked against the deleted principal. Its owner is
-// asking for the policies now, so it gets them on the new one; a repair does not.
+// restart checks a job again, because it was admitted on a read of the deleted principal. A
+// deploy is asking for its policies now, so it gets them on the new principal. A repair does not.
 func (r *Round) restart(job *ledger.Job) {
 	claim := r.Ledger.Claim(job.Claim)
 	switch rejection, _ := r.rejection(job, claim); {
@@ -43,13 +43,13 @@ func (r *Round) restart(job *ledger.Job) {
 	}
 }
 
-// meet forgets what we found on an earlier principal of this name. Its claims
+// resetForRecreatedPrincipal forgets what we found on an earlier principal of this name. Its claims
 // stay, but only their owners can have them applied to the new one.
 //
 // A stale read may have shown us the deleted principal when our calls were
 // already reaching the new one. So whatever was claimed or written since the new
 // one was made counts for the new one.
-func (s *State) meet(now time.Time) {
+func (s *State) resetForRecreatedPrincipal(now time.Time) {
 	l, identity := s.Ledger, s.View.Identity
 	s.keepOrigins()
 	l.Principal = ledger.Principal{ID: identity.ID, Created: identity.Created, Seen: now}

@@ -5,8 +5,8 @@ import (
 	"time"
 )
 
-// those is a new slice of the items that match, so the original may change meanwhile.
-func those[T any](items []T, match func(T) bool) []T {
+// filter is a new slice of the items that match, so the original may change meanwhile.
+func filter[T any](items []T, match func(T) bool) []T {
 	var matching []T
 	for _, item := range items {
 		if match(item) {
@@ -21,7 +21,7 @@ func all[T any](items []T, match func(T) bool) bool {
 }
 
 func without[T comparable](items []T, item T) []T {
-	return those(items, func(other T) bool { return other != item })
+	return filter(items, func(other T) bool { return other != item })
 }
 
 func with[T comparable](items []T, item T) []T {
