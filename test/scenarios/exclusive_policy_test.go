@@ -154,3 +154,21 @@ func TestTheDeployThatMadeAPolicyExclusiveRollsBack(t *testing.T) {
 		})
 	}
 }
+
+func TestAListThatIsCutShortSaysSo(t *testing.T) {
+	tell(t, func(s *story) {
+		holders := s.holders(admin, 27)
+		result := s.deploy("app", resources{"Only": onlyOn(admin, s.target)})
+		notRemoved, _ := result.After.Resources["Only"].Attributes["NotRemoved"].(string)
+		s.says(notRemoved, ",and more")
+		s.says(successReasons(result), "and more, which the function's log names")
+
+		var roles []string
+		for _, holder := range holders {
+			roles = append(roles, s.create(awssim.Role, "r"+holder.name).name)
+			s.attachByHand(target{awssim.Role, "r" + holder.name}, s3)
+		}
+		s.deploy("found", resources{"Access": {Type: "Custom::PolicyAttachment", Properties: properties{"PolicyArn": s3, "Roles": roles}}})
+		s.says(successReasons(s.destroy("found")), "more notes")
+	}, provider("AllowedRemovals", "none"))
+}
