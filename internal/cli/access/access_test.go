@@ -73,7 +73,8 @@ func TestNarrowingGivesThatPartOfTheWholeForFewerCalls(t *testing.T) {
 					}
 					// A delegate cannot list by principal.
 					byPrincipal := strings.HasPrefix(args, "--group") || args == "--user ana"
-					if !b.ShortPages && !(byPrincipal && name == "delegate") && some.calls["sso"] >= all.calls["sso"] {
+					savesCalls := !b.ShortPages && (!byPrincipal || name != "delegate")
+					if savesCalls && some.calls["sso"] >= all.calls["sso"] {
 						t.Errorf("%s takes %d calls, and the whole %d", args, some.calls["sso"], all.calls["sso"])
 					}
 				}
@@ -133,6 +134,20 @@ func TestWhatCannotBeReadIsNamedAndHidesNothingElse(t *testing.T) {
 		}
 		o.deny("Query", "")
 		o.access().has(t, 1, "0 claimed, 0 unclaimed, 20 unknown")
+	})
+}
+
+func TestTroubleWithTheInstanceIsNeverAnEmptyReport(t *testing.T) {
+	inOrganisation(t, rateLimits, false, func(o organisation) {
+		o.SetBehaviour(func(b *awssim.Behaviour) { b.NameLookupError = "ValidationException" })
+		o.access("--user", "vendor").has(t, 1, "could not be looked up")
+		o.access("--user", o.ids["vendor"]).has(t, 0, "user/vendor → Admin")
+		o.SetBehaviour(func(b *awssim.Behaviour) { b.DirectoryKeyFault = awssim.KeyNotFound })
+		o.access().has(t, 1, "0 claimed, 5 unclaimed.")
+		o.SetBehaviour(func(b *awssim.Behaviour) { b.KeyFault = awssim.KeyDisabled })
+		o.access().has(t, 1, "KMS")
+		o.SSO.DeleteInstance("person")
+		o.access().has(t, 1, "no Identity Center instance")
 	})
 }
 

@@ -120,7 +120,7 @@ func (r *reading) readTree(ctx context.Context) error {
 	tree, err := organization.New(organizations.NewFromConfig(retry.Configure(r.session.AWS))).Tree(ctx)
 	switch {
 	case err == nil:
-		r.Organization, r.Organization.Read = *tree, r.Organization.Read
+		r.Organization, r.Organization.Read = *tree, tree.Read.UTC()
 		r.accounts, err = r.NarrowedBy.accountsIn(tree)
 	case !r.NarrowedBy.byPlace():
 		r.unread(err, "the accounts' names and units")

@@ -191,6 +191,7 @@ func TestWhyAnOperationFails(t *testing.T) {
 		"delegated":          {awssim.Behaviour{ManagementAccount: first}, nothing, "explicit deny", "explicit deny"},
 		"internal":           {awssim.Behaviour{FailedAssignments: 1}, nothing, awssim.InternalFailure, awssim.InternalFailure},
 		"stuck":              {awssim.Behaviour{StuckAssignments: 1}, nothing, "IN_PROGRESS", "IN_PROGRESS"},
+		"lasting":            {awssim.Behaviour{}, func(c *awssim.Cloud, _ assigner) error { c.SSO.FailAssignments(first, "Broken"); return nil }, "FAILED Broken", "FAILED Broken"},
 		"missing policy": {awssim.Behaviour{}, func(c *awssim.Cloud, _ assigner) error { return c.SSO.Attach("hand", "Dev", "/Rare") },
 			"SUCCEEDED", "Not supported policy arn:aws:iam::" + first + ":policy/Rare"},
 	} {

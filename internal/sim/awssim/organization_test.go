@@ -116,3 +116,24 @@ func TestTheStoreNeedsItsOwnPermissionToDecrypt(t *testing.T) {
 		})
 	}
 }
+
+func TestLookupsCanBeStaleThrottledOrWithoutAStatus(t *testing.T) {
+	simulate(t, awssim.Behaviour{StaleFor: time.Minute, StaleLookups: true, StatusRetired: true, DirectoryRateLimit: true}, func(t *testing.T, c *awssim.Cloud, cfg aws.Config) {
+		ctx, client, id := t.Context(), organizations.NewFromConfig(cfg), c.Org.AddAccount("app", "Dev")
+		time.Sleep(time.Hour)
+		same(t, c.Org.Close(id), nil)
+		c.Directory.AddGroup("sre")
+		states, answers := map[string]bool{}, map[string]bool{}
+		for range 20 {
+			account := must(client.DescribeAccount(ctx, &organizations.DescribeAccountInput{AccountId: &id})).Account
+			states[string(account.State)+string(account.Status)] = true
+		}
+		for range 40 {
+			answers[groupID(ctx, cfg, awssim.IdentityStoreID, "sre")] = true
+		}
+		same(t, states, "map[ACTIVE:true CLOSED:true]")
+		same(t, answers, map[string]bool{c.Directory.ID(awssim.Group, "sre"): true, "no GROUP": true, "ThrottlingException": true})
+		c.SetBehaviour(func(b *awssim.Behaviour) { b.NoOrganization = true })
+		same(t, code(client.DescribeOrganization(ctx, nil)), "AWSOrganizationsNotInUseException")
+	})
+}
