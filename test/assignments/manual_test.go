@@ -56,6 +56,7 @@ func TestTheExampleOrganisationDeploysAndDeletes(t *testing.T) {
 		}
 		s.ended(s.DeployFile("access", "../../examples/organisation/access.yaml", map[string]string{"InstanceArn": s.Cloud.SSO.InstanceARN}, stacksim.Options{})).succeeds()
 		for _, set := range s.Cloud.SSO.PermissionSets() {
+			set, _ = s.Cloud.SSO.Get(set.ARN)
 			s.name(s.sets, set.Name, set.ARN)
 			if got := set.Accounts[s.accounts["prod-a"]].Policies; len(got) == 0 || len(got) != len(set.Policies) {
 				t.Errorf("%s has %v in an account, of %v", set.Name, got, set.Policies)

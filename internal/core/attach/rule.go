@@ -67,9 +67,11 @@ func (a Assignee) Label() string { return cmp.Or(a.Name, a.ID) }
 func (a Assignee) String() string { return string(a.Kind) + "/" + a.Label() }
 
 // MatchAssignee reports whether any pattern, such as "user/break-glass*", matches
-// the assignee's name or its id.
+// the assignee's name, or is its id. A wildcard is never tried on the id, which any first letters may begin.
 func (ps Patterns) MatchAssignee(a Assignee) bool {
-	return slices.ContainsFunc(ps, func(pattern string) bool { return matchName(pattern, a.String()) || matchName(pattern, a.Key()) })
+	return slices.ContainsFunc(ps, func(pattern string) bool {
+		return matchName(pattern, string(a.Kind)+"/"+a.Name) || strings.EqualFold(pattern, a.Key())
+	})
 }
 
 // matchName ignores letter case throughout, since these names may hold slashes.

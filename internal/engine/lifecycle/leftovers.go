@@ -71,6 +71,10 @@ func (p *phase) finishClaim(ctx context.Context, claim *owner.Claim) error {
 	if leftOver(claim) {
 		return p.release(ctx, claim)
 	}
+	if last := claim.Versions[len(claim.Versions)-1]; claim.Spec.Rule != nil && claim.Answered() && last.Status == owner.Pending {
+		// Until its failed amendment is taken back, a rule does not follow the organisation.
+		return p.restoreRule(ctx, &owner.Attempt{Seq: last.Seq, Committed: last.Seq - 1}, claim)
+	}
 	if claim.Spec.Purpose != attach.Attachments && claim.Spec.Purpose != attach.Boundary {
 		return nil
 	}
