@@ -187,11 +187,15 @@ func (r *Reader) Locate(ctx context.Context, tree *org.Tree, id string) error {
 	if err != nil {
 		return err
 	}
-	if account == nil {
+	if account != nil {
+		account.Parent, err = r.parentOf(ctx, id)
+	}
+	// It can leave between the two calls.
+	if account == nil || retry.Code(err) == "ChildNotFoundException" {
 		delete(tree.Accounts, id)
 		return nil
 	}
-	if account.Parent, err = r.parentOf(ctx, id); err != nil {
+	if err != nil {
 		return err
 	}
 	// A unit never moves, so only one that is newer than the tree needs asking about.

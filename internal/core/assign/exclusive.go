@@ -30,8 +30,8 @@ func (r *Request) refusesFound() bool {
 	return r.Op == Apply && r.Spec.IfAlreadyAttached == attach.Fail && !r.Rollback
 }
 
-// Unclaimed is those of an account's assignments that the survey is about: no rule wants
-// them, and we did not make them. The caller finds their names, and tells Note of each.
+// Unclaimed is those of an account's assignments that the survey is about: no rule wants them, and
+// Fail refuses them or Exclusive deletes them. The set must be read after the listing. The caller finds their names, and tells Note of each.
 func (r *Request) Unclaimed(set *Set, id string, listing Listing) []attach.Assignee {
 	account := set.Account(id)
 	return slices.DeleteFunc(slices.Clone(listing.Assignees), func(assignee attach.Assignee) bool {
@@ -87,8 +87,8 @@ func (v *Visit) excess() []Removal {
 func (v *Visit) remove(cover *Cover, removal Removal) *Operation {
 	op := v.operation(Delete, removal.Assignee, ledger.Excluded, nil)
 	noted := slices.ContainsFunc(cover.Removed, func(r Removal) bool { return r.Seq == removal.Seq && r.Assignee.Is(removal.Assignee) })
-	// No rollback undoes an operator's repair.
-	if !noted && v.job.Op == Apply {
+	// No rollback undoes an operator's repair, or brings back what was to go with its last rule.
+	if !noted && v.job.Op == Apply && !op.before.goesWithRules() {
 		cover.Removed, op.notedIn = append(cover.Removed, removal), cover
 	}
 	return op

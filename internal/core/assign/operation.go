@@ -1,6 +1,7 @@
 package assign
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -76,7 +77,7 @@ type Operation struct {
 	Status  Status
 	// Uncertain says that a try got no verdict, and may have taken effect.
 	Uncertain bool
-	// Excuse is why a delete that failed must not fail its request: its account or its assignee has gone.
+	// Excuse says that the account or the assignee has gone, so that another try is of no use.
 	Excuse string
 
 	failures, conflicts int
@@ -93,19 +94,20 @@ func (op *Operation) Made() bool {
 
 // Failed reports whether AWS's last word is a no that we accept.
 func (op *Operation) Failed() bool {
-	switch op.Status.State {
-	case Refused, NotFound, Absent:
-		return !op.Made()
-	}
-	return op.Status.State == Failed && op.failures >= maxFailures
+	return op.hopeless() || op.Status.State == Failed && op.failures >= maxFailures
+}
+
+// hopeless reports whether that no would be the same for a later request.
+func (op *Operation) hopeless() bool {
+	return !op.Made() && (op.Excuse != "" || slices.Contains([]State{Refused, NotFound, Absent}, op.Status.State))
 }
 
 // InDoubt reports whether a try may still be running.
 func (op *Operation) InDoubt() bool { return !op.Made() && (op.ID != "" || op.Uncertain) }
 
-// NeedsExcuse reports whether the caller should ask if the delete's account or assignee has gone.
+// NeedsExcuse reports whether the caller should ask, after a try, if the account or the assignee has gone.
 func (op *Operation) NeedsExcuse() bool {
-	return op.Action == Delete && (op.Failed() || op.Status.State == NotFound)
+	return slices.Contains([]State{Failed, Refused, NotFound}, op.Status.State)
 }
 
 // Saw takes AWS's word. It returns how long to wait before the next call, which reads the status

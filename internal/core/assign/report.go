@@ -77,7 +77,10 @@ func (l *List) add(item string) {
 
 func (l *List) merge(other List) {
 	for _, item := range other.Items {
-		l.add(item)
+		// A visit that is made again tells the same again.
+		if !slices.Contains(l.Items, item) {
+			l.add(item)
+		}
 	}
 	l.More += other.More
 }

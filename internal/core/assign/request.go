@@ -1,6 +1,7 @@
 package assign
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -110,6 +111,9 @@ type Job struct {
 	excess map[string][]Removal
 	// from is the request's From. The Set need not have the accounts below it.
 	from string
+	// report is the Rule's own if the request is an event's.
+	report  *Report
+	failure string
 }
 
 // Begin takes up a request that is not Over. The job's Rule must be stored before any visit.
@@ -128,6 +132,9 @@ func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
 			SetName: r.Spec.Rule.SetNames[set.Target.Name], Where: r.Spec.Rule.Where, Assignees: r.Spec.Rule.Assignees,
 			Excess: survey.Excess, Report: Report{Left: survey.Left},
 		}
+		if earlier := set.Rules[r.Claim]; earlier != nil {
+			rule.Observed = earlier.Observed
+		}
 		if set.Rules[r.Claim] = rule; r.Op == Release {
 			rule.Stage = Releasing
 		}
@@ -135,10 +142,10 @@ func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
 	if rule.Covered, rule.Next = "", from; r.Tree != nil {
 		rule.Observed = r.Tree.Read
 	}
+	job := &Job{Request: r, Set: set, Rule: rule, Limits: limits, from: from, excess: map[string][]Removal{}, report: &Report{}}
 	if r.fromEvent() {
-		survey.Excess = rule.Excess
+		survey.Excess, job.report = rule.Excess, &rule.Report
 	}
-	job := &Job{Request: r, Set: set, Rule: rule, Limits: limits, from: from, excess: map[string][]Removal{}}
 	for _, removal := range survey.Excess {
 		job.excess[removal.Places[0]] = append(job.excess[removal.Places[0]], removal)
 	}
@@ -168,18 +175,20 @@ func (j *Job) Visits() (visits []*Visit) {
 	return visits
 }
 
-// End takes what the turn's visits had to tell, and the ids of the accounts whose visit was
-// not done and stored. The job's Rule must then be stored.
-func (j *Job) End(report Report, undone []string) Report {
-	rule := j.Rule
-	if j.fromEvent() {
-		// A failure is the event's to keep. Its next try may succeed.
-		failure := report.Failure
-		report.Failure = ""
-		rule.Report.Add(report)
-		report = rule.Report
-		report.Failure = failure
-	}
+// Tell takes what a visit has to tell. It reports whether the job's Rule must be stored before the visit's
+// account is: the account forgets what was left undone, and the answer must name that even after a crash.
+func (j *Job) Tell(report Report) (store bool) {
+	// A failure is the event's to keep. Its next try may succeed.
+	j.failure, report.Failure = cmp.Or(j.failure, report.Failure), ""
+	j.report.Add(report)
+	return j.fromEvent() && report.Stayed.Len()+report.NotRestored.Len() > 0
+}
+
+// End takes the ids of the accounts whose visit was not done and stored, and returns
+// all that the request has to tell so far. The job's Rule must then be stored.
+func (j *Job) End(undone []string) Report {
+	rule, report := j.Rule, *j.report
+	report.Failure = j.failure
 	if len(undone) > 0 {
 		rule.Next = slices.Min(undone)
 		return report
@@ -188,7 +197,7 @@ func (j *Job) End(report Report, undone []string) Report {
 		rule.Stage, rule.Assignees = Released, nil
 	}
 	covered := j.Set.CoveredBy(j.Claim)
-	if j.Op == Apply {
+	if j.Op == Apply && report.NotRestored.Len() == 0 {
 		rule.Covered = Digest(j.Tree.Covered(j.Spec.Rule.Scope))
 	} else if j.from == "" && !slices.ContainsFunc(covered, func(id string) bool { return !j.Set.Accounts[id].Cover(j.Claim).settled() }) {
 		rule.Covered = Digest(covered)

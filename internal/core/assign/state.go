@@ -116,6 +116,11 @@ type Assignment struct {
 	Deleted   time.Time `json:"deleted,omitzero"`
 }
 
+// goesWithRules reports whether the assignment is to be deleted once no rule wants it.
+func (a *Assignment) goesWithRules() bool {
+	return a.Origin == ledger.Ours || a.Origin == ledger.Adopted
+}
+
 // Cover finds the rule's cover, or returns nil.
 func (a *Account) Cover(claim string) *Cover {
 	if i := slices.IndexFunc(a.Covers, func(c *Cover) bool { return c.Claim == claim }); i >= 0 {

@@ -1,8 +1,10 @@
 package assign
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
@@ -26,9 +28,9 @@ type Visit struct {
 	job *Job
 	// leaves says that the rule is to stop covering the account.
 	leaves bool
-	// unfinished says that an operation has yet to succeed.
-	unfinished bool
-	now        time.Time
+	// unfinished says that an operation has yet to succeed, and lacking that a rollback has given up on a create.
+	unfinished, lacking bool
+	now                 time.Time
 }
 
 // Listing is what ListAccountAssignments showed, and when it was asked.
@@ -117,7 +119,8 @@ func (v *Visit) claim(assignee attach.Assignee, listing Listing) *Operation {
 		return nil
 	}
 	a := v.Account.track(assignee)
-	exists := listing.exists(a)
+	// One that we may have deleted counts as gone, since a list could go on showing it for a minute.
+	exists := listing.exists(a) && a.Intent != Delete
 	listed := exists && assignee.In(listing.Assignees)
 	if exists && a.Origin == ledger.Untracked {
 		a.Origin = ledger.Found
@@ -139,7 +142,7 @@ func (v *Visit) claim(assignee attach.Assignee, listing Listing) *Operation {
 	}
 	op := v.operation(Create, assignee, ledger.Claimed, v.job.Tree.Places(v.Account.ID))
 	// If whoever made it has deleted it, then making it now makes it ours.
-	if op.Repeats = listed; !exists && (a.Origin == ledger.Untracked || !a.Confirmed.IsZero()) {
+	if op.Repeats = listed; !exists && (a.Origin == ledger.Untracked || !a.Confirmed.IsZero() || op.before.Intent == Delete) {
 		a.Origin = ledger.Ours
 	}
 	return op
@@ -155,7 +158,7 @@ func (v *Visit) giveUp() (deletes []*Operation) {
 		case v.job.Leave:
 			v.record(ledger.ActionLeave, assignee, "its rule was released, and it was left as it is")
 			a.Origin, a.Intent = ledger.Untracked, ""
-		case a.Origin == ledger.Ours || a.Origin == ledger.Adopted:
+		case a.goesWithRules():
 			deletes = append(deletes, v.operation(Delete, assignee, ledger.Released, nil))
 		case excluding && !v.job.Rollback:
 			deletes = append(deletes, v.operation(Delete, assignee, ledger.Excluded, nil))
@@ -222,14 +225,19 @@ func (v *Visit) Ended(now time.Time, op *Operation) {
 		op.forgetRemoval()
 	}
 	switch {
-	case op.Excuse != "":
+	case op.Action == Delete && op.Excuse != "":
 		// If it was ours it stays so, in case its account is reopened.
 		a.Intent, a.Confirmed = "", time.Time{}
 		v.giveUpOn(op, &v.Report.Stayed, ledger.ActionLeave, op.Excuse)
-	case op.Failed() && op.Reason == ledger.PutBack:
-		v.giveUpOn(op, &v.Report.NotRestored, ledger.ActionNotRestored, op.Status.String())
+	case op.Action == Create && op.hopeless() && v.job.Rollback:
+		// To fail would leave the stack stuck in its rollback. Any other failure is worth its next try.
+		v.lacking = true
+		v.giveUpOn(op, &v.Report.NotRestored, ledger.ActionNotRestored, cmp.Or(op.Excuse, op.Status.String()))
 	case op.Failed():
 		v.unfinished = true
+		if op.Excuse != "" {
+			op.Status.Advice = strings.ToUpper(op.Excuse[:1]) + op.Excuse[1:] + "."
+		}
 		v.record(ledger.ActionRefused, op.Assignee, op.Status.String())
 		v.Report.Add(Report{Failure: fmt.Sprintf("The assignment of permission set %q to %s %q in account %s could not be %sd. %s",
 			v.job.Rule.SetName, op.Assignee.Kind, op.Assignee.Label(), v.Account.ID, op.Action, op.Status)})
@@ -280,7 +288,7 @@ func (v *Visit) Finish() (done bool) {
 	case v.job.Spares != nil:
 	case v.leaves:
 		account.Covers = slices.DeleteFunc(account.Covers, func(c *Cover) bool { return c.Claim == v.job.Claim })
-	default:
+	case !v.lacking:
 		v.cover().Pending = time.Time{}
 	}
 	// An entry that no rule needs is kept only while a stale list could contradict it.

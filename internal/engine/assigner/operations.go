@@ -20,14 +20,9 @@ func (t *turn) perform(ctx context.Context, v *assign.Visit, ops []*assign.Opera
 			return nil
 		}
 		err := t.operate(retry.WithSeed(ctx, v.Account.ID+op.Assignee.ID), v.Account, op)
-		if op.InDoubt() {
+		// A try that got no answer may still be running, even if a later one has succeeded.
+		if op.InDoubt() || op.Uncertain {
 			t.extend(&t.assigningUntil, time.Now().Add(timing.Staleness+timing.LongestPause))
-		}
-		if err == nil && op.NeedsExcuse() {
-			if op.Excuse, err = t.excuse(ctx, v.Account.ID, op); err != nil {
-				// Without it we cannot tell what AWS's no means.
-				op.Status = assign.Status{}
-			}
 		}
 		return err
 	})
@@ -56,7 +51,13 @@ func (t *turn) operate(ctx context.Context, account *assign.Account, op *assign.
 			t.stop(err)
 			return context.Cause(ctx)
 		}
-		if err != nil {
+		if err == nil && op.NeedsExcuse() {
+			if op.Excuse, err = t.excuse(ctx, account.ID, op); err != nil {
+				// Without it we cannot tell what AWS's no means.
+				op.Status = assign.Status{}
+			}
+		}
+		if err != nil || op.Excuse != "" {
 			return err
 		}
 		if again && retry.Sleep(t.starting, wait) != nil {
@@ -114,8 +115,8 @@ func (t *turn) await(ctx context.Context, account *assign.Account, op *assign.Op
 	}
 }
 
-// excuse says why a delete cannot be made, if its account or its assignee has gone. How AWS
-// refuses such a delete is not documented (assumption assignment-leftovers), so we ask.
+// excuse says why an operation cannot be made, if its account or its assignee has gone. How AWS
+// refuses such an operation is not documented (assumption assignment-leftovers), so we ask.
 func (t *turn) excuse(ctx context.Context, id string, op *assign.Operation) (string, error) {
 	account, accountErr := t.Organization.Account(ctx, id)
 	switch {
@@ -129,8 +130,8 @@ func (t *turn) excuse(ctx context.Context, id string, op *assign.Operation) (str
 	if err == nil && !exists {
 		return "the " + string(op.Assignee.Kind) + " no longer exists", nil
 	}
-	// If these are refused as the delete was, the delete's own refusal says more.
-	if err = errors.Join(accountErr, err); retry.Code(err) != "" && !retry.WasInterrupted(err) && op.Failed() {
+	// If these are refused as the operation was, its own refusal says more.
+	if err = errors.Join(accountErr, err); retry.Code(err) != "" && !retry.WasInterrupted(err) && op.Status.State != assign.NotFound {
 		return "", nil
 	}
 	return "", err

@@ -20,17 +20,17 @@ func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time
 	survey, known := r.surveys[target]
 	r.mu.Unlock()
 	if !known {
-		set, err := r.Rules.Read(ctx, target)
+		rules, err := r.Rules.ReadRules(ctx, target)
 		if err != nil {
 			return again, err
 		}
-		rule := set.Rules[r.request.Claim]
+		rule := rules[r.request.Claim]
 		stored := r.request.Op == assign.Apply && rule != nil && rule.Seq >= r.request.Seq
 		if stored {
 			survey.Excess = rule.Excess
 		} else if err := r.loadTree(ctx); err != nil {
 			return again, err
-		} else if survey, err = r.look(ctx, r.request, set); err != nil {
+		} else if survey, err = r.look(ctx, r.request, target); err != nil {
 			return again, err
 		}
 		r.mu.Lock()
@@ -56,9 +56,14 @@ func (r *run) surveyOf(target attach.Target) assign.Survey {
 	return r.surveys[target]
 }
 
-func (e *Engine) look(ctx context.Context, request *assign.Request, set *assign.Set) (assign.Survey, error) {
-	accounts := request.Tree.Covered(request.Spec.Rule.Scope)
-	listings, err := e.listAll(ctx, set.Target, accounts)
+// look reads the table after the lists. A create's intent is stored before its call, so the
+// table then knows of every assignment of ours that a list shows, though others are at work.
+func (e *Engine) look(ctx context.Context, request *assign.Request, target attach.Target) (assign.Survey, error) {
+	listings, err := e.listAll(ctx, target, request.Tree.Covered(request.Spec.Rule.Scope))
+	if err != nil {
+		return assign.Survey{}, err
+	}
+	set, err := e.Rules.Read(ctx, target)
 	if err != nil {
 		return assign.Survey{}, err
 	}

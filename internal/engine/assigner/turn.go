@@ -43,8 +43,11 @@ type turn struct {
 	starting context.Context
 	stop     context.CancelCauseFunc
 
-	mu     sync.Mutex
-	report assign.Report
+	// job is set by work. telling guards its report, and is a channel, since it is held across a call.
+	job     *assign.Job
+	telling chan struct{}
+
+	mu sync.Mutex
 	// unfinished counts the visits that were begun and are to be made again, and failed those that are not.
 	unfinished, failed int
 	// lands is when the last call without an answer can no longer take effect, and
@@ -53,7 +56,7 @@ type turn struct {
 }
 
 func newTurn(r *run, lock *ledgers.Turn) *turn {
-	return &turn{run: r, lock: lock, lister: r.newLister(lock.Ledger.Target), assigningUntil: lock.AssigningUntil()}
+	return &turn{run: r, lock: lock, lister: r.newLister(lock.Ledger.Target), assigningUntil: lock.AssigningUntil(), telling: make(chan struct{}, 1)}
 }
 
 // fenced ties the calls under a context to the lease. AWS cannot check our lock, so
@@ -137,11 +140,12 @@ func (t *turn) work(ctx context.Context) (again time.Time, err error) {
 		t.tell(report)
 		return again, nil
 	}
+	t.job = job
 	undone, err := t.visitAll(ctx, job.Visits())
 	if _, panicked := errors.AsType[*parallel.Panic](err); panicked {
 		return again, err
 	}
-	report = job.End(t.report, undone)
+	report = job.End(undone)
 	if err = cmp.Or(err, t.saveRule(ctx, job.Rule)); err != nil {
 		return again, err
 	}
@@ -238,13 +242,22 @@ func (t *turn) visit(ctx context.Context, v *assign.Visit) (done bool, err error
 		return false, err
 	}
 	done = v.Finish()
-	// The history goes first: were we to die between the two, an entry would be repeated rather than lost.
-	stored := t.lock.RecordVisit(t.storing, v.Account.ID, v.History)
+	// The account goes last: were we to die before it, an entry or a note would be repeated rather than lost.
+	stored := cmp.Or(t.lock.RecordVisit(t.storing, v.Account.ID, v.History), t.tellJob(ctx, v.Report))
 	if stored == nil {
 		stored = t.Rules.SaveAccount(t.storing, v.Account)
 	}
 	t.note(ctx, v, done)
 	return done, cmp.Or(err, stored)
+}
+
+func (t *turn) tellJob(ctx context.Context, report assign.Report) error {
+	t.telling <- struct{}{}
+	defer func() { <-t.telling }()
+	if t.job.Tell(report) {
+		return t.saveRule(ctx, t.job.Rule)
+	}
+	return nil
 }
 
 func (t *turn) listFor(ctx context.Context, v *assign.Visit) (assign.Listing, error) {
@@ -264,7 +277,6 @@ func (t *turn) note(ctx context.Context, v *assign.Visit, done bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.report.Add(v.Report)
 	if v.Report.Failure != "" {
 		t.failed++
 	} else if !done {
@@ -272,7 +284,8 @@ func (t *turn) note(ctx context.Context, v *assign.Visit, done bool) {
 	}
 	switch {
 	case v.Report.Failure != "" && t.request.StopsAtFailure():
-		t.run.stop(errFailed)
+		// The failure stands even if this turn can store nothing more.
+		t.tell(assign.Report{Failure: v.Report.Failure})
 	case t.unfinished >= assign.Outstanding:
 		// What holds up so many accounts would hold up the rest.
 		t.stop(errBusy)

@@ -3,12 +3,14 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/org"
+	"github.com/policylatch/policylatch/internal/engine/lifecycle"
 )
 
 // move is a rule whose accounts are no longer those of the tree.
@@ -16,6 +18,9 @@ type move struct {
 	claim
 	// gaining are its sets to which an account has come, and differing all that are out of line.
 	gaining, differing []attach.Target
+	// came are the accounts that have come, and overtaken says that a deploy or a later pass is to serve them.
+	came      []string
+	overtaken bool
 }
 
 // following is what a pass has read to find the moves.
@@ -26,11 +31,13 @@ type following struct {
 	sets  map[attach.Target]*assign.Set
 	// located are the accounts that were asked about one by one. No other is changed.
 	located map[string]bool
+	// applying are the resources with a rule that an event is changing, or has left half changed.
+	applying []attach.Owner
 }
 
 // follow serves the accounts that have come under a rule, and then those that have left one.
 // In that order, an account that moves between two rules keeps what both give it, and its role.
-func (s *pass) follow(ctx context.Context, claims []claim) error {
+func (s *pass) follow(ctx context.Context, claims []claim, invocation string) error {
 	claims = slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return c.Spec.Rule == nil || !c.Spec.Rule.Follows() })
 	if len(claims) == 0 {
 		return nil
@@ -44,24 +51,37 @@ func (s *pass) follow(ctx context.Context, claims []claim) error {
 	if err != nil {
 		return err
 	}
-	each(ctx, s, moves, assign.Outstanding, func(m move) error {
+	each(ctx, s, moves, assign.Outstanding, func(m *move) (err error) {
 		if len(m.gaining) == 0 {
 			return nil
 		}
 		if live, err := s.live(ctx, m.claim); !live {
 			return err
 		}
-		return f.submit(ctx, assign.Grant, m.claim, m.gaining)
+		m.overtaken, err = f.submit(ctx, assign.Grant, m.claim, m.gaining)
+		return err
 	})
-	each(ctx, s, moves, assign.Outstanding, func(m move) error { return f.submit(ctx, assign.Revoke, m.claim, m.differing) })
+	// Whoever has overtaken us may not have granted yet, so those accounts are left for a later pass to revoke.
+	for _, m := range moves {
+		maps.DeleteFunc(f.located, func(id string, _ bool) bool { return m.overtaken && slices.Contains(m.came, id) })
+	}
+	each(ctx, s, moves, assign.Outstanding, func(m *move) error {
+		_, err := f.submit(ctx, assign.Revoke, m.claim, m.differing)
+		return err
+	})
+	// An event that died could not ask for this, and its rule would never follow again.
+	each(ctx, s, f.applying, width, func(resource attach.Owner) error {
+		_, err := lifecycle.FinishLeftovers(ctx, s.Provider, s.log, resource, invocation)
+		return err
+	})
 	return nil
 }
 
 // findMoves asks where each account that came or went is now, since a tree takes a while to read
 // and an account can move meanwhile. The answer may bear on another rule, so it then compares again.
-func (f *following) findMoves(ctx context.Context, claims []claim) ([]move, error) {
+func (f *following) findMoves(ctx context.Context, claims []claim) ([]*move, error) {
 	for {
-		var moves []move
+		var moves []*move
 		var unlocated []string
 		for _, c := range claims {
 			m, accounts, err := f.compare(ctx, c)
@@ -69,7 +89,7 @@ func (f *following) findMoves(ctx context.Context, claims []claim) ([]move, erro
 				return nil, err
 			}
 			if len(m.differing) > 0 {
-				moves = append(moves, m)
+				moves = append(moves, &m)
 			}
 			unlocated = append(unlocated, slices.DeleteFunc(accounts, func(id string) bool { return f.located[id] })...)
 		}
@@ -96,7 +116,11 @@ func (f *following) compare(ctx context.Context, c claim) (m move, accounts []st
 				return m, nil, err
 			}
 		}
-		if rule := f.rules[target][c.ID]; rule == nil || rule.Stage != assign.Applied || rule.Covered == digest {
+		rule := f.rules[target][c.ID]
+		if rule != nil && rule.Stage == assign.Applying && !slices.Contains(f.applying, c.owner) {
+			f.applying = append(f.applying, c.owner)
+		}
+		if rule == nil || rule.Stage != assign.Applied || rule.Covered == digest {
 			continue
 		}
 		if f.sets[target] == nil {
@@ -107,13 +131,13 @@ func (f *following) compare(ctx context.Context, c claim) (m move, accounts []st
 		came, went := f.sets[target].Moved(c.ID, f.tree, c.Spec.Rule.Scope)
 		m.differing, accounts = append(m.differing, target), slices.Concat(accounts, came, went)
 		if len(came) > 0 {
-			m.gaining = append(m.gaining, target)
+			m.gaining, m.came = append(m.gaining, target), append(m.came, came...)
 		}
 	}
 	return m, accounts, nil
 }
 
-func (f *following) submit(ctx context.Context, op assign.Op, c claim, sets []attach.Target) error {
+func (f *following) submit(ctx context.Context, op assign.Op, c claim, sets []attach.Target) (skipped bool, err error) {
 	request := &assign.Request{
 		Op: op, Claim: c.ID, Owner: c.owner, Spec: c.Spec, Tree: f.tree, Since: time.Now(), Operator: Operator,
 		Only: func(account string) bool { return f.located[account] },
@@ -121,7 +145,7 @@ func (f *following) submit(ctx context.Context, op assign.Op, c claim, sets []at
 	request.Spec.Targets = sets
 	report, err := f.assigner.Submit(ctx, request)
 	if err == nil && report.Failure != "" {
-		return fmt.Errorf("%s: %s", c.owner, report.Failure)
+		err = fmt.Errorf("%s: %s", c.owner, report.Failure)
 	}
-	return err
+	return report.Skipped, err
 }

@@ -63,7 +63,7 @@ func Run(ctx context.Context, p *provider.Provider, log *slog.Logger, invocation
 	rounds := p.Rounds(fmt.Sprintf("%s (invocation %s)", Operator, invocation), log)
 	s := &pass{Provider: p, log: log, began: time.Now(), rounds: rounds, assigner: assigner.New(p, rounds), scanner: drift.New(p)}
 	claims := s.readClaims(ctx, todo.Entries)
-	s.fail(s.follow(ctx, claims))
+	s.fail(s.follow(ctx, claims, invocation))
 	// Either can wait long for one target, and must not keep the other from its turn.
 	gently := pace.With(ctx, pace.Third())
 	s.fail(parallel.All(func() error {
