@@ -88,6 +88,7 @@ func (c *comparison) leaveOutUnaffected() {
 	all := slices.Concat(c.others, c.before, c.after)
 	footprints := map[*offline.Stack]map[string]*footprint{}
 	for _, s := range all {
+		s.Template = s.Template.Without(isRule) // The declared difference has all that a rule does.
 		footprints[s] = footprintsOf(s, c.env)
 	}
 	c.pickRollbacks(footprints)

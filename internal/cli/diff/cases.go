@@ -125,6 +125,9 @@ func (a *account) warnings() (warnings []remark) {
 	when := map[remark]*guard.Guard{}
 	add := func(g *guard.Guard, remarks ...remark) {
 		for _, r := range remarks {
+			if r.Assignment != "" && a.RuleGives(r.Target, r.Assignment) {
+				continue // A rule has taken it over.
+			}
 			if when[r] == nil {
 				warnings, when[r] = append(warnings, r), g
 			}
@@ -142,6 +145,9 @@ func (a *account) warnings() (warnings []remark) {
 				add(r.when, failure)
 			}
 		}
+	}
+	for _, f := range a.Warnings {
+		add(f.When, remark{Kind: string(f.Kind), Target: f.Target, Message: f.Value})
 	}
 	for _, f := range a.Retained {
 		add(f.When, remark{Kind: "stays", Target: f.Target, Message: fmt.Sprintf(

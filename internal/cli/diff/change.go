@@ -45,11 +45,38 @@ type targetChange struct {
 	AccountsLost      []string    `json:"accountsLost,omitempty"`
 	AssignmentsGained []string    `json:"assignmentsGained,omitempty"`
 	AssignmentsLost   []string    `json:"assignmentsLost,omitempty"`
+	RulesGained       []grant     `json:"rulesGained,omitempty"`
+	RulesLost         []grant     `json:"rulesLost,omitempty"`
 }
 
 type boundaryChange struct {
 	Before string `json:"before"`
 	After  string `json:"after"`
+}
+
+// grant is what a rule gives one principal in one place.
+type grant struct {
+	// Principal is KIND/NAME.
+	Principal string `json:"principal"`
+	Where     string `json:"where"`
+	// Accounts are those that change, if --org tells. With none, only those that join a unit later do.
+	Accounts []string `json:"accounts,omitzero"`
+
+	// counted words Accounts.
+	counted string
+}
+
+func (g grant) text(target string) string {
+	principal, isGroup := strings.CutPrefix(g.Principal, "group/")
+	if !isGroup {
+		principal = strings.Replace(principal, "/", " ", 1)
+	}
+	return principal + " → " + target[strings.Index(target, "/")+1:] + " in " + g.Where + g.counted
+}
+
+func newGrant(value string) grant {
+	g := declared.GrantOf(value)
+	return grant{Principal: cfntemplate.Readable(g.Principal), Where: cfntemplate.Readable(g.Where())}
 }
 
 type statement struct {
@@ -167,6 +194,12 @@ func (c targetChange) lines() (lines []string) {
 	add("- ", declared.Setting, c.SettingsLost...)
 	add("+ ", declared.Assignment, foldAccounts(c.AssignmentsGained)...)
 	add("- ", declared.Assignment, foldAccounts(c.AssignmentsLost)...)
+	for _, g := range c.RulesGained {
+		lines = append(lines, "+ "+g.text(c.Target))
+	}
+	for _, g := range c.RulesLost {
+		lines = append(lines, "- "+g.text(c.Target))
+	}
 	add("  ", declared.Policy, without(c.Policies, c.Gained)...)
 	addStatements("  ", slices.DeleteFunc(slices.Clone(c.InlinePolicy), func(s statement) bool {
 		return slices.ContainsFunc(c.StatementsGained, func(gained statement) bool { return bytes.Equal(gained.Statement, s.Statement) })
@@ -197,6 +230,9 @@ func foldAccounts(assignments []string) (folded []string) {
 
 // describe words a fact's value.
 func describe(kind declared.Kind, value string) string {
+	if kind == declared.Rule {
+		return "the assignment of " + newGrant(value).Principal + " in " + newGrant(value).Where
+	}
 	switch value = cfntemplate.Readable(value); kind {
 	case declared.Policy:
 		if !declared.IsKnown(offline.LastPart(value)) || strings.HasPrefix(value, "${") || strings.HasPrefix(value, "{{") {

@@ -54,13 +54,18 @@ func newComparison(p *offline.Place, provider offline.Install, stacks declared.S
 		old := c.old[s.NameIn(c.env)]
 		delete(remaining, s.NameIn(c.env))
 		c.findings[s] = inspect.Stack(s, provider, inspect.ThisDeploy).Findings
-		for _, f := range c.findings[s] {
-			if f.Blocks {
-				c.blockers = append(c.blockers, c.remarkOn(s, "refusal", f))
-			}
-		}
 		if old == nil || !maps.Equal(old.Parameters, s.Parameters) || old.Template.Source() != s.Template.Source() {
 			c.changed = append(c.changed, s)
+		}
+		for _, f := range c.findings[s] {
+			// A rule is not simulated, so its errors are all that would stop the deploy, and only if the deploy touches it.
+			blocks := f.Blocks
+			if rule := s.Template.Resource(f.Resource); rule != nil && isRule(rule) && f.Severity == inspect.Error {
+				blocks = old == nil || fingerprint(old, f.Resource) != fingerprint(s, f.Resource)
+			}
+			if blocks {
+				c.blockers = append(c.blockers, c.remarkOn(s, "refusal", f))
+			}
 		}
 		if old != nil {
 			c.findings[old] = inspect.Stack(old, provider, inspect.ThisDeploy).Findings
@@ -81,6 +86,16 @@ func newComparison(p *offline.Place, provider offline.Install, stacks declared.S
 		}
 	}
 	return c, nil
+}
+
+func isRule(r *cfntemplate.Resource) bool { return r.Type == props.AssignmentType }
+
+// fingerprint is "" if the stack lacks the resource.
+func fingerprint(s *offline.Stack, id string) string {
+	if r := s.Template.Resource(id); r != nil {
+		return (&cfntemplate.Evaluator{Template: s.Template, Parameters: s.Parameters}).Fingerprint(r.Node)
+	}
+	return ""
 }
 
 // deploys reports whether there is anything to simulate.

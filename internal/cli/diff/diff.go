@@ -156,7 +156,7 @@ func compare(all declared.Stacks, byHand []sandbox.Holdings, provider offline.In
 		}
 		byPlace = append(byPlace, stacks)
 	}
-	differences, err := declared.Compare(byPlace, provider.Env)
+	differences, err := declared.Compare(byPlace, provider)
 	if err != nil {
 		return nil, err
 	}

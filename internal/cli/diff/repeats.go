@@ -13,8 +13,8 @@ import (
 // A target holds at most 25 policies, so hundreds of resources on one target mostly repeat each other. Each
 // event reads the target's whole ledger, so simulating them all would cost the square of their number.
 
-// mostRepeats is the most resources on one target that are known to fit in its ledger. With
-// more, all are simulated, since the function may then refuse some.
+// mostRepeats is the most resources of up to five policies that are known to fit in one target's
+// ledger. With more, all are simulated, since the function may then refuse some.
 const mostRepeats = 500
 
 // repeats finds the attachments that add nothing to another of their stack: the two are written alike in each version, and
@@ -27,7 +27,7 @@ func (c *comparison) repeats(pinned map[[2]string]bool, footprints map[*offline.
 			for _, f := range footprints[s] {
 				for _, key := range f.reach {
 					if f.ours {
-						counts[key]++
+						counts[key] += 1 + (len(f.keys)-len(f.reach)-1)/5
 					}
 					if counts[key] > mostRepeats {
 						return repeats

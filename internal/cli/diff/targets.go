@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/diff/declared"
+	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/offline/sandbox"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/guard"
@@ -57,11 +58,11 @@ func (a *account) targets() (targets []targetChange, unexplained []string) {
 		switch {
 		case !c.Kind.Simulated() || !explained[i] && !a.simulated(c.When):
 			name := cmp.Or(l.shown[heading{declared: c.Target, when: c.When}], a.InCase(c.Target, c.When.Example()))
-			l.under(heading{name, c.Target, c.When}).put(c.Kind, c.Value, c.Gained)
+			a.put(l.under(heading{name, c.Target, c.When}), c)
 		case !explained[i]:
 			unexplained = append(unexplained, "whether "+c.Target+pick(c.Gained, " gains ", " loses ")+describe(c.Kind, c.Value)+", which rests on a value that is not given")
 		}
-		if c.Kind.Simulated() && c.Gained {
+		if (c.Kind.Simulated() || c.Kind == declared.Rule) && c.Gained {
 			for _, name := range a.Parameters(c.Value) {
 				unexplained = append(unexplained, sandbox.RealValueOfParameter(name))
 			}
@@ -75,6 +76,22 @@ func (a *account) targets() (targets []targetChange, unexplained []string) {
 		return cmp.Or(strings.Compare(a.Target, b.Target), strings.Compare(a.When, b.When), strings.Compare(a.Declared, b.Declared))
 	})
 	return targets, unexplained
+}
+
+// put adds a change as the templates declare it.
+func (a *account) put(to *targetChange, c declared.Change) {
+	if c.Kind != declared.Rule {
+		to.put(c.Kind, c.Value, c.Gained)
+		return
+	}
+	g := newGrant(c.Value)
+	if g.Accounts = c.Accounts; len(c.Accounts) > 0 && declared.GrantOf(c.Value).IsUnit {
+		g.counted = " (" + a.NameAccounts(c.Accounts) + ")"
+	} else if c.Accounts != nil && len(c.Accounts) == 0 {
+		g.counted = " (only accounts that join it later)"
+	}
+	grants := pick(c.Gained, &to.RulesGained, &to.RulesLost)
+	*grants = append(*grants, g)
 }
 
 func (l listing) under(h heading) *targetChange {
@@ -192,9 +209,12 @@ func (l listing) causes(r *run) map[string][]int {
 // addContext adds what a reviewer needs beside the lines: what a set gives to those who gain it, and who gains when a set or a policy does.
 func (a *account) addContext(c *targetChange, h heading) {
 	c.Created, c.Deleted = a.Lifetime(h.declared, h.when)
-	if len(c.AssignmentsGained) > 0 {
-		if c.Policies == nil {
-			c.Policies = a.After(h.declared, declared.Policy, h.when)
+	if len(c.AssignmentsGained)+len(c.RulesGained) > 0 {
+		// The simulator's list has what is attached by other means, and spells each policy in full.
+		for _, policy := range a.After(h.declared, declared.Policy, h.when) {
+			if !slices.ContainsFunc(slices.Concat(c.Policies, c.Gained), func(known string) bool { return strings.EqualFold(offline.LastPart(known), offline.LastPart(policy)) }) {
+				c.Policies = append(c.Policies, cfntemplate.Readable(policy))
+			}
 		}
 		for _, value := range a.After(h.declared, declared.Kind(native.Inline), h.when) {
 			c.InlinePolicy = append(c.InlinePolicy, newStatement(declared.Kind(native.Inline), value))
@@ -202,5 +222,8 @@ func (a *account) addContext(c *targetChange, h heading) {
 	}
 	if len(c.Gained)+len(c.Lost)+len(c.StatementsGained)+len(c.StatementsLost) > 0 || c.Boundary != nil {
 		c.HeldBy = without(a.Holders(h.declared, h.when), c.AssignmentsGained)
+		for _, g := range c.RulesGained {
+			c.HeldBy = without(c.HeldBy, []string{strings.Replace(g.Principal, "/", " ", 1) + " in " + g.Where})
+		}
 	}
 }

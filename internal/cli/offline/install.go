@@ -3,6 +3,7 @@ package offline
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -34,6 +35,8 @@ type Install struct {
 	Quota int
 	// Env holds only what was given.
 	Env Environment
+	// Org is nil unless --org was given.
+	Org *Organisation
 	// limitsOf is the one account that the limits were read from, if they were read from one.
 	limitsOf string
 }
@@ -43,21 +46,28 @@ var unlimited = attach.AllowList{Unlimited: true}
 // installFlags adds the flags that describe the install, and returns the function that reads them.
 func installFlags(cmd *cobra.Command) func() (Install, error) {
 	var (
-		file, account string
-		quota         int
+		file, account, organisation string
+		quota                       int
 	)
 	cmd.Flags().StringVar(&file, "provider", "", "obey the allow-lists in a `FILE` from doctor --output json (default: the POLICYLATCH_ALLOWED_* variables)")
 	cmd.Flags().IntVar(&quota, "policy-quota", DefaultQuota, "the account's `NUMBER` of managed policies for a principal, if it was raised")
 	cmd.Flags().StringVar(&account, "account", "", "the account's `ID` (default: the provider's, or the first in the templates)")
+	cmd.Flags().StringVar(&organisation, "org", "", "take accounts, units, groups and assignments from a `FILE` that access --output json wrote")
 	return func() (in Install, err error) {
 		if file == "" {
-			in.Limits, err = attach.ReadLimits(attach.Getenv(os.LookupEnv))
+			in.Limits, err = attach.ReadLimits(attach.Getenv(allowingWhatIsUnset(os.LookupEnv)))
 			in.SetsOff = os.Getenv("POLICYLATCH_IDENTITY_CENTER_REGION") == "none"
 		} else {
 			in, err = readDoctor(file)
 		}
+		if err == nil && organisation != "" {
+			in.Org, err = readOrganisation(organisation)
+		}
 		if err != nil {
 			return in, err
+		}
+		if in.Org != nil {
+			in.Env.Instance = LastPart(in.Org.Instance)
 		}
 		if cmd.Flags().Changed("policy-quota") {
 			if in.Quota = quota; quota < DefaultQuota || quota > HighestQuota {
@@ -76,22 +86,37 @@ func installFlags(cmd *cobra.Command) func() (Install, error) {
 	}
 }
 
+// permissive are the settings that allow what the function does not by default. Offline, what nobody has limited is allowed.
+var permissive = map[string]string{"POLICYLATCH_ALLOWED_ASSIGNMENTS": "*", "POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT": "true"}
+
+func allowingWhatIsUnset(lookup func(string) (string, bool)) func(string) (string, bool) {
+	return func(name string) (string, bool) {
+		if value, set := lookup(name); set || permissive[name] == "" {
+			return value, set
+		}
+		return permissive[name], true
+	}
+}
+
+// IsAccountID reports whether a text has the form of one.
+func IsAccountID(text string) bool { return accountID.MatchString(text) }
+
 func readDoctor(file string) (in Install, err error) {
 	document, err := cfntemplate.LoadDocument(file)
 	if err != nil {
 		return in, fmt.Errorf("--provider: %w", err)
 	}
-	variables := map[string]string{}
-	for _, name := range []string{"policies", "targets", "boundaries", "removals"} {
-		list := document.Get("allowLists").Get(name)
-		if list == nil || list.Kind != cfntemplate.List {
+	variables := maps.Clone(permissive)
+	for _, name := range []string{"policies", "targets", "boundaries", "removals", "assignments"} {
+		list, variable := document.Get("allowLists").Get(name), "POLICYLATCH_ALLOWED_"+strings.ToUpper(name)
+		if list != nil && list.Kind == cfntemplate.List {
+			variables[variable] = cmp.Or(strings.Join(list.Texts(), ","), "none")
+		} else if variables[variable] == "" {
 			return in, fmt.Errorf("--provider: %s has no list allowLists.%s; write the file with policylatch doctor --output json", file, name)
 		}
-		var patterns []string
-		for _, item := range list.Items {
-			patterns = append(patterns, item.Text)
-		}
-		variables["POLICYLATCH_ALLOWED_"+strings.ToUpper(name)] = cmp.Or(strings.Join(patterns, ","), "none")
+	}
+	if allowed := document.Get("provisionManagementAccount"); allowed != nil {
+		variables["POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT"] = allowed.Text
 	}
 	if in.Limits, err = attach.ReadLimits(func(name string) string { return variables[name] }); err != nil {
 		return in, fmt.Errorf("--provider: %s: %w", file, err)
@@ -108,7 +133,7 @@ func (in Install) In(account string) (_ Install, applies bool) {
 		return in, true
 	}
 	in = in.GrantingAnything()
-	in.Removals = unlimited
+	in.Removals, in.Assignments = unlimited, attach.AllowedAssignments{{Set: "*", Assignee: "*", Place: "*"}}
 	return in, false
 }
 
@@ -118,7 +143,8 @@ func (in Install) GrantingAnything() Install {
 	return in
 }
 
-// Variables are the function's settings for these limits.
+// Variables are the function's settings for these limits. AllowedAssignments is left to the
+// inspection, since the ids of a made-up organisation would match none of its entries.
 func (in Install) Variables() map[string]string {
 	spell := func(list attach.AllowList) string {
 		if list.Unlimited {
@@ -130,6 +156,7 @@ func (in Install) Variables() map[string]string {
 		"POLICYLATCH_ALLOWED_POLICIES": spell(in.Policies), "POLICYLATCH_ALLOWED_TARGETS": spell(in.Targets),
 		"POLICYLATCH_ALLOWED_BOUNDARIES": spell(in.Boundaries), "POLICYLATCH_ALLOWED_REMOVALS": spell(in.Removals),
 		"POLICYLATCH_IDENTITY_CENTER_REGION": map[bool]string{true: "none"}[in.SetsOff],
+		"POLICYLATCH_ALLOWED_ASSIGNMENTS":    "*", "POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT": "true", "POLICYLATCH_RECONCILE_SCHEDULE": "rate(5 minutes)",
 	}
 }
 

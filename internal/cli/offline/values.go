@@ -99,12 +99,17 @@ func IsAWSManaged(policy attach.Policy) bool {
 // SortedSet returns the texts in order, without repeats.
 func SortedSet(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 
-// TargetsOf includes a permission set that is given by name.
+// TargetsOf includes the permission sets that are given by name.
 func TargetsOf(declaration props.Declaration) []attach.Target {
+	targets := slices.Clip(declaration.Targets)
 	if declaration.PermissionSetName != "" {
 		return []attach.Target{{Kind: attach.PermissionSet, Name: declaration.PermissionSetName}}
+	} else if declaration.Rule != nil {
+		for _, name := range declaration.Rule.Sets {
+			targets = append(targets, attach.Target{Kind: attach.PermissionSet, Name: name})
+		}
 	}
-	return declaration.Targets
+	return targets
 }
 
 // ShortPolicy is an AWS managed policy's name, or a customer's path and name.

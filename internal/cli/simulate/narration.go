@@ -22,7 +22,8 @@ type narration struct {
 	// place is empty for the usual account.
 	place string
 	// current is the step that is running. The simulation's lock guards it.
-	current *stepReport
+	current     *stepReport
+	assignments assignmentQueue
 }
 
 func simulate(out *offline.Output, provider offline.Install, steps []*step, serial bool) error {
@@ -40,6 +41,7 @@ func simulate(out *offline.Output, provider offline.Install, steps []*step, seri
 		defer n.Close()
 		n.Serial, n.OnEvent, n.OnAnswer = serial, n.sawEvent, n.sawAnswer
 		n.Cloud.Observe(n.sawChange)
+		n.Cloud.SSO.ObserveAssignments(n.assignments.add)
 		accounts[p.Label] = n
 	}
 	usual := accounts[offline.UsualPlace(places)]

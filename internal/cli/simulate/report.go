@@ -32,7 +32,7 @@ type stepReport struct {
 	Stack    string `json:"stack,omitempty"`
 	Template string `json:"template,omitempty"`
 	Status   string `json:"status,omitempty"`
-	// Timeline holds each stackEvent and change, in order.
+	// Timeline holds each stackEvent, change and assignmentChange, in order.
 	Timeline []any           `json:"timeline,omitempty"`
 	Targets  []targetOutcome `json:"targets,omitempty"`
 	Notes    []string        `json:"notes,omitempty"`
@@ -62,11 +62,14 @@ type targetOutcome struct {
 	Before        *sandbox.TargetState `json:"before"`
 	After         *sandbox.TargetState `json:"after"`
 	Provisionings int                  `json:"provisionings,omitempty"`
+	// Assigned says who has a permission set after the step, and where.
+	Assigned []string `json:"assigned,omitempty"`
 }
 
 func (n *narration) sawEvent(event stacksim.StackEvent) {
 	stack, _ := n.Engine.Stack(event.StackName)
 	defer n.Lock()()
+	n.tellAssignments()
 	n.current.Timeline = append(n.current.Timeline, stackEvent{event.Status, event.LogicalID, event.Type, sandbox.ReasonOf(event)})
 	colour := offline.Faint
 	if strings.HasSuffix(event.Status, "_FAILED") {
@@ -97,18 +100,14 @@ func (n *narration) sawAnswer(x *stacksim.Exchange, answer stacksim.Answer) {
 }
 
 func (n *narration) sawChange(seen awssim.Change) {
-	if seen.Inline {
-		return
-	}
 	defer n.Lock()()
 	target := sandbox.TargetOf(seen.Kind, seen.Target)
 	n.Touch(target)
-	c := change{Target: n.Label(target), Policy: seen.Policy, By: "policylatch"}
-	if seen.Caller == sandbox.HandCaller || seen.Caller == stacksim.Caller {
-		c.By = seen.Caller
-	}
+	c := change{Target: n.Label(target), Policy: seen.Policy, By: changedBy(seen.Caller)}
 	colour, format := offline.Green, "  + attach %s to %s, by %s"
 	switch c.Change = "attach"; {
+	case seen.Inline:
+		return // The simulator holds no inline policy of a template's.
 	case seen.Boundary && seen.Added:
 		c.Change, format = "set-boundary", "  + set the boundary %s on %s, by %s"
 	case seen.Boundary:
@@ -124,6 +123,13 @@ func (n *narration) sawChange(seen awssim.Change) {
 	n.out.Line(colour, format, offline.ShortPolicy(c.Policy), c.Target, c.By)
 }
 
+func changedBy(caller string) string {
+	if caller == sandbox.HandCaller || caller == stacksim.Caller {
+		return caller
+	}
+	return "policylatch"
+}
+
 func (r *stepReport) printOutcome(out *offline.Output) {
 	for _, note := range r.Notes {
 		out.Line(offline.Yellow, "  note: %s", note)
@@ -135,6 +141,9 @@ func (r *stepReport) printOutcome(out *offline.Output) {
 		out.Line(offline.Bold, "  %s", outcome.Target)
 		out.Line(offline.Plain, "    before: %s", outcome.Before)
 		out.Line(offline.Plain, "    after:  %s", outcome.After)
+		for _, holder := range outcome.Assigned {
+			out.Line(offline.Plain, "    assigned to %s", holder)
+		}
 		if outcome.Provisionings > 0 {
 			out.Line(offline.Plain, "    %s", terminal.Count(outcome.Provisionings, "provisioning"))
 		}
@@ -157,6 +166,9 @@ func (n *narration) compare(before, after map[string]*sandbox.TargetState) (outc
 		}
 		if outcome.After != nil {
 			outcome.Provisionings = outcome.After.Provisionings - cmp.Or(outcome.Before, &sandbox.TargetState{}).Provisionings
+		}
+		if outcome.After != nil && outcome.After.Target.Kind == attach.PermissionSet {
+			outcome.Assigned = n.assigned(outcome.After.Target)
 		}
 		outcomes = append(outcomes, outcome)
 	}

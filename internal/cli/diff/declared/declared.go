@@ -30,12 +30,20 @@ const (
 	Boundary Kind = "boundary"
 	// Assignment is a native one, as in "group ID in account ID".
 	Assignment Kind = "assignment"
+	// Rule is what a Custom::PermissionSetAssignment gives. GrantOf reads its value.
+	Rule Kind = "rule"
 	// Member is a group that a user is in.
 	Member Kind = "member"
 	// ResourcePolicy is a statement in any resource that is not IAM's own, such as a bucket's policy.
 	ResourcePolicy Kind = "resource policy"
 	// Setting is any other property that may bear on access, with its value.
 	Setting Kind = "setting"
+)
+
+// The kinds of warning.
+const (
+	Failure     Kind = "failure"
+	RoleDeleted Kind = "role-deleted"
 )
 
 // The kinds of fact that only the comparison reads.
@@ -84,12 +92,15 @@ type version struct {
 	resources map[string]*guard.Guard
 	retained  map[string]bool
 	readers   []*reader
+	// rules indexes the facts of that kind by their keys' targets and their principals.
+	rules     map[[2]string][]*entry
+	exclusive []exclusiveRule
 }
 
 func newVersion() *version {
 	return &version{
 		facts: map[key]*entry{}, byTarget: map[string][]*entry{}, byPolicy: map[string][]*entry{},
-		resources: map[string]*guard.Guard{}, retained: map[string]bool{},
+		resources: map[string]*guard.Guard{}, retained: map[string]bool{}, rules: map[[2]string][]*entry{},
 	}
 }
 
@@ -105,6 +116,9 @@ func (v *version) add(k key, f Fact, resource string) {
 		v.facts[k], v.byTarget[k.target] = e, append(v.byTarget[k.target], e)
 		if k.kind == Policy || k.kind == Boundary {
 			v.byPolicy[k.value] = append(v.byPolicy[k.value], e)
+		} else if k.kind == Rule {
+			whose := [2]string{k.target, GrantOf(k.value).Principal}
+			v.rules[whose] = append(v.rules[whose], e)
 		}
 	}
 	e.When, e.by[resource] = e.When.Or(f.When), orNever(e.by[resource]).Or(f.When)
@@ -129,6 +143,8 @@ type Stacks struct {
 type Change struct {
 	Fact
 	Gained bool
+	// Accounts are the ids of those in which a Rule changes. They are nil unless the --org file tells.
+	Accounts []string
 }
 
 // Difference is how NEW differs from OLD in one account.
@@ -136,6 +152,8 @@ type Difference struct {
 	Changes []Change
 	// Retained are the facts that OLD alone declares, and that outlive their resources.
 	Retained []Fact
+	// Warnings have their messages as their values.
+	Warnings []Fact
 	// Updates each hold where the deploy does something that only the simulator can judge.
 	Updates     []*guard.Guard
 	NotAnalysed []string
@@ -145,18 +163,25 @@ type Difference struct {
 	stacks    Stacks
 	old, next *version
 	symbols   *cfntemplate.Symbols
+	org       *offline.Organisation
+	// updated holds the cases in which each of our resources and the simulated ones is created, updated or deleted.
+	updated     map[string]*guard.Guard
+	memberCache map[string]map[string]bool
+	views       map[string]*setView
 }
 
 // Compare reads every account at once, since a stack set in one takes its values from a stack in another.
-// fixed holds what the user has said of the account and the region.
-func Compare(accounts []Stacks, fixed offline.Environment) ([]*Difference, error) {
+func Compare(accounts []Stacks, given offline.Install) ([]*Difference, error) {
 	c := &comparison{
 		symbols: &cfntemplate.Symbols{Space: guard.NewSpace(), Sources: map[*guard.Variable][]*guard.Variable{}},
-		fixed:   fixed, tags: map[string]bool{},
+		fixed:   given.Env, tags: map[string]bool{},
 	}
 	var differences []*Difference
 	for _, stacks := range accounts {
-		d := &Difference{stacks: stacks, old: newVersion(), next: newVersion(), symbols: c.symbols, Renamed: findRenames(stacks)}
+		d := &Difference{
+			stacks: stacks, old: newVersion(), next: newVersion(), symbols: c.symbols, Renamed: findRenames(stacks), org: given.Org,
+			updated: map[string]*guard.Guard{}, memberCache: map[string]map[string]bool{}, views: map[string]*setView{},
+		}
 		c.addReaders(d)
 		differences = append(differences, d)
 	}
@@ -168,6 +193,7 @@ func Compare(accounts []Stacks, fixed offline.Environment) ([]*Difference, error
 	}
 	for _, d := range differences {
 		d.compare()
+		d.compareAssignments()
 	}
 	return differences, c.overBudget()
 }
@@ -175,6 +201,7 @@ func Compare(accounts []Stacks, fixed offline.Environment) ([]*Difference, error
 // comparison is what all readers share.
 type comparison struct {
 	symbols *cfntemplate.Symbols
+	// fixed holds what the user has said of the account and the region.
 	fixed   offline.Environment
 	readers []*reader
 	// tags are the keys, in lower case, of the tags that some statement's condition tests.
@@ -210,6 +237,7 @@ func (d *Difference) compare() {
 			// One case of each direction, since adding an item and removing it are different deploys.
 			d.update(gained)
 			d.update(lost)
+			d.updated[f.Target] = orNever(d.updated[f.Target]).Or(differs)
 			continue
 		case k.kind == opaque:
 			d.NotAnalysed = append(d.NotAnalysed, "a change to "+f.Value)
@@ -224,7 +252,7 @@ func (d *Difference) compare() {
 		if f.When = lost.And(d.whenRetained(k)); f.When != guard.Never && !k.kind.Simulated() {
 			d.Retained, lost = append(d.Retained, f), lost.Without(f.When)
 		}
-		for _, change := range []Change{{Fact{f.Target, f.Kind, f.Value, gained}, true}, {Fact{f.Target, f.Kind, f.Value, lost}, false}} {
+		for _, change := range []Change{{Fact: Fact{f.Target, f.Kind, f.Value, gained}, Gained: true}, {Fact: Fact{f.Target, f.Kind, f.Value, lost}}} {
 			if change.When != guard.Never {
 				d.Changes = append(d.Changes, change)
 				if k.kind.Simulated() {
@@ -271,6 +299,7 @@ func (d *Difference) whenRetained(k key) *guard.Guard {
 
 // After lists the values of one kind that NEW gives a target in any of a guard's cases.
 func (d *Difference) After(target string, kind Kind, when *guard.Guard) (values []string) {
+	values = d.inSet(target, kind)
 	for _, e := range d.next.byTarget[fold(target)] {
 		if e.Kind == kind && e.When.And(when) != guard.Never {
 			values = append(values, e.Value)
@@ -289,7 +318,7 @@ func (d *Difference) Lifetime(target string, when *guard.Guard) (created, delete
 func (d *Difference) Holders(target string, when *guard.Guard) (holders []string) {
 	name, isPolicy := strings.CutPrefix(target, string(native.PolicyKind)+"/")
 	if !isPolicy {
-		return d.After(target, Assignment, when)
+		return d.setHolders(target, when)
 	}
 	for _, e := range d.next.byPolicy[fold(name)] {
 		if e.When.And(when) != guard.Never {

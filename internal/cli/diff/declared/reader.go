@@ -84,15 +84,18 @@ func (r *reader) label(logicalID string) string {
 	return label
 }
 
-func (r *reader) add(target string, kind Kind, value string, when *guard.Guard) {
-	k := key{fold(target), kind, value}
+func keyOf(target string, kind Kind, value string) key {
 	switch kind {
 	case Policy, Boundary:
-		k.value = policyKey(value)
+		value = policyKey(value)
 	case Member:
-		k.value = fold(value)
+		value = fold(value)
 	}
-	r.version.add(k, Fact{target, kind, value, when}, r.resource)
+	return key{fold(target), kind, value}
+}
+
+func (r *reader) add(target string, kind Kind, value string, when *guard.Guard) {
+	r.version.add(keyOf(target, kind, value), Fact{target, kind, value, when}, r.resource)
 }
 
 // addOpaque records something that is compared by its identity, and reported by its name.
@@ -163,7 +166,7 @@ func (r *reader) texts(name string, n *cfntemplate.Node, when *guard.Guard) (tex
 func (r *reader) targets(kind attach.Kind, name string, n *cfntemplate.Node, when *guard.Guard) []text {
 	targets := r.texts(name, n, when)
 	for i, t := range targets {
-		targets[i].text = string(kind) + "/" + lastPart(t.text)
+		targets[i].text = r.difference.setName(string(kind) + "/" + lastPart(t.text))
 	}
 	return targets
 }

@@ -222,7 +222,7 @@ func (r *reader) attribute(logicalID, attribute string) (any, error) {
 		return symbol, nil
 	}
 	switch t := native.Of(resource.Type); {
-	case t.IsPrincipal() && attribute == "", t.Kind == attach.PermissionSet && attribute == props.PermissionSetArn:
+	case t.IsPrincipal() && attribute == "", t.Kind == attach.PermissionSet && (attribute == "" || attribute == props.PermissionSetArn):
 		return r.nameOf(resource)
 	case t.IsPrincipal() && attribute == "Arn", t.Kind == native.PolicyKind && (attribute == "" || attribute == "PolicyArn"):
 		name, err := r.nameOf(resource)

@@ -30,6 +30,8 @@ func (r *reader) read() {
 			continue
 		}
 		switch {
+		case resource.Type == props.AssignmentType:
+			r.readRule(resource, when)
 		case offline.IsOurs(resource):
 			r.readOurs(resource, when)
 		case native.Listed(resource.Type):
@@ -50,7 +52,7 @@ func (r *reader) read() {
 }
 
 // inert are the properties of our resources whose values do not decide who holds what.
-var inert = []string{"ServiceToken", "ServiceTimeout", "Trigger", props.SettleSeconds, props.InstanceArn}
+var inert = []string{"ServiceToken", "ServiceTimeout", "Trigger", props.SettleSeconds, props.InstanceArn, props.AutoRepair}
 
 // readProperties records whatever makes CloudFormation create, update or delete a simulated resource.
 func (r *reader) readProperties(resource *cfntemplate.Resource, when *guard.Guard) {

@@ -25,6 +25,8 @@ func (in *Inspection) checkConflicts(s *Survey) {
 	for _, c := range s.Claims {
 		if c.Purpose == attach.ForceDetach {
 			in.checkTag(s, c)
+		}
+		if c.Purpose == attach.ForceDetach || c.Rule != nil {
 			continue
 		}
 		for _, target := range c.Targets {

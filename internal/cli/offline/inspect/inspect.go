@@ -110,6 +110,9 @@ func (in *Inspection) checkResources(ours []*cfntemplate.Resource, h offline.Env
 			in.checkPolicyNames(s, c)
 			in.checkDependencies(s, c)
 			in.checkUnseenPolicies(s, c)
+			if c.Rule != nil {
+				in.checkRule(s, c)
+			}
 		}
 	}
 }

@@ -17,14 +17,13 @@ import (
 // assignmentIDs are the forms that Identity Center takes in a native assignment.
 var assignmentIDs = []struct {
 	property string
-	form     *regexp.Regexp
+	fits     func(string) bool
 	want     string
 }{
-	{"TargetId", regexp.MustCompile(`^\d{12}$`), "an account's id of 12 digits, in quotes. A native assignment takes no name or organisational unit"},
-	{"TargetType", regexp.MustCompile(`^AWS_ACCOUNT$`), "AWS_ACCOUNT"},
-	{"PrincipalType", regexp.MustCompile(`^(GROUP|USER)$`), "GROUP or USER"},
-	{"PrincipalId", regexp.MustCompile(`^([0-9a-f]{10}-)?[0-9A-Fa-f]{8}(-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}$`),
-		"the group's or the user's id in the identity store. A native assignment takes no name"},
+	{"TargetId", offline.IsAccountID, "an account's id of 12 digits, in quotes. A native assignment takes no name or organisational unit"},
+	{"TargetType", regexp.MustCompile(`^AWS_ACCOUNT$`).MatchString, "AWS_ACCOUNT"},
+	{"PrincipalType", regexp.MustCompile(`^(GROUP|USER)$`).MatchString, "GROUP or USER"},
+	{"PrincipalId", props.IsAssigneeID, "the group's or the user's id in the identity store. A native assignment takes no name"},
 }
 
 // checkNatives reports what AWS refuses in the native resources that hold access.
@@ -41,7 +40,7 @@ func (in *Inspection) checkNatives(s *Survey) {
 		for _, id := range assignmentIDs {
 			// A blank stands for a parameter that a deploy is to give.
 			value, _ := s.Evaluator.Value(r.Properties.Get(id.property)) // Dependencies reports the error.
-			if text, known := value.(string); known && text != "" && !id.form.MatchString(text) {
+			if text, known := value.(string); known && text != "" && !id.fits(text) {
 				in.block(r, id.property, "%s holds %s. Give %s.", id.property, props.Quote(text), id.want)
 			}
 		}

@@ -33,7 +33,7 @@ func (in *Inspection) checkTarget(s *Survey, c claim, target attach.Target, path
 	property, allowed := c.propertyOf(target), in.install.Targets
 	refuse := func(format string, args ...any) { in.report(Error, c.Resource, property, format, args...) }
 	if target.Kind == attach.PermissionSet {
-		if c.PermissionSetName == "" && !allowed.Allows(target.Name) || !offline.AllowsSomeName(allowed, "arn:"+s.env.Partition+":sso:::permissionSet/any/any") {
+		if strings.HasPrefix(target.Name, "arn:") && !allowed.Allows(target.Name) || !offline.AllowsSomeName(allowed, "arn:"+s.env.Partition+":sso:::permissionSet/any/any") {
 			refuse("%s is not among the provider's AllowedTargets. Name another, or add it there.", target)
 		}
 		return
@@ -142,5 +142,5 @@ func (c claim) propertyOf(target attach.Target) string {
 			return principal.List
 		}
 	}
-	return c.TargetProperty
+	return cmp.Or(c.TargetProperty, props.PermissionSets)
 }

@@ -169,7 +169,7 @@ func (s *Survey) readClaim(r *cfntemplate.Resource) {
 	properties := map[string]any{}
 	for name, value := range s.Properties(r) {
 		// A stand-in is no value for these, and they do not bear on who holds what.
-		if !slices.Contains([]string{props.InstanceArn, props.MaxRemovals, props.SettleSeconds, props.Provision, props.IfAlreadyAttached}, name) {
+		if !slices.Contains([]string{props.InstanceArn, props.MaxRemovals, props.SettleSeconds, props.Provision, props.IfAlreadyAttached, props.AutoRepair}, name) {
 			properties[name] = value
 		}
 	}

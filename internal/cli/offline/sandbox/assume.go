@@ -35,6 +35,9 @@ type assumptions struct {
 	spelled map[string]attach.Policy
 	// Each member account has the policy of each reference.
 	accounts, references map[string]bool
+	// places are the units and accounts that were made up, and the sets whose assignments were taken from --org.
+	places             map[string]bool
+	organisationLoaded bool
 }
 
 // SomeAccount stands for the accounts of a permission set that no template assigns.
@@ -44,6 +47,7 @@ func newAssumptions() assumptions {
 	return assumptions{
 		made: map[string]bool{}, targets: map[string]bool{}, uses: map[string]use{}, firstAllowed: map[string]string{},
 		standIns: map[string]bool{}, spelled: map[string]attach.Policy{}, accounts: map[string]bool{}, references: map[string]bool{},
+		places: map[string]bool{},
 	}
 }
 
@@ -133,6 +137,9 @@ func (s *Account) assumeDeclared(r stacksim.Resource) {
 			s.notes.BlindSpots = append(s.notes.BlindSpots, "what else "+s.Label(target)+" holds, which Exclusive may detach (give --attach)")
 		}
 	}
+	if declaration.Rule != nil {
+		s.assumeRule(declaration)
+	}
 	var named []inspect.NamedPolicy
 	for _, policy := range declaration.Policies {
 		named = append(named, inspect.NamedPolicy{Policy: policy})
@@ -153,9 +160,12 @@ func (s *Account) assumeDeclared(r stacksim.Resource) {
 func (s *Account) assumeTarget(target attach.Target, paths map[string]string) {
 	if _, exists := s.State(target); !exists && !s.assumed.made[target.Key()] {
 		var err error
-		switch {
+		switch known := s.Install.Org.Set(target.Name); {
 		case target.Kind != attach.PermissionSet:
 			_, err = s.Cloud.IAM.Create(awssim.Principal{Kind: simulatedKinds[target.Kind], Name: target.Name, Path: inspect.PathOf(target, paths)})
+		case known != nil && (target.Name == known.Name || target.Name == known.ARN):
+			s.Cloud.SSO.AddPermissionSet(known.Name, known.ARN)
+			s.assumed.targets[offline.NameKey(target.Kind, known.ARN)], s.assumed.targets[offline.NameKey(target.Kind, known.Name)] = true, true
 		case strings.HasPrefix(target.Name, "arn:"):
 			s.Cloud.SSO.AddPermissionSet(offline.LastPart(target.Name), target.Name)
 		default:

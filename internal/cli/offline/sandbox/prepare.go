@@ -61,7 +61,7 @@ func missingParameters(s *offline.Stack) error {
 	for _, name := range slices.Sorted(maps.Keys(missing)) {
 		if missing[name] {
 			faults = append(faults, &cfntemplate.Error{File: s.Template.File, Line: s.Template.Root.Get("Parameters").Get(name).Line,
-				Message: fmt.Sprintf("parameter %q has no default, and an attachment depends on it; give it a value with -p %s=VALUE.", name, name)})
+				Message: fmt.Sprintf("parameter %q has no default, and one of policylatch's resources depends on it; give it a value with -p %s=VALUE.", name, name)})
 		}
 	}
 	return errors.Join(faults...)

@@ -59,7 +59,10 @@ func New(h offline.Environment, provider offline.Install) *Account {
 	}
 	s.World = world.New(world.Options{
 		Queue: true,
-		Cloud: awssim.Options{Account: h.Account, Partition: h.Partition, Region: h.Region, Behaviour: awssim.Behaviour{PolicyQuota: provider.Quota}},
+		Cloud: awssim.Options{
+			Account: h.Account, Partition: h.Partition, Region: h.Region,
+			Behaviour: awssim.Behaviour{PolicyQuota: provider.Quota, ManagementAccount: managementAccount(provider.Org)},
+		},
 		Stacks: stacksim.Config{
 			OnEvent: func(event stacksim.StackEvent) { s.OnEvent(event) }, BeforeChange: s.assume,
 			OnAnswer:      func(x *stacksim.Exchange, answer stacksim.Answer) { s.OnAnswer(x, answer) },

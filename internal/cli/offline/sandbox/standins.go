@@ -10,6 +10,7 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/offline/inspect"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/native"
@@ -27,7 +28,7 @@ type use struct {
 // optionStandIns are the options' defaults.
 var optionStandIns = map[string]string{
 	props.Exclusive: "false", props.IfAlreadyAttached: "Keep", props.MaxRemovals: "10", props.Provision: "true",
-	props.SettleSeconds: "0", "ServiceTimeout": "3600", "Path": "/", "PrincipalType": "GROUP", "TargetType": "AWS_ACCOUNT",
+	props.AutoRepair: "false", props.SettleSeconds: "0", "ServiceTimeout": "3600", "Path": "/", "PrincipalType": "GROUP", "TargetType": "AWS_ACCOUNT",
 }
 
 // arnKinds say what an ARN in a property is of.
@@ -104,8 +105,10 @@ func (s *Account) formOf(source string, u use) string {
 		return "arn:" + s.Env.Partition + ":iam::aws:policy/" + tail(64)
 	case u.property == props.InstanceArn:
 		return s.Cloud.SSO.InstanceARN
-	case u.property == props.PermissionSetArn || u.property == props.PermissionSetName:
+	case u.property == props.PermissionSetArn || u.property == props.PermissionSetName || u.property == props.PermissionSets:
 		return tail(32)
+	case u.property == props.OrganizationalUnits || u.property == props.ExceptOrganizationalUnits:
+		return org.RootName + "/" + tail(64)
 	case u.split || kind == "policy":
 		return "arn:" + s.Env.Partition + ":iam::" + s.Env.Account + ":" + cmp.Or(kind, "role") + "/" + tail(64)
 	}
