@@ -164,3 +164,19 @@ func TestWhatElseBearsOnAccess(t *testing.T) {
 func TestManySmallEntriesAreRefusedBeforeTheyAreParsed(t *testing.T) {
 	try(t, []trial{{"maps", "Resources: {}\nMetadata: [" + strings.Repeat("{a: b}, ", 600_000) + "]", "diff t0 t0", 1, []string{"over 500000 keys and items"}}})
 }
+
+func TestTheDeleteOfAForceDetach(t *testing.T) {
+	force := strings.Replace(ours("F", "RoleName: a, DeleteInlinePolicies: true", "DependsOn: R"), "RolePolicyAttachment", "ForceDetach", 1)
+	const tag = "Tags: [{Key: 'policylatch:force-detach', Value: 'true'}]"
+	role := func(tags string) string {
+		return resources + resource("R", "IAM::Role", "RoleName: a, Policies: [{"+allowing("'s3:*'", "'*'")+"}], "+tags)
+	}
+	queue := resources + resource("R", "SQS::Queue", "")
+	try(t, []trial{
+		{"takes the inline policies of a role that stays", files(role(tag)+force, role(tag)), compare, 2, []string{"role/a\n  - inline: Allow s3:* on *\n  - every inline policy"}},
+		{"unless the tag goes too", files(role(tag)+force, role("")), compare, 0, nil},
+		{"or it is only renamed", edited(role(tag)+force, "  F:", "  G:"), compare, 0, nil},
+		{"a role from elsewhere may hold anything", files(queue+force, queue), compare, 2, []string{"- every inline policy", "what else role/a holds"}},
+		{"the provider must allow it", role(tag) + force, "POLICYLATCH_ALLOW_INLINE_DELETION=false check t0", 1, []string{"AllowInlineDeletion"}},
+	})
+}

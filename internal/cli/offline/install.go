@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -87,7 +88,9 @@ func installFlags(cmd *cobra.Command) func() (Install, error) {
 }
 
 // permissive are the settings that allow what the function does not by default. Offline, what nobody has limited is allowed.
-var permissive = map[string]string{"POLICYLATCH_ALLOWED_ASSIGNMENTS": "*", "POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT": "true"}
+var permissive = map[string]string{
+	"POLICYLATCH_ALLOWED_ASSIGNMENTS": "*", "POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT": "true", "POLICYLATCH_ALLOW_INLINE_DELETION": "true",
+}
 
 func allowingWhatIsUnset(lookup func(string) (string, bool)) func(string) (string, bool) {
 	return func(name string) (string, bool) {
@@ -115,8 +118,10 @@ func readDoctor(file string) (in Install, err error) {
 			return in, fmt.Errorf("--provider: %s has no list allowLists.%s; write the file with policylatch doctor --output json", file, name)
 		}
 	}
-	if allowed := document.Get("provisionManagementAccount"); allowed != nil {
-		variables["POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT"] = allowed.Text
+	for field, variable := range map[string]string{
+		"provisionManagementAccount": "POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT", "allowInlineDeletion": "POLICYLATCH_ALLOW_INLINE_DELETION",
+	} {
+		variables[variable] = cmp.Or(document.Get(field).String(), variables[variable])
 	}
 	if in.Limits, err = attach.ReadLimits(func(name string) string { return variables[name] }); err != nil {
 		return in, fmt.Errorf("--provider: %s: %w", file, err)
@@ -139,7 +144,7 @@ func (in Install) In(account string) (_ Install, applies bool) {
 
 // GrantingAnything is the install with no limit but that on removals.
 func (in Install) GrantingAnything() Install {
-	in.Policies, in.Targets, in.Boundaries, in.SetsOff = unlimited, unlimited, unlimited, false
+	in.Policies, in.Targets, in.Boundaries, in.SetsOff, in.InlineDeletion = unlimited, unlimited, unlimited, false, true
 	return in
 }
 
@@ -157,6 +162,7 @@ func (in Install) Variables() map[string]string {
 		"POLICYLATCH_ALLOWED_BOUNDARIES": spell(in.Boundaries), "POLICYLATCH_ALLOWED_REMOVALS": spell(in.Removals),
 		"POLICYLATCH_IDENTITY_CENTER_REGION": map[bool]string{true: "none"}[in.SetsOff],
 		"POLICYLATCH_ALLOWED_ASSIGNMENTS":    "*", "POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT": "true", "POLICYLATCH_RECONCILE_SCHEDULE": "rate(5 minutes)",
+		"POLICYLATCH_ALLOW_INLINE_DELETION": strconv.FormatBool(in.InlineDeletion),
 	}
 }
 

@@ -16,7 +16,7 @@ func (t *Template) addSAMRoles(s *scope) {
 		case kind == "Function" || kind == "StateMachine":
 			source.addOwnRole()
 			source.addEventRoles()
-			if condition, needed := source.whenDeployedGradually(); needed {
+			if condition, needed := source.whenDeployedGradually(); needed && kind == "Function" {
 				deployments = append(deployments, condition)
 			}
 		case kind == "GraphQLApi":

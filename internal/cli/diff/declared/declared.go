@@ -231,7 +231,10 @@ func (d *Difference) compare() {
 		switch differs := gained.Or(lost); {
 		case k.kind.Simulated():
 			d.updateWithEachHolder(k)
-		case differs == guard.Never || k.kind == exists:
+		case k.kind == forceDetach:
+			d.compareForceDetach(k, f.Target)
+			continue
+		case differs == guard.Never || k.kind == exists || k.kind == tagged:
 			continue
 		case k.kind == property:
 			// One case of each direction, since adding an item and removing it are different deploys.

@@ -41,6 +41,7 @@ func (r *reader) read() {
 		}
 		if simulated != nil {
 			r.readProperties(simulated, when)
+			r.readTag(simulated, when)
 		}
 	}
 	r.readGlobals(deployed)
@@ -81,9 +82,13 @@ func (r *reader) readOurs(resource *cfntemplate.Resource, when *guard.Guard) {
 	for _, name := range schema.Policies {
 		policies = append(policies, r.texts(name, resource.Properties.Get(name), when)...)
 	}
-	if resource.Type == props.BoundaryType {
+	switch schema.Purpose {
+	case attach.ForceDetach:
+		r.readForceDetach(resource, targets, when)
+		return
+	case attach.Boundary:
 		r.addEach(targets, Boundary, policies)
-	} else {
+	default:
 		r.addEach(targets, Policy, policies)
 	}
 	// The simulator tries an option with one value. That settles it only if no deploy can give another.

@@ -17,6 +17,9 @@ func (in *Inspection) checkRefusals(s *Survey, c claim) {
 	if in.install.SetsOff && c.OnPermissionSet() {
 		in.report(Error, c.Resource, c.TargetProperty, "permission sets are switched off in this install. Set the provider's IdentityCenterRegion.")
 	}
+	if c.DeleteInline && !in.install.InlineDeletion {
+		in.report(Error, c.Resource, props.DeleteInlinePolicies, "this install deletes no inline policy. Set the provider's AllowInlineDeletion, or leave the option out.")
+	}
 	paths := WrittenPaths(s.Properties(c.Resource))
 	for _, target := range c.Targets {
 		in.checkTarget(s, c, target, paths)

@@ -48,9 +48,10 @@ func (s *Account) loadOrganisation() {
 		account := awssim.OrgAccount{ID: id, Name: tree.Accounts[id].Name, Unit: simulated(tree.Accounts[id].Parent)}
 		if tree.Accounts[id].Inactive {
 			account.State = awssim.Closed
+		} else {
+			s.assumeAccount(id)
 		}
 		s.Cloud.Org.Add(account)
-		s.assumeAccount(id)
 	}
 	if _, member := tree.Accounts[s.Env.Account]; !member {
 		_ = s.Cloud.Org.Remove(s.Env.Account) // It is there from the start.

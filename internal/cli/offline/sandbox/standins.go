@@ -28,7 +28,8 @@ type use struct {
 // optionStandIns are the options' defaults.
 var optionStandIns = map[string]string{
 	props.Exclusive: "false", props.IfAlreadyAttached: "Keep", props.MaxRemovals: "10", props.Provision: "true",
-	props.AutoRepair: "false", props.SettleSeconds: "0", "ServiceTimeout": "3600", "Path": "/", "PrincipalType": "GROUP", "TargetType": "AWS_ACCOUNT",
+	props.AutoRepair: "false", props.DeleteInlinePolicies: "false",
+	props.SettleSeconds: "0", "ServiceTimeout": "3600", "Path": "/", "PrincipalType": "GROUP", "TargetType": "AWS_ACCOUNT",
 }
 
 // arnKinds say what an ARN in a property is of.
