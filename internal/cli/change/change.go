@@ -22,6 +22,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/engine/round"
 )
 
 // requestLifetime is how long a request of ours may wait for the lock and be worked on.
@@ -48,6 +49,9 @@ type Action struct {
 	Claim   string           `json:"claim,omitempty"`
 	Owner   attach.Owner     `json:"owner,omitzero"`
 	Changes []targets.Change `json:"changes,omitempty"`
+	// Assignments are the changes of a rule's action, and Accounts all those that it visits.
+	Assignments []Assignment `json:"assignments,omitempty"`
+	Accounts    []string     `json:"accounts,omitempty"`
 	// Refused gives the reason for each other change that the ledger calls for and that will not be made.
 	Refused []string `json:"refused,omitempty"`
 	// Policies are those of a claim that is rebuilt, which changes none of them.
@@ -58,15 +62,18 @@ type Action struct {
 	// Notes are what a deploy would say of it, such as a policy that stays.
 	Notes []string `json:"notes,omitempty"`
 
+	// Outcome is what there was to say once it was done.
+	Outcome []string `json:"outcome,omitempty"`
+
 	// Request is what Plan.Rehearse tries, and then what is submitted.
 	Request ledger.Request `json:"-"`
-	// Run, if set, replaces the request with work that changes nothing but the table.
+	// Run, if set, replaces the request. Work that is set from outside may change nothing but the table.
 	Run func(context.Context) (failure string, err error) `json:"-"`
 }
 
 // Skip leaves the action undone, and says why.
 func (a *Action) Skip(format string, args ...any) {
-	a.Result, a.Reason, a.Changes, a.Notes = Skipped, fmt.Sprintf(format, args...), nil, nil
+	a.Result, a.Reason, a.Changes, a.Assignments, a.Notes = Skipped, fmt.Sprintf(format, args...), nil, nil, nil
 }
 
 // Plan is all that one command does.
@@ -194,9 +201,13 @@ func (p *Plan) submit(ctx context.Context, target attach.Target, request ledger.
 	// The extra minute lets the round undo a request that missed its deadline.
 	ctx, cancel := context.WithDeadline(ctx, request.Deadline.Add(time.Minute))
 	defer cancel()
-	host, _ := os.Hostname() // Only a label.
-	rounds := p.s.Provider.Rounds(strings.TrimSpace("an operator on "+host), slog.New(slog.DiscardHandler))
+	rounds := p.rounds()
 	rounds.Approved = func(change targets.Change) bool { return slices.ContainsFunc(calls, change.Is) }
 	outcome, err := rounds.Submit(ctx, target, request)
 	return outcome.Failure, err
+}
+
+func (p *Plan) rounds() round.Engine {
+	host, _ := os.Hostname() // Only a label.
+	return p.s.Provider.Rounds(strings.TrimSpace("an operator on "+host), slog.New(slog.DiscardHandler))
 }

@@ -3,6 +3,7 @@ package change
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/scan"
@@ -25,6 +26,7 @@ func (p *Plan) writeActions(page *terminal.Page) {
 		case a.What == "release":
 			page.Row(terminal.Yellow, a.What, page.Owner(a.Owner), a.Claim)
 		}
+		a.writeAssignments(page)
 		for _, reason := range a.Refused {
 			page.Row(terminal.Yellow, "refuse", "-", reason)
 		}
@@ -56,6 +58,11 @@ func (p *Plan) writeResults(page *terminal.Page) {
 	for _, a := range p.Actions {
 		if a.Result == Failed {
 			page.Line("Failed on %s: %s", terminal.Heading(a.Target), a.Reason)
+		}
+		for _, note := range a.Outcome {
+			if !slices.Contains(a.Notes, note) {
+				page.Line("%s", note)
+			}
 		}
 	}
 	var parts []string

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -65,7 +64,7 @@ func (e *examination) checkClaims(ctx context.Context) (results []Result, _ erro
 		}
 	}
 	for _, gap := range slices.Sorted(maps.Keys(owners)) {
-		results = append(results, finding("%s, so an update or delete of %s may fail.", gap, some(owners[gap])).
+		results = append(results, finding("%s, so an update or delete of %s may fail.", gap, terminal.Some(owners[gap], "resource")).
 			fix("Allow it again, delete the resources that claim it, and only then narrow the setting."))
 	}
 	return orOK(results, "The allow-lists cover every live claim (%s).", terminal.Count(len(claims), "claim")), nil
@@ -121,14 +120,4 @@ func (e *examination) principalARNs(ctx context.Context, claims []claim) (map[st
 		failed = cmp.Or(failed, err)
 	}
 	return arns, failed
-}
-
-// some names the first few resources, and counts the rest.
-func some(owners []string) string {
-	const shown = 3
-	owners = slices.Compact(slices.Sorted(slices.Values(owners)))
-	if len(owners) <= shown {
-		return strings.Join(owners, ", ")
-	}
-	return strings.Join(owners[:shown], ", ") + " and " + terminal.Count(len(owners)-shown, "other resource")
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/cli/installs"
 	"github.com/policylatch/policylatch/internal/cli/inventory"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
 
@@ -94,12 +95,12 @@ func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) 
 	case err != nil:
 		return nil, err
 	case len(owners) > 0 && delegated:
-		return []Result{finding("A delegated administrator cannot change a permission set that is in the management account, as are those of %s.", some(owners)).
+		return []Result{finding("A delegated administrator cannot change a permission set that is in the management account, as are those of %s.", terminal.Some(owners, "resource")).
 			fix("Give the management account permission sets of its own, and remove its assignments of these.")}, nil
 	case delegated:
 		return []Result{ok("This account is a delegated administrator. No claimed permission set is in the management account, where it could not change one.")}, nil
 	case len(owners) > 0:
-		return []Result{note("The permission sets of %s are in this account, the management account. Whether the function's role may provision them there was not checked.", some(owners)).
+		return []Result{note("The permission sets of %s are in this account, the management account. Whether the function's role may provision them there was not checked.", terminal.Some(owners, "resource")).
 			fix("Deploy policylatch with ProvisionManagementAccount=true.")}, nil
 	}
 	return []Result{ok("This account owns the instance, and no claimed permission set is provisioned in it.")}, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/engine/reconcile"
 )
 
 type targetHistory struct {
@@ -61,7 +62,13 @@ func (h targetHistory) write(p *terminal.Page) {
 		if entry.Action == ledger.ActionRefused || entry.Action == ledger.ActionNotRestored || entry.Action == ledger.ActionUnproven {
 			tone = terminal.Red
 		}
-		if entry.Operator != "" {
+		subject := cmp.Or(string(entry.Policy), "-")
+		if entry.Account != "" {
+			subject = entry.Assignee.String() + " in " + entry.Account
+		}
+		if entry.Operator == reconcile.Operator {
+			detail = entry.Operator + ": " + detail
+		} else if entry.Operator != "" {
 			// A repair takes an exclusive policy from others with a claim of its own.
 			command := "repair"
 			if entry.Op == ledger.OpRelease {
@@ -69,6 +76,6 @@ func (h targetHistory) write(p *terminal.Page) {
 			}
 			detail = fmt.Sprintf("%s by %s: %s", command, entry.Operator, detail)
 		}
-		p.Row(tone, terminal.Stamp(entry.At), entry.Action, cmp.Or(string(entry.Policy), "-"), p.Owner(entry.Owner), detail)
+		p.Row(tone, terminal.Stamp(entry.At), entry.Action, subject, p.Owner(entry.Owner), detail)
 	}
 }

@@ -2,11 +2,14 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +18,15 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/scan"
 	"github.com/policylatch/policylatch/internal/cli/session"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/assign"
+	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
+	"github.com/policylatch/policylatch/internal/engine/assigner"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/engine/round"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 	"github.com/policylatch/policylatch/internal/spec/props"
-	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
 // Command is "policylatch release".
@@ -48,7 +54,7 @@ func Command() *cobra.Command {
 			if err != nil {
 				return session.Result{}, err
 			}
-			return p.CarryOut(ctx, consent, nil)
+			return p.CarryOut(ctx, consent, func() error { return forget(ctx, s, p.Actions) })
 		}),
 	}
 	cmd.Flags().BoolVar(&detach, "detach", false, "detach as deleting the resource would have")
@@ -65,7 +71,7 @@ func planRelease(ctx context.Context, s *session.Session, names []string, leave 
 	}
 	var orphans []string
 	for _, name := range names {
-		ids, err := orphansNamed(ctx, s, contents.Snapshots, name)
+		ids, err := orphansNamed(ctx, s, claimsIn(contents), name)
 		if err != nil {
 			return nil, err
 		}
@@ -95,21 +101,89 @@ func planRelease(ctx context.Context, s *session.Session, names []string, leave 
 		}
 		s.Progress("Working", i+1, len(contents.Snapshots))
 	}
+	for _, key := range slices.Sorted(maps.Keys(contents.Sets)) {
+		if err := planRules(ctx, s, p, contents, contents.Sets[key], orphans, leave); err != nil {
+			return nil, err
+		}
+	}
 	return p, nil
+}
+
+// planRules adds the releases of the orphans that are rules on the set.
+func planRules(ctx context.Context, s *session.Session, p *change.Plan, contents drift.Contents, set *assign.Set, orphans []string, leave bool) error {
+	var requests []*assign.Request
+	for _, rule := range drift.Rules(set) {
+		if slices.Contains(orphans, rule.Claim) {
+			spec := cmp.Or(contents.Spec(rule), &attach.Spec{Rule: &attach.Rule{}})
+			requests = append(requests, &assign.Request{Op: assign.Release, Claim: rule.Claim, Owner: rule.Owner, Seq: rule.Seq + 1, Spec: *spec, Since: time.Now(), Leave: leave})
+		}
+	}
+	if len(requests) == 0 {
+		return nil
+	}
+	rehearsals, err := assigner.New(s.Provider, round.Engine{}).RehearseInTurn(ctx, set.Target, requests)
+	for i, rehearsal := range rehearsals {
+		a := &change.Action{Target: set.Target, What: "release", Claim: requests[i].Claim, Owner: requests[i].Owner, Result: change.Planned, Notes: rehearsal.Report.Notes()}
+		p.Assign(a, *requests[i], rehearsal.Changes)
+		p.Actions = append(p.Actions, a)
+	}
+	return err
+}
+
+// forget takes each claim that has gone from all its targets out of its resource's
+// record, so that the scheduled pass and later scans have no more to do for it.
+func forget(ctx context.Context, s *session.Session, actions []*change.Action) error {
+	released := map[claim]bool{}
+	for _, a := range actions {
+		id, _, _ := strings.Cut(a.Claim, owner.EvictionInfix)
+		earlier, seen := released[claim{id, a.Owner}]
+		released[claim{id, a.Owner}] = a.Result == change.Done && (earlier || !seen)
+	}
+	maps.DeleteFunc(released, func(_ claim, done bool) bool { return !done })
+	for c := range released {
+		event := owner.Event{Owner: c.Owner}
+		record, _, err := s.Provider.Records.Load(ctx, event)
+		if err == nil && record.Claim(c.ID) != nil {
+			record.Claims = slices.DeleteFunc(record.Claims, func(recorded *owner.Claim) bool { return recorded.ID == c.ID || recorded.Parent == c.ID })
+			err = s.Provider.Records.Save(ctx, event, record, nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claim is a claim on attachments, or a rule.
+type claim struct {
+	ID    string
+	Owner attach.Owner
+}
+
+func claimsIn(contents drift.Contents) (claims []claim) {
+	for _, snapshot := range contents.Snapshots {
+		for _, c := range drift.Claims(snapshot.Ledger) {
+			claims = append(claims, claim{c.ID, c.Owner})
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(contents.Sets)) {
+		for _, rule := range drift.Rules(contents.Sets[key]) {
+			claims = append(claims, claim{rule.Claim, rule.Owner})
+		}
+	}
+	return claims
 }
 
 // orphansNamed is the ids of the orphaned claims that a CLAIM argument names. A stack
 // that was made again has live claims of the same names, and those are left alone.
-func orphansNamed(ctx context.Context, s *session.Session, snapshots []ledgers.Snapshot, name string) ([]string, error) {
+func orphansNamed(ctx context.Context, s *session.Session, claims []claim, name string) ([]string, error) {
 	// A stack in another region needs its @REGION only if a stack elsewhere has the same name.
-	var exact, elsewhere []*ledger.Claim
-	for _, snapshot := range snapshots {
-		for _, claim := range drift.Claims(snapshot.Ledger) {
-			if claim.ID == name || s.Scanner.Name(claim.Owner) == name || stackwalk.Name(claim.Owner, "") == name {
-				exact = append(exact, claim)
-			} else if claim.Owner.String() == name {
-				elsewhere = append(elsewhere, claim)
-			}
+	var exact, elsewhere []claim
+	for _, claim := range claims {
+		if claim.ID == name || s.Scanner.Name(claim.Owner) == name || stackwalk.Name(claim.Owner, "") == name {
+			exact = append(exact, claim)
+		} else if claim.Owner.String() == name {
+			elsewhere = append(elsewhere, claim)
 		}
 	}
 	if len(exact) == 0 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/cli/change"
 	"github.com/policylatch/policylatch/internal/cli/session"
+	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
@@ -64,6 +65,11 @@ func planRebuilds(s *session.Session, p *change.Plan, findings []drift.Finding) 
 // record is written first, so that its Delete finds every claim that exists.
 func (r *rebuilding) run(ctx context.Context, s *session.Session, p *change.Plan, a *change.Action) (failure string, err error) {
 	if r.seq == 0 && !r.overtaken {
+		if r.Spec.Scheduled() {
+			if err := s.Provider.Agenda.Add(ctx, a.Owner); err != nil {
+				return "", err
+			}
+		}
 		seq := r.Record.Rebuild(a.Owner, a.Claim, r.Spec, r.Properties)
 		switch err := s.Provider.Records.Save(ctx, owner.Event{Owner: a.Owner}, r.Record, nil); {
 		case errors.Is(err, records.ErrChanged):
@@ -79,6 +85,12 @@ func (r *rebuilding) run(ctx context.Context, s *session.Session, p *change.Plan
 		return "The resource has been deployed since the plan was made, so it was left alone. Run the command again.", nil
 	case a.Target == attach.Target{}:
 		return "", nil
+	case r.Spec.Rule != nil:
+		tree, err := s.Scanner.Tree(ctx)
+		if err != nil {
+			return "", err
+		}
+		return p.RecordRule(ctx, a, assign.Request{Op: assign.Rebuild, Claim: a.Claim, Owner: a.Owner, Seq: r.seq, Spec: r.Spec, Tree: tree})
 	}
 	request := ledger.Request{Op: ledger.OpRebuild, Claim: a.Claim, Owner: a.Owner, Seq: r.seq, Terms: ledger.TermsOf(r.Spec)}
 	return p.Record(ctx, a.Target, request)

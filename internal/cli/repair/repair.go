@@ -47,7 +47,7 @@ func Command() *cobra.Command {
 			if err != nil {
 				return session.Result{}, err
 			}
-			p.Actions = append(append(p.Actions, rebuilds...), repairs...)
+			p.Actions = append(p.Actions, slices.Concat(rebuilds, repairs, planMendings(p, report.Findings))...)
 			// A rebuilt claim has not been compared with its target yet.
 			return p.CarryOut(ctx, consent, func() error {
 				if !slices.ContainsFunc(rebuilds, func(a *change.Action) bool { return a.Result == change.Done }) {
@@ -86,11 +86,12 @@ func planRepairs(ctx context.Context, s *session.Session, p *change.Plan, report
 	}
 	for i, f := range report.Findings {
 		key := claimOn{f.Target.Key(), f.Claim}
-		if lost[key] {
-			continue // It is rebuilt first, and judged after that.
+		if lost[key] || f.Mending != nil {
+			continue // It is rebuilt first, and judged after that; or planMendings has it.
 		}
 		a := seen[key]
-		if a == nil {
+		// A rule's other findings are each skipped for a reason of their own.
+		if a == nil || f.OfRule {
 			a = &change.Action{Target: f.Target, What: "repair", Claim: f.Claim, Owner: f.Owner, Result: change.Planned}
 			if err := planner.decide(ctx, a, f); err != nil {
 				return nil, err
@@ -127,7 +128,7 @@ func (r repairPlanner) decide(ctx context.Context, a *change.Action, f drift.Fin
 			a.What, a.Request.Provision = "provision", true
 		}
 		return r.Rehearse(ctx, a)
-	case f.Kind != drift.Missing && f.Kind != drift.Extra, f.Eviction != nil && r.noRemovals:
+	case f.Kind != drift.Missing && f.Kind != drift.Extra, f.OfRule, f.Eviction != nil && r.noRemovals:
 		r.leave(a, f)
 	case f.Eviction != nil && r.evictions[f.Claim] > f.Eviction.MaxRemovals:
 		a.Skip("%s would be detached from %s, and MaxRemovals is %d.", f.Policy, terminal.Count(r.evictions[f.Claim], "principal"), f.Eviction.MaxRemovals)
@@ -145,6 +146,8 @@ func (r repairPlanner) leave(a *change.Action, f drift.Finding) {
 	switch noun := f.Target.Kind.Noun(); {
 	case f.Kind == drift.Orphaned:
 		a.Skip("Its resource is gone. Drop the claim with \"policylatch release\": %s", f.Claim)
+	case f.OfRule && (f.Kind == drift.Gone || f.Kind == drift.Extra):
+		a.Skip("Only a deploy can mend this: %s.", f.Detail)
 	case f.Kind == drift.Remade:
 		a.Skip("The %s was made anew. If the new one should have the policies, change the resource's Trigger and deploy.", noun)
 	case f.Kind == drift.Gone:

@@ -69,16 +69,31 @@ func (o Options) Run(ctx context.Context, s *session.Session, args []string) (dr
 
 var alarming = []drift.Kind{drift.Missing, drift.Extra, drift.Lost, drift.Refused}
 
-// WriteFindings writes them under their targets.
+// WriteFindings writes them under their targets. Those that differ only in their account share a line.
 func WriteFindings(p *terminal.Page, findings []drift.Finding) {
+	var accounts []string
 	for i, f := range findings {
 		if i == 0 || f.Target.Key() != findings[i-1].Target.Key() {
 			p.Line("%s", terminal.Heading(f.Target))
 		}
-		tone := terminal.Yellow
+		subject, detail, tone := cmp.Or(string(f.Policy), "-"), f.Detail, terminal.Yellow
+		if f.Assignee.ID != "" {
+			subject = f.Assignee.String()
+		}
+		if f.Account != "" {
+			accounts = append(accounts, cmp.Or(f.AccountName, f.Account))
+			if i+1 < len(findings) && alike(f, findings[i+1]) {
+				continue
+			}
+			detail, accounts = detail+": "+terminal.Some(accounts, "account"), nil
+		}
 		if slices.Contains(alarming, f.Kind) {
 			tone = terminal.Red
 		}
-		p.Row(tone, string(f.Kind), cmp.Or(string(f.Policy), "-"), p.Owner(f.Owner), f.Detail)
+		p.Row(tone, string(f.Kind), subject, p.Owner(f.Owner), detail)
 	}
+}
+
+func alike(a, b drift.Finding) bool {
+	return a.Mending == b.Mending && a.Kind == b.Kind && a.Assignee == b.Assignee
 }

@@ -12,10 +12,12 @@ import (
 
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
 	"github.com/policylatch/policylatch/internal/cli/inventory"
+	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
+	"github.com/policylatch/policylatch/internal/engine/drift"
 	"github.com/policylatch/policylatch/internal/parallel"
 	"github.com/policylatch/policylatch/internal/spec/lookup"
 	"github.com/policylatch/policylatch/internal/spec/props"
@@ -82,7 +84,13 @@ func (s *Session) Survey(ctx context.Context, target attach.Target) (ledgers.Sna
 	}
 	p, err := s.Scanner.Look(ctx, snapshot.Ledger)
 	if err == nil && p.View.Missing && snapshot.Ledger.Idle() {
-		err = fmt.Errorf("%s does not exist, and nothing claims it; check the name and the account", target)
+		var set *assign.Set
+		if target.Kind == attach.PermissionSet {
+			set, err = s.Provider.Rules.Read(ctx, target)
+		}
+		if err == nil && (set == nil || len(drift.Rules(set)) == 0) {
+			err = fmt.Errorf("%s does not exist, and nothing claims it; check the name and the account", target)
+		}
 	}
 	return snapshot, p, err
 }

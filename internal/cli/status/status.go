@@ -4,6 +4,7 @@ package status
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/cli/session"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
@@ -34,6 +36,8 @@ type targetStatus struct {
 	// Exclusive and ForceDetach are the claims that act on other policies than their own.
 	Exclusive   []holdings.Claim `json:"exclusive,omitempty"`
 	ForceDetach []holdings.Claim `json:"forceDetach,omitempty"`
+	// Rules are a permission set's rules of assignments.
+	Rules []ruleStatus `json:"rules,omitempty"`
 	// Refused are the claims that should have gone, and that AWS would not let go.
 	Refused []holdings.Claim `json:"refused,omitempty"`
 	Owed    bool             `json:"provisioningOwed,omitempty"`
@@ -41,6 +45,41 @@ type targetStatus struct {
 	// Pending counts the requests that are not yet settled.
 	Pending    int           `json:"pending"`
 	NotChecked coverage.Gaps `json:"notChecked,omitempty"`
+}
+
+type ruleStatus struct {
+	ID string `json:"id"`
+	attach.Owner
+	Principals []attach.Assignee `json:"principals"`
+	// Where is the scope as the template wrote it, and Accounts those that the rule covers now.
+	Where     string       `json:"where"`
+	Accounts  []string     `json:"accounts"`
+	Exclusive bool         `json:"exclusive,omitempty"`
+	Stage     assign.Stage `json:"stage"`
+}
+
+func rulesOf(set *assign.Set) (rules []ruleStatus) {
+	if set == nil {
+		return nil
+	}
+	for _, r := range drift.Rules(set) {
+		rules = append(rules, ruleStatus{r.Claim, r.Owner, r.Assignees, r.Where, append([]string{}, set.CoveredBy(r.Claim)...), r.Exclusive != attach.Shared, r.Stage})
+	}
+	return rules
+}
+
+func (r ruleStatus) write(p *terminal.Page) {
+	var names, notes []string
+	for _, principal := range r.Principals {
+		names = append(names, principal.String())
+	}
+	if r.Exclusive {
+		notes = append(notes, "exclusive")
+	}
+	if r.Stage != assign.Applied {
+		notes = append(notes, string(r.Stage))
+	}
+	p.Row(terminal.Green, "rule", fmt.Sprintf("%s in %s (%s)", strings.Join(names, ", "), r.Where, terminal.Count(len(r.Accounts), "account")), p.Owner(r.Owner), strings.Join(notes, ", "))
 }
 
 type lockStatus struct {
@@ -54,7 +93,7 @@ func Command() *cobra.Command {
 		Use:     "status [TARGET]",
 		Short:   "Show each policy on a target, who claims it, and who holds the lock",
 		Long:    "Show each policy on a target, who claims it, and who holds the lock.\nWith no TARGET, show every target that has a claim.",
-		Example: "  policylatch status role/ecsTaskRole",
+		Example: "  policylatch status role/ecsTaskRole\n  policylatch status permission-set/Developers",
 		Args:    command.Arguments(0, 1), ValidArgsFunction: session.CompleteTargets(1),
 		RunE: session.Online(run),
 	}
@@ -85,10 +124,14 @@ func run(ctx context.Context, s *session.Session, args []string) (session.Result
 func read(ctx context.Context, s *session.Session, args []string) ([]targetStatus, coverage.Gaps, error) {
 	if len(args) == 1 {
 		snapshot, state, err := s.SurveyArgument(ctx, args[0])
+		var set *assign.Set
+		if err == nil && snapshot.Ledger.Target.Kind == attach.PermissionSet {
+			set, err = s.Provider.Rules.Read(ctx, snapshot.Ledger.Target)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
-		return []targetStatus{statusOf(ctx, s, snapshot, state)}, nil, nil
+		return []targetStatus{statusOf(ctx, s, snapshot, state, set)}, nil, nil
 	}
 	contents, err := s.Scanner.ReadTable(ctx)
 	if err != nil {
@@ -98,6 +141,16 @@ func read(ctx context.Context, s *session.Session, args []string) ([]targetStatu
 		l := snapshot.Ledger
 		return len(drift.Claims(l)) == 0 && len(l.Jobs) == 0 && !l.NeedsProvisioning
 	})
+	for _, set := range contents.Sets {
+		if !slices.ContainsFunc(snapshots, func(snapshot ledgers.Snapshot) bool { return snapshot.Ledger.Target.Key() == set.Target.Key() }) {
+			snapshot, err := s.Provider.Ledgers.Read(ctx, set.Target)
+			if err != nil {
+				return nil, nil, err
+			}
+			snapshots = append(snapshots, snapshot)
+		}
+	}
+	slices.SortFunc(snapshots, func(a, b ledgers.Snapshot) int { return cmp.Compare(a.Ledger.Target.Key(), b.Ledger.Target.Key()) })
 	statuses, gaps := make([]targetStatus, len(snapshots)), make([]coverage.Gaps, len(snapshots))
 	err = s.Scanner.Each(snapshots, func(i int) error {
 		state, err := s.Scanner.Look(ctx, snapshots[i].Ledger)
@@ -106,17 +159,17 @@ func read(ctx context.Context, s *session.Session, args []string) ([]targetStatu
 			return nil
 		}
 		if err == nil {
-			statuses[i] = statusOf(ctx, s, snapshots[i], state)
+			statuses[i] = statusOf(ctx, s, snapshots[i], state, contents.Sets[state.Ledger.Target.Key()])
 		}
 		return err
 	})
 	return slices.DeleteFunc(statuses, func(t targetStatus) bool { return t.Policies == nil }), slices.Concat(gaps...), err
 }
 
-func statusOf(ctx context.Context, s *session.Session, snapshot ledgers.Snapshot, state *plan.State) targetStatus {
+func statusOf(ctx context.Context, s *session.Session, snapshot ledgers.Snapshot, state *plan.State, set *assign.Set) targetStatus {
 	l := snapshot.Ledger
 	status := targetStatus{
-		Target: l.Target, Exists: !state.View.Missing, Policies: holdings.Of(state), Owed: s.Scanner.Unprovisioned(ctx, l), Pending: len(snapshot.Inbox) + len(l.Jobs),
+		Target: l.Target, Exists: !state.View.Missing, Policies: holdings.Of(state), Rules: rulesOf(set), Owed: s.Scanner.Unprovisioned(ctx, l), Pending: len(snapshot.Inbox) + len(l.Jobs),
 	}
 	for _, claim := range state.Ledger.Claims {
 		switch {
@@ -169,6 +222,12 @@ func (t targetStatus) write(p *terminal.Page) {
 		p.Line("The %s does not exist.", t.Target.Kind.Noun())
 	case len(t.Policies) == 0:
 		p.Line("No managed policy is attached.")
+	}
+	if len(t.Rules) > 0 {
+		p.Line("Assignments")
+	}
+	for _, rule := range t.Rules {
+		rule.write(p)
 	}
 	if len(t.Exclusive) > 0 {
 		p.Line("Exclusive: %s", owners(p, t.Exclusive))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -77,4 +78,13 @@ func AsCell(cell string) string {
 		return "'" + cell
 	}
 	return cell
+}
+
+// Some names the first few of a kind of thing, and counts the rest.
+func Some(names []string, noun string) string {
+	const shown = 5
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return strings.Join(names[:shown], ", ") + " and " + Count(len(names)-shown, "other "+noun)
 }

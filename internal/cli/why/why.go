@@ -1,4 +1,4 @@
-// Package why explains one policy on one target.
+// Package why explains one policy on one target, or one account assignment.
 package why
 
 import (
@@ -38,16 +38,20 @@ type explanation struct {
 // Command is "policylatch why".
 func Command() *cobra.Command {
 	return &cobra.Command{
-		Use:     "why TARGET POLICY",
-		Short:   "Show who wants a policy on a target, and what would detach it",
-		Long:    "Show who wants a policy on a target, since when, and what would detach it.\nPOLICY is an ARN, a name, or PATH/NAME.",
-		Example: "  policylatch why role/ecsTaskRole AmazonSQSFullAccess",
-		Args:    command.Arguments(2, 2), ValidArgsFunction: session.CompleteTargets(1),
+		Use:   "why TARGET (POLICY | PRINCIPAL ACCOUNT)",
+		Short: "Show who wants a policy on a target, and what would detach it",
+		Long: "Show who wants a policy on a target, since when, and what would detach it.\nPOLICY is an ARN, a name, or PATH/NAME.\n" +
+			"For a permission set, group/NAME or user/NAME with an account's name or id asks which rules keep that assignment.",
+		Example: "  policylatch why role/ecsTaskRole AmazonSQSFullAccess\n  policylatch why permission-set/Developers group/okta-sre payments",
+		Args:    command.Arguments(2, 3), ValidArgsFunction: session.CompleteTargets(1),
 		RunE: session.Online(why),
 	}
 }
 
 func why(ctx context.Context, s *session.Session, args []string) (session.Result, error) {
+	if len(args) == 3 {
+		return whyAssigned(ctx, s, args[0], args[1], args[2])
+	}
 	_, state, err := s.SurveyArgument(ctx, args[0])
 	if err != nil {
 		return session.Result{}, err

@@ -114,10 +114,8 @@ func (s *Scanner) compare(ctx context.Context, snapshot ledgers.Snapshot) (Repor
 		case standing == Deploying && len(findings) == 0:
 			s.passOver(&report, claim.Owner)
 			continue
-		case standing == StackGone:
-			findings = append(findings, Finding{Kind: Orphaned, Detail: "the stack of claim " + claim.ID + " is gone"})
-		case standing == ResourceGone:
-			findings = append(findings, Finding{Kind: Orphaned, Detail: "the stack no longer has claim " + claim.ID})
+		case standing.Orphaned():
+			findings = append(findings, orphaned(standing, claim.ID))
 		case state != nil && !claim.Releasing:
 			findings = Differences(state, state.Ledger.Claim(claim.ID))
 		}
@@ -150,6 +148,13 @@ func (s *Scanner) Unprovisioned(ctx context.Context, l *ledger.Ledger) bool {
 	}
 	outdated, err := provisioner.OutdatedAccounts(s.Paced(ctx), l.Target)
 	return err != nil || len(outdated) > 0
+}
+
+func orphaned(standing Standing, claim string) Finding {
+	if standing == StackGone {
+		return Finding{Kind: Orphaned, Detail: "the stack of claim " + claim + " is gone"}
+	}
+	return Finding{Kind: Orphaned, Detail: "the stack no longer has claim " + claim}
 }
 
 // pendingClaims is the claims that an event is still working on.

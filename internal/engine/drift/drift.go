@@ -33,10 +33,13 @@ type Scanner struct {
 	provider *provider.Provider
 	pace     *pace.Limiters
 	stacks   stackCache
+	tree     treeCache
 }
 
 // New returns a scanner. It makes no call.
-func New(p *provider.Provider) *Scanner { return &Scanner{provider: p, pace: pace.New()} }
+func New(p *provider.Provider) *Scanner {
+	return &Scanner{provider: p, pace: pace.New(), tree: treeCache{reader: p.Organization, reading: make(chan struct{}, 1)}}
+}
 
 // Paced has the calls under the context share the scanner's rate limits.
 func (s *Scanner) Paced(ctx context.Context) context.Context { return pace.With(ctx, s.pace) }
@@ -57,6 +60,9 @@ func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, erro
 	contents, err := s.ReadTable(ctx)
 	if err == nil {
 		err = s.checkClaims(ctx, contents, wanted, &total)
+	}
+	if err == nil {
+		err = s.checkRules(ctx, contents, wanted, &total)
 	}
 	if err == nil {
 		err = s.findLost(ctx, contents, wanted, &total)

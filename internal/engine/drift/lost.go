@@ -63,7 +63,7 @@ func (s *Scanner) findLost(ctx context.Context, contents Contents, wanted select
 	if err != nil {
 		return err
 	}
-	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO), total}
+	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO, s.provider.Directory, &s.tree), total}
 	return s.walker().Each(ids, func(id string) error {
 		var part Report
 		err := part.unlessDenied(search.stack(ctx, id), "whether the table lacks claims of stack %s", s.stackName(id))
@@ -107,20 +107,23 @@ func (s search) inDoubt(r stackwalk.Resource) bool {
 		return false
 	}
 	for _, target := range claim.Spec.Targets {
-		held := s.contents.claim(target, claim.ID)
+		held, renewed := s.contents.held(target, claim.ID)
 		if !upToDate(held, claim.Spec) {
 			return true
 		}
-		if held.Renewed.After(heard) {
-			heard = held.Renewed
+		if renewed.After(heard) {
+			heard = renewed
 		}
 	}
 	return !r.Changing() && r.Updated.After(heard.Add(time.Duration(claim.Spec.SettleSeconds)*time.Second+answerLag))
 }
 
-// upToDate reports whether a target's claim, which may be nil, is what the spec asks for.
-func upToDate(held *ledger.Claim, spec attach.Spec) bool {
-	return held != nil && sameOptions(held.Options, ledger.TermsOf(spec).Options)
+// upToDate reports whether a target's options for a claim, which may be nil, are what the spec asks for.
+func upToDate(held *attach.Options, spec attach.Spec) bool {
+	if spec.Rule == nil {
+		spec.Options = ledger.TermsOf(spec).Options
+	}
+	return held != nil && sameOptions(*held, spec.Options)
 }
 
 func sameOptions(a, b attach.Options) bool {
@@ -145,7 +148,14 @@ func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Repo
 	}
 	lost := Finding{Kind: Lost, Claim: d.PhysicalID, Owner: d.Owner, Detail: "the stack has this resource, and the table lacks its claim"}
 	declared := &Declared{Properties: owner.PropertyDigests(d.Properties, nil)[0], Updated: d.Updated, Record: record}
-	declared.Spec, err = s.specs.Of(ctx, d)
+	if claim == nil {
+		declared.Spec, err = s.specs.Of(ctx, d)
+	} else {
+		// What an id grants never changes, though a name may resolve otherwise by now.
+		declared.Spec = claim.Spec
+		declared.Spec.Policies = slices.Clone(claim.Spec.Policies)
+		declared.Spec.Options, err = stackwalk.Options(d)
+	}
 	switch _, unrecoverable := errors.AsType[stackwalk.Unrecoverable](err); {
 	case unrecoverable && claim == nil:
 		return Report{Findings: []Finding{lost.blockedBy(err.Error())}, mayLackClaims: true}, nil
@@ -156,9 +166,10 @@ func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Repo
 		declared.Spec, declared.Properties = claim.Spec, version.Properties
 	case err != nil:
 		return Report{}, err
-	case claim != nil:
-		// An id's attachments never change, though a name may resolve otherwise by now.
-		declared.Spec.Targets, declared.Spec.Policies = claim.Spec.Targets, slices.Clone(claim.Spec.Policies)
+	case claim == nil && declared.Spec.Rule != nil:
+		if obstacle, err := s.namesake(ctx, declared); err != nil || obstacle != "" {
+			return Report{Findings: []Finding{lost.blockedBy(obstacle)}, mayLackClaims: true}, err
+		}
 	}
 	lost.Declared = declared
 	recorded := claim != nil && sameOptions(claim.Spec.Options, declared.Spec.Options)
@@ -174,6 +185,21 @@ func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Repo
 		}
 	}
 	return report, nil
+}
+
+// namesake names a group or user of a lost rule that is newer than the rule's last
+// deploy, or is "". The rebuilt rule would grant access to somebody whom it never named.
+func (s search) namesake(ctx context.Context, declared *Declared) (string, error) {
+	for _, assignee := range declared.Spec.Rule.Assignees {
+		created, err := s.provider.Directory.Created(ctx, declared.Spec.Rule.Store, assignee)
+		if err != nil {
+			return "", err
+		}
+		if created.After(declared.Updated.Add(timing.ClockSkew)) {
+			return fmt.Sprintf("%s was made after the resource's last deploy", assignee), nil
+		}
+	}
+	return "", nil
 }
 
 func (f Finding) blockedBy(obstacle string) Finding {
@@ -199,8 +225,19 @@ func (s search) target(ctx context.Context, report *Report, f Finding, target at
 	if err != nil {
 		return err
 	}
-	f.Target = target
-	if held := snapshot.Ledger.Claim(f.Claim); held != nil {
+	var held *attach.Options
+	if claim := snapshot.Ledger.Claim(f.Claim); claim != nil {
+		held = &claim.Options
+	} else if f.Declared.Spec.Rule != nil {
+		rules, err := s.provider.Rules.ReadRules(ctx, target)
+		if err != nil {
+			return err
+		}
+		if rule := rules[f.Claim]; rule != nil {
+			held = &rule.Options
+		}
+	}
+	if f.Target = target; held != nil {
 		if !upToDate(held, f.Declared.Spec) || !recorded {
 			f.Detail = "the table has an older version of this resource's claim"
 			report.Findings = append(report.Findings, f)
@@ -230,16 +267,23 @@ func (s search) target(ctx context.Context, report *Report, f Finding, target at
 	return nil
 }
 
-// withoutDeclaredExtras drops the policies that looked unclaimed only because their claim is lost.
+// withoutDeclaredExtras drops the policies, groups and users that looked unclaimed only because their claim is lost.
 func withoutDeclaredExtras(findings []Finding) []Finding {
 	type attachment struct{ target, policy string }
 	declared := map[attachment]bool{}
 	for _, f := range findings {
+		if f.Declared != nil && f.Declared.Spec.Rule != nil {
+			for _, assignee := range f.Declared.Spec.Rule.Assignees {
+				declared[attachment{f.Target.Key(), assignee.Key()}] = true
+			}
+		}
 		if f.Declared != nil && f.Declared.Spec.Purpose == attach.Attachments {
 			for _, policy := range f.Declared.Spec.Policies {
 				declared[attachment{f.Target.Key(), policy.Key()}] = true
 			}
 		}
 	}
-	return slices.DeleteFunc(findings, func(f Finding) bool { return f.Kind == Extra && declared[attachment{f.Target.Key(), f.Policy.Key()}] })
+	return slices.DeleteFunc(findings, func(f Finding) bool {
+		return f.Kind == Extra && (declared[attachment{f.Target.Key(), f.Policy.Key()}] || declared[attachment{f.Target.Key(), f.Assignee.Key()}])
+	})
 }

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
+	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
@@ -20,6 +23,7 @@ import (
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/internal/store/records"
+	"github.com/policylatch/policylatch/internal/store/rules"
 	"github.com/policylatch/policylatch/internal/store/table"
 )
 
@@ -27,17 +31,34 @@ import (
 type Contents struct {
 	// Snapshots are the ledgers that are not idle, in order of their targets.
 	Snapshots []ledgers.Snapshot
+	// Sets are the permission sets that have rules, by their targets' keys.
+	Sets map[string]*assign.Set
 	// records are those that have a claim.
 	records map[attach.Owner]*owner.Record
 }
 
-// claim finds a claim on a target, or returns nil.
-func (c Contents) claim(target attach.Target, id string) *ledger.Claim {
-	i, found := slices.BinarySearchFunc(c.Snapshots, target.Key(), func(s ledgers.Snapshot, key string) int { return cmp.Compare(s.Ledger.Target.Key(), key) })
-	if !found {
-		return nil
+func (c Contents) find(target attach.Target) (int, bool) {
+	return slices.BinarySearchFunc(c.Snapshots, target.Key(), func(s ledgers.Snapshot, key string) int { return cmp.Compare(s.Ledger.Target.Key(), key) })
+}
+
+// held is the options that a target has for a claim or a rule, and when a deploy last applied a claim. They are nil if it lacks it.
+func (c Contents) held(target attach.Target, id string) (*attach.Options, time.Time) {
+	if set := c.Sets[target.Key()]; set != nil && set.Rules[id] != nil {
+		return &set.Rules[id].Options, time.Time{}
 	}
-	return c.Snapshots[i].Ledger.Claim(id)
+	if i, found := c.find(target); found && c.Snapshots[i].Ledger.Claim(id) != nil {
+		claim := c.Snapshots[i].Ledger.Claim(id)
+		return &claim.Options, claim.Renewed
+	}
+	return nil, time.Time{}
+}
+
+// Spec is what the record of a rule's resource says of it. It is nil if the table lacks that.
+func (c Contents) Spec(rule *assign.Rule) *attach.Spec {
+	if record := c.records[rule.Owner]; record != nil && record.Claim(rule.Claim) != nil {
+		return &record.Claim(rule.Claim).Spec
+	}
+	return nil
 }
 
 // Regions are those that the table has claims from.
@@ -58,10 +79,10 @@ func (s *Scanner) ReadTable(ctx context.Context) (Contents, error) {
 	p := s.provider
 	pages := dynamodb.NewScanPaginator(p.DynamoDB, &dynamodb.ScanInput{
 		TableName: &p.Table, ConsistentRead: aws.Bool(true),
-		FilterExpression:          aws.String("begins_with(pk, :ledger) OR sk = :record"),
-		ExpressionAttributeValues: table.Item{":ledger": table.String(ledgers.KeyPrefix), ":record": table.String(records.SortKey)},
+		FilterExpression:          aws.String("begins_with(pk, :ledger) OR begins_with(pk, :rules) OR sk = :record"),
+		ExpressionAttributeValues: table.Item{":ledger": table.String(ledgers.KeyPrefix), ":rules": table.String(rules.KeyPrefix), ":record": table.String(records.SortKey)},
 	})
-	contents := Contents{records: map[attach.Owner]*owner.Record{}}
+	contents := Contents{Sets: map[string]*assign.Set{}, records: map[attach.Owner]*owner.Record{}}
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(s.Paced(ctx))
 		if err != nil {
@@ -73,15 +94,19 @@ func (s *Scanner) ReadTable(ctx context.Context) (Contents, error) {
 			}
 		}
 	}
+	maps.DeleteFunc(contents.Sets, func(_ string, set *assign.Set) bool { return len(Rules(set)) == 0 })
 	slices.SortFunc(contents.Snapshots, func(a, b ledgers.Snapshot) int {
 		return cmp.Compare(a.Ledger.Target.Key(), b.Ledger.Target.Key())
 	})
 	return contents, nil
 }
 
-// add keeps the item if it is of use. One that has expired never is: only idle
-// ledgers and empty records are given a lifetime.
+// add keeps the item if it is of use. One that has expired never is: only what no
+// claim needs is given a lifetime.
 func (s *Scanner) add(contents *Contents, item table.Item) error {
+	if strings.HasPrefix(table.Text(item["pk"]), rules.KeyPrefix) {
+		return table.Wrap(s.provider.Table, rules.Collect(contents.Sets, item))
+	}
 	if table.Text(item["sk"]) == records.SortKey {
 		record, err := records.Decode(item)
 		if err == nil && len(record.Claims) > 0 {

@@ -16,10 +16,12 @@ type Kind string
 
 // The kinds of finding.
 const (
-	// Missing is a claimed policy or boundary that the target lacks.
+	// Missing is a claimed policy, boundary or assignment that the target lacks.
 	Missing Kind = "missing"
-	// Extra is an unclaimed attachment that an exclusive claim forbids.
+	// Extra is an unclaimed attachment or assignment that an exclusive claim forbids.
 	Extra Kind = "extra"
+	// Unfollowed is an account that has come under a rule, or left it, and has not been served yet.
+	Unfollowed Kind = "unfollowed"
 	// Owed is a permission set whose accounts may lack its last change, or work that an event left unfinished.
 	Owed Kind = "owed"
 	// Lost is a stack's resource whose claim the table lacks, or has with older options.
@@ -32,7 +34,7 @@ const (
 	Unreadable Kind = "unreadable"
 	// Remade is a claim made for an earlier principal of the target's name.
 	Remade Kind = "remade"
-	// Gone is a claim whose target no longer exists.
+	// Gone is a claim whose target, or a rule's unit, group or user, no longer exists.
 	Gone Kind = "gone"
 	// Orphaned is a claim whose stack or resource no longer exists.
 	Orphaned Kind = "orphaned"
@@ -46,12 +48,20 @@ type Finding struct {
 	// Name is a permission set's. A scan does not look it up.
 	Name   string        `json:"name,omitempty"`
 	Policy attach.Policy `json:"policy,omitempty"`
-	Claim  string        `json:"claim,omitempty"`
-	Owner  attach.Owner  `json:"owner,omitzero"`
-	Detail string        `json:"detail"`
+	// Assignee and the account are set in place of Policy for an account assignment.
+	Assignee    attach.Assignee `json:"principal,omitzero"`
+	Account     string          `json:"account,omitempty"`
+	AccountName string          `json:"accountName,omitempty"`
+	Claim       string          `json:"claim,omitempty"`
+	Owner       attach.Owner    `json:"owner,omitzero"`
+	Detail      string          `json:"detail"`
 	// Eviction is set when the claim is on other targets and its policy is
 	// exclusive to them. MaxRemovals is the resource's own.
 	Eviction *ledger.Terms `json:"-"`
+	// OfRule says that the claim is a rule of assignments.
+	OfRule bool `json:"-"`
+	// Mending is set for a rule's finding that repair can put right. Its findings share it.
+	Mending *Mending `json:"-"`
 	// Declared is set for a lost claim that can be rebuilt. Its findings share it.
 	Declared *Declared `json:"-"`
 	// Obstacle says why a lost claim cannot be.
@@ -132,7 +142,8 @@ func (t *tally) report(err error) Report {
 	r.Findings = append([]Finding{}, r.Findings...)
 	slices.SortFunc(r.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.Target.Key(), b.Target.Key()), cmp.Compare(a.Kind, b.Kind),
-			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Owner.String(), b.Owner.String()), cmp.Compare(a.Claim, b.Claim))
+			cmp.Compare(a.Policy, b.Policy), cmp.Compare(a.Owner.String(), b.Owner.String()), cmp.Compare(a.Claim, b.Claim),
+			cmp.Compare(a.Assignee.String(), b.Assignee.String()), cmp.Compare(a.Detail, b.Detail), cmp.Compare(a.AccountName, b.AccountName), cmp.Compare(a.Account, b.Account))
 	})
 	r.NotChecked = r.NotChecked.Sorted()
 	r.Deploying = slices.Compact(slices.Sorted(slices.Values(r.Deploying)))

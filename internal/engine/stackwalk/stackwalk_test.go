@@ -57,7 +57,7 @@ func (a account) want(want ...string) {
 	a.t.Helper()
 	ctx, cfg := a.t.Context(), retry.Configure(a.Cloud.Config("walk"))
 	walker := stackwalk.Walker{Client: cloudformation.NewFromConfig(cfg)}
-	specs := stackwalk.NewSpecs(iam.NewFromConfig(cfg), ssoadmin.NewFromConfig(cfg))
+	specs := stackwalk.NewSpecs(iam.NewFromConfig(cfg), ssoadmin.NewFromConfig(cfg), nil, nil)
 	ids, err := walker.Stacks(ctx, []string{a.Cloud.Region}, func(_ string, err error) error { return err })
 	a.must(err)
 	var got []string
