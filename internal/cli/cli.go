@@ -21,6 +21,7 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/doctor"
 	"github.com/policylatch/policylatch/internal/cli/drift"
 	"github.com/policylatch/policylatch/internal/cli/history"
+	"github.com/policylatch/policylatch/internal/cli/hold"
 	importcmd "github.com/policylatch/policylatch/internal/cli/import"
 	"github.com/policylatch/policylatch/internal/cli/release"
 	"github.com/policylatch/policylatch/internal/cli/repair"
@@ -84,7 +85,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(status.Command(), why.Command(), drift.Command(), repair.Command(), release.Command(), history.Command())
+	root.AddCommand(status.Command(), why.Command(), drift.Command(), repair.Command(), release.Command(), history.Command(), hold.Command())
 	root.AddCommand(audit.Command(), access.Command(), importcmd.Command(), doctor.Command(), selftest.Command())
 	root.AddCommand(check.Command(), simulate.Command(), diff.Command())
 	return root

@@ -20,11 +20,11 @@ import (
 var everyCall = flag.Bool("every-call", false, "fail every call of each subcommand, not only the first of each operation")
 
 // troubled is an installed account in which each subcommand's examples have something
-// to do. With restored, its table also lacks the claims of the stack late, which wants
-// the very policies that repair and release would otherwise detach.
+// to do. With restored, its table also lacks the claims of the late stacks, which want
+// the very policies and assignment that repair and release would otherwise detach.
 func troubled(t *testing.T, restored bool) story {
 	provider, err := install.Evaluate(install.Site{}, map[string]string{
-		"AllowedPolicies": "*", "AllowedTargets": "*", "AllowedBoundaries": "*", "AllowedRemovals": "*", "IdentityCenterRegion": "us-east-1",
+		"AllowedPolicies": "*", "AllowedTargets": "*", "AllowedBoundaries": "*", "AllowedRemovals": "*", "AllowedAssignments": "*", "IdentityCenterRegion": "us-east-1",
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -37,12 +37,16 @@ func troubled(t *testing.T, restored bool) story {
 	s.makeRole("ecsTaskRole")
 	_, err = s.Cloud.SSO.CreatePermissionSet("Developers")
 	s.must(err, s.Cloud.SSO.Assign("Developers", "111111111111"), s.Cloud.SSO.Attach("person", "Developers", managed+"SecurityAudit"))
-	s.must(s.Cloud.SSO.AddAssignment("person", awssim.Assignment{
-		Set: "Developers", Account: s.Cloud.Org.AddAccount("payments", "Root/Prod"),
-		Kind: awssim.Group, Principal: s.Cloud.Directory.AddGroup("okta-sre", s.Cloud.Directory.AddUser("ana")),
-	}))
+	payments := s.Cloud.Org.AddAccount("payments", "Root/Prod")
+	to := func(group string, members ...string) awssim.Assignment {
+		return awssim.Assignment{Set: "Developers", Account: payments, Kind: awssim.Group, Principal: s.Cloud.Directory.AddGroup(group, members...)}
+	}
+	sre, devs, vendor := to("okta-sre", s.Cloud.Directory.AddUser("ana")), to("devs"), to("vendor")
+	s.must(s.Cloud.SSO.AddAssignment("person", sre))
 	s.deploy("list", "PolicyArn: ReadOnlyAccess, Exclusive: true")
 	s.deploy("set", "PermissionSetPolicyAttachment; PermissionSetName: Developers, PolicyArn: ReadOnlyAccess")
+	const rule = "PermissionSetAssignment; PermissionSets: [Developers], Accounts: [payments], Groups: "
+	s.deploy("rule", rule+"[okta-sre, devs], Exclusive: true")
 	const queue = "Type: 'Custom::RolePolicyAttachment', Properties: {ServiceToken: x, RoleName: ecsTaskRole, PolicyArn: AmazonSQSFullAccess}"
 	_, err = s.Deploy("old-app", "Resources: {Queue: {DeletionPolicy: Retain, "+queue+"}}", nil, stacksim.Options{})
 	s.must(err)
@@ -52,11 +56,12 @@ func troubled(t *testing.T, restored bool) story {
 		_, err = s.Deploy("late", "Resources: {Queue: {"+queue+"}, Admin: {Type: 'Custom::RolePolicyAttachment', "+
 			"Properties: {ServiceToken: x, RoleName: app, PolicyArn: AdministratorAccess}}}", nil, stacksim.Options{})
 		s.must(err)
+		s.deploy("late-rule", rule+"[vendor]")
 		s.restore(backup)
 	} else {
-		s.must(s.Cloud.IAM.Attach("person", awssim.Role, "app", managed+"AdministratorAccess"))
+		s.must(s.Cloud.IAM.Attach("person", awssim.Role, "app", managed+"AdministratorAccess"), s.Cloud.SSO.AddAssignment("person", vendor))
 	}
-	s.must(s.Cloud.IAM.Detach("person", awssim.Role, "app", managed+"ReadOnlyAccess"))
+	s.must(s.Cloud.IAM.Detach("person", awssim.Role, "app", managed+"ReadOnlyAccess"), s.Cloud.SSO.RemoveAssignment("person", devs))
 	time.Sleep(2 * time.Minute)
 	return s
 }
@@ -101,6 +106,13 @@ func (s story) try(line, key string, nth int, fault awssim.Fault) (result trial)
 		// Taking back its own attach of the missing policy removes nothing that was there.
 		if running && !c.Added && c.Caller == operator && c.Policy != managed+"ReadOnlyAccess" && !strings.Contains(c.Target, "selftest") {
 			result.removed = append(result.removed, c.Target+" "+c.Policy)
+		}
+	})
+	s.Cloud.SSO.ObserveAssignments(func(c awssim.AssignmentChange) {
+		mu.Lock()
+		defer mu.Unlock()
+		if running && !c.Added && c.Caller == operator {
+			result.removed = append(result.removed, "the assignment of "+c.Principal)
 		}
 	})
 	r := runIn(s.World, line, strings.NewReader("y\n"))

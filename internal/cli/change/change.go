@@ -157,6 +157,13 @@ func (p *Plan) propose(ctx context.Context, asks bool) (err error) {
 
 // do carries out one action. An error stops the command.
 func (p *Plan) do(ctx context.Context, a *Action) error {
+	if a.What == "repair" || a.What == "provision" {
+		// A responder may have put a hold on the target while the question waited.
+		if held, err := p.s.Provider.Agenda.Held(ctx, a.Target); held || err != nil {
+			a.Result, a.Reason = Failed, "The target has been put on hold, or its hold could not be read, so it was left alone."
+			return err
+		}
+	}
 	if a.Run == nil {
 		a.Run = func(ctx context.Context) (string, error) { return p.change(ctx, a) }
 	}

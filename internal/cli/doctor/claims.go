@@ -12,43 +12,57 @@ import (
 
 	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/cli/terminal"
+	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/engine/drift"
-	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 )
 
 // claim is what the checks need of a live claim.
 type claim struct {
 	target attach.Target
-	// owner is the resource as it is shown, and region its stack's.
-	owner, region string
-	purpose       attach.Purpose
-	policies      []attach.Policy
+	// owner is the resource as it is shown.
+	owner    string
+	rule     *assign.Rule
+	purpose  attach.Purpose
+	policies []attach.Policy
 }
 
-// readClaims is the one place where doctor reads the ledgers.
-func (e *examination) readClaims(ctx context.Context) (claims []claim, _ error) {
-	p, err := provider.New(e.cfg, func(name string) string { return map[string]string{"POLICYLATCH_TABLE": e.install.TableARN}[name] })
-	if err != nil {
-		return nil, err
+// stored is what doctor reads of the table.
+type stored struct {
+	drift.Contents
+	// claims are the live ones, a rule's on each of its sets too.
+	claims []claim
+}
+
+func (e *examination) readTable(ctx context.Context) (found stored, err error) {
+	found.Contents, err = drift.New(e.provider).ReadTable(ctx)
+	add := func(c claim, owner attach.Owner) {
+		c.owner = stackwalk.Name(owner, e.install.Region)
+		found.claims = append(found.claims, c)
 	}
-	contents, err := drift.New(p).ReadTable(ctx)
-	for _, snapshot := range contents.Snapshots {
+	for _, snapshot := range found.Snapshots {
 		for _, c := range snapshot.Ledger.Claims {
 			if !c.Releasing {
-				claims = append(claims, claim{snapshot.Ledger.Target, stackwalk.Name(c.Owner, e.install.Region), cmp.Or(stackwalk.RegionOf(c.Owner.StackID), e.install.Region), c.Purpose, c.Policies})
+				add(claim{target: snapshot.Ledger.Target, purpose: c.Purpose, policies: c.Policies}, c.Owner)
 			}
 		}
 	}
-	return claims, aboutTable(err)
+	for _, set := range found.Sets {
+		for _, rule := range drift.Rules(set) {
+			add(claim{target: set.Target, purpose: attach.Assignments, rule: rule}, rule.Owner)
+		}
+	}
+	return found, aboutTable(err)
 }
 
 func (e *examination) checkClaims(ctx context.Context) (results []Result, _ error) {
 	if e.limitsErr != nil {
 		return nil, impossible("The allow-lists are not valid.")
 	}
-	claims, err := e.claims()
+	table, err := e.table()
+	claims := table.claims
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +72,18 @@ func (e *examination) checkClaims(ctx context.Context) (results []Result, _ erro
 	}
 	// One finding for each missing entry, however many claims need it.
 	owners := map[string][]string{}
+	var tree *org.Tree
+	if e.install.IdentityCenterRegion() != "" && len(table.Sets) > 0 {
+		if tree, err = e.provider.Organization.Tree(ctx); err != nil {
+			return nil, err
+		}
+	}
 	for _, c := range claims {
-		for _, gap := range e.gaps(c, arns) {
+		gaps := e.gaps(c, arns)
+		if c.rule != nil && tree != nil && table.Spec(c.rule) != nil {
+			gaps = drift.UncoveredRule(e.limits, tree, c.rule, table.Spec(c.rule).Rule.Scope)
+		}
+		for _, gap := range gaps {
 			owners[gap] = append(owners[gap], c.owner)
 		}
 	}

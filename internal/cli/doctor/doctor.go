@@ -56,6 +56,8 @@ func (r *Report) write(p *terminal.Page) {
 	list("AllowedTargets", r.AllowLists.Targets...)
 	list("AllowedBoundaries", r.AllowLists.Boundaries...)
 	list("AllowedRemovals", r.AllowLists.Removals...)
+	list("AllowedAssignments", r.AllowLists.Assignments...)
+	list("ReconcileSchedule", r.ReconcileSchedule)
 	list("IdentityCenterRegion", r.IdentityCenterRegion)
 	list("SkipAccounts", r.SkipAccounts...)
 	p.Line("Checks")

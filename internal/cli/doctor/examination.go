@@ -16,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/inventory"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
+	"github.com/policylatch/policylatch/internal/engine/provider"
 )
 
 // examination is one run over one install.
@@ -25,12 +26,14 @@ type examination struct {
 	cfg, retrying aws.Config
 	install       installs.Install
 	limits        attach.Limits
-	limitsErr     error
+	// provider has the install's clients, and none of its limits, which may not be valid.
+	provider  *provider.Provider
+	limitsErr error
 
 	// Several checks share these reads.
 	others   func() (otherRegions, error)
 	instance func() (inventory.Instance, error)
-	claims   func() ([]claim, error)
+	table    func() (stored, error)
 }
 
 // check gives its results, and an error if it could not be made, or not all of it.
@@ -53,6 +56,11 @@ var (
 		{"recursive-loop", (*examination).checkRecursiveLoop},
 		{"queue", (*examination).checkQueue},
 		{"claims", (*examination).checkClaims},
+		{"schedule", (*examination).checkSchedule},
+	}
+	assignmentChecks = []check{
+		{"organization", (*examination).checkOrganization},
+		{"identity-store", (*examination).checkIdentityStore},
 	}
 	identityCenterChecks = []check{
 		{"identity-center-region", (*examination).checkPrimaryRegion},
@@ -64,14 +72,19 @@ var (
 // Examine makes every check side by side.
 func Examine(ctx context.Context, cfg aws.Config, install installs.Install, regions installs.Regions) (*Report, coverage.Gaps) {
 	e := &examination{regions: regions, cfg: cfg, retrying: retry.Configure(cfg), install: install}
+	settings := map[string]string{"POLICYLATCH_TABLE": install.TableARN, "POLICYLATCH_IDENTITY_CENTER_REGION": install.IdentityCenterRegion()}
+	e.provider, _ = provider.New(cfg, func(name string) string { return settings[name] }) // It fails only without a table.
 	e.limits, e.limitsErr = attach.ReadLimits(install.Getenv)
 	e.others = shared(func() (otherRegions, error) { return e.readOtherRegions(ctx), nil })
 	e.instance = shared(func() (inventory.Instance, error) { return e.findInstance(ctx) })
-	e.claims = shared(func() ([]claim, error) { return e.readClaims(ctx) })
+	e.table = shared(func() (stored, error) { return e.readTable(ctx) })
 
 	all := checks
 	if install.IdentityCenterRegion() != "" {
 		all = slices.Concat(checks, identityCenterChecks)
+	}
+	if install.IdentityCenterRegion() != "" && len(e.limits.Assignments) > 0 {
+		all = slices.Concat(all, assignmentChecks)
 	}
 	results, gaps := make([][]Result, len(all)), make([]coverage.Gaps, len(all))
 	var running sync.WaitGroup

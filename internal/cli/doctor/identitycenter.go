@@ -22,12 +22,8 @@ import (
 
 const errNoInstance impossible = "There is no instance whose primary region is IdentityCenterRegion."
 
-func (e *examination) sso() *ssoadmin.Client {
-	return ssoadmin.NewFromConfig(e.retrying, func(o *ssoadmin.Options) { o.Region = e.install.IdentityCenterRegion() })
-}
-
 func (e *examination) findInstance(ctx context.Context) (inventory.Instance, error) {
-	found, err := inventory.Reader{SSO: e.sso()}.OrganizationInstance(ctx, e.install.Account)
+	found, err := inventory.Reader{SSO: e.provider.SSO}.OrganizationInstance(ctx, e.install.Account)
 	if err == nil && found.PrimaryRegion != e.install.IdentityCenterRegion() {
 		err = errNoInstance
 	}
@@ -54,7 +50,7 @@ func (e *examination) checkKey(ctx context.Context) ([]Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	out, err := e.sso().DescribeInstance(ctx, &ssoadmin.DescribeInstanceInput{InstanceArn: &found.ARN})
+	out, err := e.provider.SSO.DescribeInstance(ctx, &ssoadmin.DescribeInstanceInput{InstanceArn: &found.ARN})
 	if err != nil {
 		return nil, err
 	}
@@ -117,11 +113,12 @@ func (e *examination) isDelegate(ctx context.Context) (bool, error) {
 
 // claimsInManagementAccount names the resources that claim a permission set which is provisioned there.
 func (e *examination) claimsInManagementAccount(ctx context.Context, found inventory.Instance) (owners []string, _ error) {
-	claims, err := e.claims()
+	table, err := e.table()
+	claims := table.claims
 	if err != nil || !slices.ContainsFunc(claims, func(c claim) bool { return c.target.Kind == attach.PermissionSet }) {
 		return nil, err
 	}
-	there, err := pages.All(ctx, ssoadmin.NewListPermissionSetsProvisionedToAccountPaginator(e.sso(),
+	there, err := pages.All(ctx, ssoadmin.NewListPermissionSetsProvisionedToAccountPaginator(e.provider.SSO,
 		&ssoadmin.ListPermissionSetsProvisionedToAccountInput{InstanceArn: &found.ARN, AccountId: &found.Owner}),
 		func(page *ssoadmin.ListPermissionSetsProvisionedToAccountOutput) []string { return page.PermissionSets })
 	for _, c := range claims {

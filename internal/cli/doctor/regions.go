@@ -25,11 +25,8 @@ type otherRegions struct {
 }
 
 func (e *examination) readOtherRegions(ctx context.Context) (found otherRegions) {
-	needed := []string{e.install.Region, regionOf(e.install.TableARN)}
-	claims, _ := e.claims() // If they cannot be read, their own check says so.
-	for _, c := range claims {
-		needed = append(needed, c.region)
-	}
+	table, _ := e.table() // If it cannot be read, the check of the claims says so.
+	needed := append(table.Regions(), e.install.Region, regionOf(e.install.TableARN))
 	regions, gaps := e.regions.List(ctx, e.cfg, needed...)
 	found.installs, found.gaps = installs.In(ctx, e.cfg, regions, needed...)
 	tables, errs := installs.Each(regions, func(region string) (string, error) {

@@ -23,7 +23,9 @@ type Report struct {
 	// IdentityCenterRegion is a region or "none".
 	IdentityCenterRegion string   `json:"identityCenterRegion"`
 	SkipAccounts         []string `json:"skipAccounts"`
-	Checks               []Result `json:"checks"`
+	// ReconcileSchedule is an expression or "none".
+	ReconcileSchedule string   `json:"reconcileSchedule"`
+	Checks            []Result `json:"checks"`
 }
 
 // AllowLists are ARN patterns. An empty list allows nothing, and "*" everything.
@@ -33,6 +35,8 @@ type AllowLists struct {
 	Targets    []string `json:"targets"`
 	Boundaries []string `json:"boundaries"`
 	Removals   []string `json:"removals"`
+	// Assignments are entries of the form SET:PRINCIPAL:PLACE.
+	Assignments []string `json:"assignments"`
 }
 
 // Status is how a check came out.
@@ -70,8 +74,8 @@ func (e *examination) describe() *Report {
 	in, limits := e.install, asGiven(e.install)
 	return &Report{
 		CommandVersion: version.Version, Account: in.Account, Partition: in.Partition, Region: in.Region,
-		Version: in.Version, Format: in.Format, Table: in.TableARN,
-		AllowLists:           AllowLists{patterns(limits.Policies), patterns(limits.Targets), patterns(limits.Boundaries), patterns(limits.Removals)},
+		ReconcileSchedule: scheduleOf(in), Version: in.Version, Format: in.Format, Table: in.TableARN,
+		AllowLists:           AllowLists{patterns(limits.Policies), patterns(limits.Targets), patterns(limits.Boundaries), patterns(limits.Removals), allowedAssignments(in)},
 		IdentityCenterRegion: cmp.Or(in.IdentityCenterRegion(), "none"), SkipAccounts: append([]string{}, limits.SkipAccounts...),
 	}
 }
@@ -99,4 +103,15 @@ func asGiven(in installs.Install) attach.Limits {
 		Boundaries: read("POLICYLATCH_ALLOWED_BOUNDARIES").Boundaries, Removals: read("POLICYLATCH_ALLOWED_REMOVALS").Removals,
 		SkipAccounts: read("POLICYLATCH_SKIP_ACCOUNTS").SkipAccounts,
 	}
+}
+
+// allowedAssignments is the entries as they were given, valid or not.
+func allowedAssignments(in installs.Install) []string {
+	entries := []string{}
+	for entry := range strings.SplitSeq(in.Getenv("POLICYLATCH_ALLOWED_ASSIGNMENTS"), ",") {
+		if entry = strings.TrimSpace(entry); entry != "" && !strings.EqualFold(entry, "none") {
+			entries = append(entries, entry)
+		}
+	}
+	return entries
 }

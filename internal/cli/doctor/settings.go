@@ -49,6 +49,9 @@ func (e *examination) checkAllowLists(context.Context) (results []Result, _ erro
 	if slices.Contains(policies, "*") && ownTargets {
 		results = append(results, note("Every policy is allowed, so whoever can invoke the function can grant AdministratorAccess.").fix("Narrow AllowedPolicies."))
 	}
+	if slices.Contains(allowedAssignments(e.install), "*") {
+		results = append(results, note("Every assignment is allowed, so whoever can invoke the function can give anybody any allowed set in any account.").fix("Narrow AllowedAssignments."))
+	}
 	return orOK(results, "The allow-lists are valid."), nil
 }
 
@@ -65,7 +68,7 @@ func settings(in installs.Install) []setting {
 		{"version", in.Version}, {"format", strconv.Itoa(in.Format)}, {"table", in.TableARN},
 		{"AllowedPolicies", set(patterns(limits.Policies))}, {"AllowedTargets", set(patterns(limits.Targets))},
 		{"AllowedBoundaries", set(patterns(limits.Boundaries))}, {"AllowedRemovals", set(patterns(limits.Removals))},
-		{"IdentityCenterRegion", in.IdentityCenterRegion()}, {"SkipAccounts", set(limits.SkipAccounts)},
+		{"AllowedAssignments", set(allowedAssignments(in))}, {"IdentityCenterRegion", in.IdentityCenterRegion()}, {"SkipAccounts", set(limits.SkipAccounts)},
 	}
 }
 

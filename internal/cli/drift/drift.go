@@ -53,6 +53,9 @@ type result struct {
 
 func (r result) write(p *terminal.Page) {
 	scan.WriteFindings(p, r.Findings)
+	for _, hold := range r.Holds {
+		p.Line("%s is %s", hold.Target, terminal.Hold(hold))
+	}
 	checked := terminal.Count(r.Claims, "claim") + " on " + terminal.Count(r.Targets, "target")
 	switch {
 	case !r.Finished:

@@ -17,6 +17,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/store/agenda"
 )
 
 // Command is "policylatch repair".
@@ -47,11 +48,13 @@ func Command() *cobra.Command {
 			if err != nil {
 				return session.Result{}, err
 			}
-			p.Actions = append(p.Actions, slices.Concat(rebuilds, repairs, planMendings(p, report.Findings))...)
+			repairs = append(repairs, planMendings(p, report.Findings)...)
+			skipHeld(repairs, report.Holds)
+			p.Actions = append(append(p.Actions, rebuilds...), repairs...)
 			// A rebuilt claim has not been compared with its target yet.
 			return p.CarryOut(ctx, consent, func() error {
-				if !slices.ContainsFunc(rebuilds, func(a *change.Action) bool { return a.Result == change.Done }) {
-					return nil
+				if err := restartAutoRepair(ctx, s, repairs); err != nil || !slices.ContainsFunc(rebuilds, done) {
+					return err
 				}
 				s.NewScanner()
 				report, err := options.Run(ctx, s, args)
@@ -63,6 +66,30 @@ func Command() *cobra.Command {
 	consent.AddFlags(cmd)
 	options.AddFlags(cmd)
 	return cmd
+}
+
+func done(a *change.Action) bool { return a.Result == change.Done }
+
+func skipHeld(repairs []*change.Action, holds []agenda.Hold) {
+	for _, a := range repairs {
+		if i := slices.IndexFunc(holds, func(hold agenda.Hold) bool { return hold.Target.Key() == a.Target.Key() }); i >= 0 && a.Result == change.Planned {
+			a.Skip(`The target is %s. "policylatch hold --lift" ends that.`, terminal.Hold(holds[i]))
+		}
+	}
+}
+
+// restartAutoRepair has the scheduled pass forget how often it repaired the targets that an operator now has.
+func restartAutoRepair(ctx context.Context, s *session.Session, repairs []*change.Action) error {
+	for _, a := range slices.DeleteFunc(slices.Clone(repairs), func(a *change.Action) bool { return !done(a) }) {
+		todo, err := s.Provider.Agenda.ReadTarget(ctx, a.Target)
+		if err == nil && len(todo.Repairs) > 0 {
+			err = s.Provider.Agenda.ClearRepairs(ctx, a.Target)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // planRepairs gives each drifted claim on each target one action, since a round

@@ -60,6 +60,9 @@ func (o Options) Run(ctx context.Context, s *session.Session, args []string) (dr
 	for _, f := range report.Findings {
 		found = append(found, f.Target)
 	}
+	for _, hold := range report.Holds {
+		found = append(found, hold.Target)
+	}
 	report.NotChecked = append(report.NotChecked, s.LearnNames(ctx, found...)...)
 	for i, f := range report.Findings {
 		report.Findings[i].Name = s.Names.Of(f.Target)

@@ -79,7 +79,7 @@ func (p *Plan) fitRoles(allowed attach.AllowList) (string, error) {
 	if pattern, ok := p.fit(allowed, p.install.Account, "role"); ok {
 		return pattern, nil
 	}
-	if p.options.PermissionSets {
+	if p.options.PermissionSets || p.options.Group != "" {
 		return "", nil
 	}
 	return "", errors.New("AllowedTargets has no pattern that a new role would match, such as arn:*:iam::*:role/app/*; " +

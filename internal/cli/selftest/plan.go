@@ -28,6 +28,8 @@ const prefix = "policylatch-selftest-"
 type Options struct {
 	// PermissionSets runs the stories on permission sets as well as on roles.
 	PermissionSets bool
+	// Group and Account, by name or id, add the story of an assignment.
+	Group, Account string
 	// Stories narrows the run to those with these names.
 	Stories []string
 	// Policies are existing ones to attach, in place of policies that allow nothing.
@@ -49,6 +51,8 @@ func (o Options) check() error {
 	switch {
 	case o.Settle < 0 || o.Settle > staleBound:
 		return fmt.Errorf("--settle is %s; give a time from 0s to %.0fs", o.Settle, staleBound.Seconds())
+	case (o.Group == "") != (o.Account == ""):
+		return errors.New("give both --group and --account, or neither")
 	case o.RoleARN != "" && !arn.IsARN(o.RoleARN):
 		return fmt.Errorf("--role-arn is %q; give a role's full ARN", o.RoleARN)
 	case o.RoleBoundary != "" && !arn.IsARN(o.RoleBoundary):
@@ -66,8 +70,10 @@ type Plan struct {
 	lanes     []*lane
 	storyRuns []*storyRun
 	// instance is the Identity Center instance, if permission sets are tested.
-	instance string
-	named    int
+	instance, identityStore string
+	named                   int
+	// assigning is set if an assignment is tested.
+	assigning *assigning
 }
 
 // lane is what the stories on one kind of target have in common.
@@ -105,19 +111,25 @@ func NewPlan(ctx context.Context, cfg aws.Config, install installs.Install, opti
 	if roles.rolePattern != "" {
 		p.lanes = append(p.lanes, roles)
 	}
-	if options.PermissionSets {
+	if options.PermissionSets || options.Group != "" {
 		if err := p.findInstance(ctx, limits.Targets); err != nil {
 			return nil, err
 		}
 		p.lanes = append(p.lanes, &lane{kind: attach.PermissionSet, region: install.IdentityCenterRegion()})
 	}
 	for _, l := range p.lanes {
-		if l.policies, err = p.fitPolicies(limits.Policies, l.kind); err != nil {
-			return nil, err
-		}
 		for _, story := range chosen {
-			if story.only == "" || story.only == l.kind {
-				p.storyRuns = append(p.storyRuns, p.newStoryRun(story, l))
+			if story.only != "" && story.only != l.kind || l.kind == attach.PermissionSet && !story.assigns && !options.PermissionSets {
+				continue
+			}
+			run := p.newStoryRun(story, l)
+			if p.storyRuns = append(p.storyRuns, run); story.assigns {
+				err = p.prepareAssigning(ctx, cfg, run.targets[0].name)
+			} else if l.policies == nil {
+				l.policies, err = p.fitPolicies(limits.Policies, l.kind)
+			}
+			if err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -143,10 +155,16 @@ func choose(options Options) (chosen []story, err error) {
 	}
 	for _, story := range stories {
 		named := slices.Contains(options.Stories, story.name)
-		if named && story.only == attach.PermissionSet && !options.PermissionSets {
+		if story.assigns && options.Group == "" {
+			if named {
+				return nil, fmt.Errorf("--story %s needs --group and --account", story.name)
+			}
+			continue
+		}
+		if named && story.only == attach.PermissionSet && !story.assigns && !options.PermissionSets {
 			return nil, fmt.Errorf("--story %s needs --permission-set", story.name)
 		}
-		if named || len(options.Stories) == 0 {
+		if named || len(options.Stories) == 0 || story.assigns {
 			chosen = append(chosen, story)
 		}
 	}
@@ -156,17 +174,17 @@ func choose(options Options) (chosen []story, err error) {
 func (p *Plan) findInstance(ctx context.Context, allowed attach.AllowList) error {
 	region := p.install.IdentityCenterRegion()
 	if region == "" {
-		return errors.New("permission sets are switched off in this install; set its IdentityCenterRegion, or leave out --permission-set")
+		return errors.New("permission sets are switched off in this install; set its IdentityCenterRegion, or leave out --permission-set and --group")
 	}
 	p.sso = ssoadmin.NewFromConfig(p.cfg, func(o *ssoadmin.Options) { o.Region = region })
 	instance, err := inventory.Reader{SSO: p.sso}.OrganizationInstance(ctx, p.install.Account)
-	switch p.instance = instance.ARN; {
+	switch p.instance, p.identityStore = instance.ARN, instance.IdentityStore; {
 	case err != nil:
 		return err
 	case instance.PrimaryRegion != region:
-		return fmt.Errorf("there is no Identity Center instance whose primary region is %s; run policylatch doctor, or leave out --permission-set", region)
+		return fmt.Errorf("there is no Identity Center instance whose primary region is %s; run policylatch doctor, or leave out --permission-set and --group", region)
 	case !allowsAnySet(allowed, instance.ARN):
-		return errors.New("AllowedTargets has no pattern that a new permission set would match, such as arn:*:sso:::permissionSet/*; leave out --permission-set")
+		return errors.New("AllowedTargets has no pattern that a new permission set would match, such as arn:*:sso:::permissionSet/*; leave out --permission-set and --group")
 	}
 	return nil
 }
@@ -181,7 +199,7 @@ func (p *Plan) Describe() []string {
 		var names []string
 		var targets []*target
 		for _, s := range p.storyRuns {
-			if s.lane == l {
+			if s.lane == l && !s.assigns {
 				names, targets = append(names, s.name), append(targets, s.targets...)
 			}
 		}
@@ -196,6 +214,9 @@ func (p *Plan) Describe() []string {
 			lines = append(lines, fmt.Sprintf("Targets: %s assigned to nobody, such as %s", count, targets[0].name))
 		}
 		lines = append(lines, "Policies: "+p.describePolicies(l.policies), "Stories: "+strings.Join(names, ", "))
+	}
+	if a := p.assigning; a != nil {
+		lines = append(lines, fmt.Sprintf("Assignment: a permission set that allows nothing, for %s in account %s (%s). Its members will see it in their portal meanwhile.", a.group, a.account, a.accountName))
 	}
 	return lines
 }

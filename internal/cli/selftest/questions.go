@@ -5,8 +5,7 @@ import (
 	"strings"
 )
 
-// question is one of AWS's unconfirmed behaviours. policylatch is meant to be right
-// whatever the answer, so no answer fails a story.
+// question is one of AWS's unconfirmed behaviours. No answer fails a story.
 type question struct {
 	name, text string
 	// meanings explains each answer.
@@ -65,11 +64,11 @@ func replaceWithoutRollback(s *storyRun) {
 	s.deploy(first, s.declare("Attachment", before))
 	switch happened := s.try(first, s.declare("Attachment", after), keepAsItIs); {
 	case happened.status() == "UPDATE_COMPLETE":
-		s.answer = "allowed"
+		s.answers[replacementWithoutRollback] = "allowed"
 		s.expect("after the replacement", after)
 	case refusesReplacement(happened.failure().reason):
 		// The function may or may not have been asked first, so only the end state is certain.
-		s.answer = "refused"
+		s.answers[replacementWithoutRollback] = "refused"
 	default:
 		s.fail("a deploy ended in %s", happened)
 	}
@@ -85,10 +84,10 @@ func deleteARoleUnderAPolicy(s *storyRun) {
 	s.dropOthersPolicies(g.target)
 	switch happened := s.tryToDelete(holder); {
 	case happened.status() == deleted:
-		s.answer = "deleted"
+		s.answers[roleDeletion] = "deleted"
 		s.delete(first)
 	case strings.Contains(happened.failure().reason, "must detach all policies"):
-		s.answer = "refused"
+		s.answers[roleDeletion] = "refused"
 		s.finish(first)
 		s.delete(holder)
 	default:
@@ -108,7 +107,7 @@ func updateANativeSet(s *storyRun) {
 	s.deploy(holder, resources{g.target.logicalID: set})
 	wrong := s.watch("after the set's update", func() (string, error) { return s.compare([]grant{g}) })
 	if s.err == nil {
-		s.answer = map[bool]string{true: "kept", false: "stripped"}[wrong == ""]
+		s.answers[setUpdate] = map[bool]string{true: "kept", false: "stripped"}[wrong == ""]
 	}
 	s.finish(first)
 	s.delete(holder)

@@ -76,20 +76,27 @@ func (p *Plan) report(removal Removal) *Report {
 		CommandVersion: version.Version, FunctionVersion: redact(p.install.Version), Region: p.install.Region,
 		NotTested: p.notTested(), Removal: removal,
 	}
+	for i, left := range removal.Left {
+		removal.Left[i].Reason = p.assigning.withoutNames(left.Reason)
+	}
 	var seen sampling
 	for _, s := range p.storyRuns {
 		result := StoryResult{Name: s.name, Target: s.lane.kind, Result: s.result()}
 		if result.Result == Failed || result.Result == NotRun {
-			result.Reason = redact(s.err.Error())
+			result.Reason = redact(p.assigning.withoutNames(s.err.Error()))
 		}
 		r.Stories = append(r.Stories, result)
 		seen.add(s.sampling)
 	}
 	r.Staleness = Staleness{seen.reads, seen.stale, math.Round(seen.longest.Seconds())}
-	for _, q := range questions {
+	asked := questions
+	if p.assigning != nil {
+		asked = slices.Concat(questions, assignmentQuestions)
+	}
+	for _, q := range asked {
 		o := Observation{q.name, q.text, NotObserved, "Not observed in this run."}
-		if i := slices.IndexFunc(p.storyRuns, func(s *storyRun) bool { return s.question == q && s.answer != "" }); i >= 0 {
-			o.Answer, o.Meaning = p.storyRuns[i].answer, q.meanings[p.storyRuns[i].answer]
+		if i := slices.IndexFunc(p.storyRuns, func(s *storyRun) bool { return s.answers[q] != "" }); i >= 0 {
+			o.Answer, o.Meaning = p.storyRuns[i].answers[q], q.meanings[p.storyRuns[i].answers[q]]
 		}
 		r.Observations = append(r.Observations, o)
 	}
@@ -104,10 +111,13 @@ func (p *Plan) notTested() (subjects []string) {
 		subjects = append(subjects, "roles")
 	}
 	subjects = append(subjects, "users", "groups", "boundaries", "Exclusive", "ForceDetach")
+	if p.assigning == nil {
+		subjects = append(subjects, "assignments")
+	}
 	if p.options.PermissionSets {
 		return append(subjects, "provisioning to accounts")
 	}
-	return append(subjects, "permission sets")
+	return append(subjects, "policies on permission sets")
 }
 
 // redactions take out of AWS's and the function's words what tells of the account or its people.

@@ -39,7 +39,7 @@ func Command() *cobra.Command {
 			"Its roles cannot be assumed, and it needs nothing added to the allow-lists. It shows its\n" +
 			"plan and asks first. The report, on standard output, holds no account id or secret.\n" +
 			"It exits with 0 when every story passed, 2 when one failed, and 1 on error or if a stack is left.",
-		Example: "  policylatch selftest > report.txt\n  policylatch selftest --permission-set --story attach\n  policylatch selftest --clean-up",
+		Example: "  policylatch selftest > report.txt\n  policylatch selftest --permission-set --story attach\n  policylatch selftest --story assignment --group okta-sre --account payments\n  policylatch selftest --clean-up",
 		Args:    command.Arguments(0, 0),
 		RunE: session.Run(func(ctx context.Context, s *session.Session, _ []string) (session.Result, error) {
 			// Ctrl-C also ends the tee in "selftest 2>&1 | tee log". The next line of progress must not end the clean-up.
@@ -55,6 +55,8 @@ func Command() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVar(&cleanUp, "clean-up", false, "delete the stacks that a killed run left, and test nothing")
 	flags.BoolVar(&settings.PermissionSets, "permission-set", false, "also run the stories on permission sets of its own, assigned to nobody")
+	flags.StringVar(&settings.Group, "group", "", "with --account, also assign a set that allows nothing to this Identity Center `group`")
+	flags.StringVar(&settings.Account, "account", "", "the name or id of the `account` for --group")
 	flags.StringSliceVar(&settings.Stories, "story", nil, "run only these `stories`: "+strings.Join(StoryNames(), ", "))
 	flags.StringArrayVar(&settings.Policies, "policy", nil, "the `ARN` of an allowed policy to attach, if none that allows nothing is allowed; may be repeated")
 	flags.StringVar(&settings.RoleBoundary, "role-boundary", "", "the `ARN` of its roles' permissions boundary, if your account requires one (default: AWSDenyAll)")

@@ -17,8 +17,8 @@ type story struct {
 	makesTarget bool
 	// startsAttached says that the first target is made with the first policy on it.
 	startsAttached bool
-	// question, if set, is what the story finds out about AWS.
-	question *question
+	// assigns says that the story gives its set to the user's group, and attaches no policy.
+	assigns bool
 }
 
 var stories = []story{
@@ -26,13 +26,14 @@ var stories = []story{
 	{name: "twin", targetCount: 1, play: deleteOneTwin},
 	{name: "rename", targetCount: 1, play: rename},
 	{name: "replacement", targetCount: 2, play: replace},
-	{name: "rollback", targetCount: 2, play: rollBackAReplacement, question: rollbackForm},
+	{name: "rollback", targetCount: 2, play: rollBackAReplacement},
 	{name: "failed-creation", targetCount: 2, play: deleteAFailedCreation, startsAttached: true},
 	{name: "ten-at-once", targetCount: 2, play: tenAtOnce},
 	{name: "teardown", targetCount: 1, play: tearDown, makesTarget: true},
-	{name: "no-rollback", targetCount: 2, play: replaceWithoutRollback, question: replacementWithoutRollback, only: attach.Role},
-	{name: "role-deletion", targetCount: 1, play: deleteARoleUnderAPolicy, question: roleDeletion, only: attach.Role, makesTarget: true},
-	{name: "set-update", targetCount: 1, play: updateANativeSet, question: setUpdate, only: attach.PermissionSet, makesTarget: true},
+	{name: "no-rollback", targetCount: 2, play: replaceWithoutRollback, only: attach.Role},
+	{name: "role-deletion", targetCount: 1, play: deleteARoleUnderAPolicy, only: attach.Role, makesTarget: true},
+	{name: "set-update", targetCount: 1, play: updateANativeSet, only: attach.PermissionSet, makesTarget: true},
+	{name: "assignment", targetCount: 1, play: assignAGroup, only: attach.PermissionSet, assigns: true},
 }
 
 // finish deletes the story's last stack, after which none of its grants may be left.
@@ -80,7 +81,7 @@ func rollBackAReplacement(s *storyRun) {
 	s.deploy(first, s.declare("Attachment", before))
 	happened := s.deployToFail(s.declare("Attachment", after).failingAfter("Attachment"), rollBack, "UPDATE_ROLLBACK_COMPLETE")
 	if s.err == nil {
-		s.answer = formOfRollback(s.stack(first).events, happened, "Attachment")
+		s.answers[rollbackForm] = formOfRollback(s.stack(first).events, happened, "Attachment")
 	}
 	s.expect("after the rollback", before)
 	s.finish(first)

@@ -50,7 +50,7 @@ type storyRun struct {
 	ctx context.Context
 	// err is a verdict if the install failed the story. Any other error means that the run cannot go on.
 	err      error
-	answer   string
+	answers  map[*question]string
 	sampling sampling
 }
 
@@ -60,7 +60,7 @@ type verdict string
 func (v verdict) Error() string { return string(v) }
 
 func (p *Plan) newStoryRun(story story, l *lane) *storyRun {
-	s := &storyRun{story: story, plan: p, lane: l, stacks: map[string]*stack{}}
+	s := &storyRun{story: story, plan: p, lane: l, stacks: map[string]*stack{}, answers: map[*question]string{}}
 	for range story.targetCount {
 		p.named++
 		t := &target{kind: l.kind, logicalID: fmt.Sprintf("Target%02d", p.named), name: p.numbered(p.named)}

@@ -84,15 +84,21 @@ func (s *Session) Survey(ctx context.Context, target attach.Target) (ledgers.Sna
 	}
 	p, err := s.Scanner.Look(ctx, snapshot.Ledger)
 	if err == nil && p.View.Missing && snapshot.Ledger.Idle() {
-		var set *assign.Set
-		if target.Kind == attach.PermissionSet {
-			set, err = s.Provider.Rules.Read(ctx, target)
-		}
-		if err == nil && (set == nil || len(drift.Rules(set)) == 0) {
+		var ruled bool
+		if ruled, err = s.HasRules(ctx, target); err == nil && !ruled {
 			err = fmt.Errorf("%s does not exist, and nothing claims it; check the name and the account", target)
 		}
 	}
 	return snapshot, p, err
+}
+
+// HasRules reports whether the target is a permission set that a rule assigns.
+func (s *Session) HasRules(ctx context.Context, target attach.Target) (bool, error) {
+	if target.Kind != attach.PermissionSet {
+		return false, nil
+	}
+	rules, err := s.Provider.Rules.ReadRules(ctx, target)
+	return len(drift.Rules(&assign.Set{Rules: rules})) > 0, err
 }
 
 // CompleteTargets offers the kinds for the first so many arguments. It asks

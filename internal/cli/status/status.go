@@ -22,6 +22,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/store/agenda"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 )
 
@@ -42,6 +43,9 @@ type targetStatus struct {
 	Refused []holdings.Claim `json:"refused,omitempty"`
 	Owed    bool             `json:"provisioningOwed,omitempty"`
 	Lock    *lockStatus      `json:"lock"`
+	Hold    *agenda.Hold     `json:"hold,omitempty"`
+	// GivenUp says that AutoRepair has stopped putting something back.
+	GivenUp bool `json:"autoRepairGivenUp,omitempty"`
 	// Pending counts the requests that are not yet settled.
 	Pending    int           `json:"pending"`
 	NotChecked coverage.Gaps `json:"notChecked,omitempty"`
@@ -128,10 +132,14 @@ func read(ctx context.Context, s *session.Session, args []string) ([]targetStatu
 		if err == nil && snapshot.Ledger.Target.Kind == attach.PermissionSet {
 			set, err = s.Provider.Rules.Read(ctx, snapshot.Ledger.Target)
 		}
+		var todo agenda.Agenda
+		if err == nil {
+			todo, err = s.Provider.Agenda.ReadTarget(ctx, snapshot.Ledger.Target)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
-		return []targetStatus{statusOf(ctx, s, snapshot, state, set)}, nil, nil
+		return []targetStatus{statusOf(ctx, s, snapshot, state, set, todo)}, nil, nil
 	}
 	contents, err := s.Scanner.ReadTable(ctx)
 	if err != nil {
@@ -159,14 +167,14 @@ func read(ctx context.Context, s *session.Session, args []string) ([]targetStatu
 			return nil
 		}
 		if err == nil {
-			statuses[i] = statusOf(ctx, s, snapshots[i], state, contents.Sets[state.Ledger.Target.Key()])
+			statuses[i] = statusOf(ctx, s, snapshots[i], state, contents.Sets[state.Ledger.Target.Key()], contents.Agenda)
 		}
 		return err
 	})
 	return slices.DeleteFunc(statuses, func(t targetStatus) bool { return t.Policies == nil }), slices.Concat(gaps...), err
 }
 
-func statusOf(ctx context.Context, s *session.Session, snapshot ledgers.Snapshot, state *plan.State, set *assign.Set) targetStatus {
+func statusOf(ctx context.Context, s *session.Session, snapshot ledgers.Snapshot, state *plan.State, set *assign.Set, todo agenda.Agenda) targetStatus {
 	l := snapshot.Ledger
 	status := targetStatus{
 		Target: l.Target, Exists: !state.View.Missing, Policies: holdings.Of(state), Rules: rulesOf(set), Owed: s.Scanner.Unprovisioned(ctx, l), Pending: len(snapshot.Inbox) + len(l.Jobs),
@@ -181,6 +189,12 @@ func statusOf(ctx context.Context, s *session.Session, snapshot ledgers.Snapshot
 		case claim.Purpose == attach.ForceDetach:
 			status.ForceDetach = append(status.ForceDetach, holdings.ClaimOf(state, claim))
 		}
+	}
+	if hold, held := todo.Holds[l.Target.Key()]; held {
+		status.Hold = &hold
+	}
+	if log := todo.Repairs[l.Target.Key()]; log != nil {
+		status.GivenUp = log.HasGivenUp()
 	}
 	if holder := snapshot.Holder; holder != nil {
 		status.Lock = &lockStatus{Holder: holder.Name, Until: holder.Until.UTC()}
@@ -240,6 +254,12 @@ func (t targetStatus) write(p *terminal.Page) {
 	}
 	if t.Owed {
 		p.Line("Provisioning: owed")
+	}
+	if t.Hold != nil {
+		p.Line("AutoRepair: %s", terminal.Hold(*t.Hold))
+	}
+	if t.GivenUp {
+		p.Line(`AutoRepair: given up, since something keeps removing access. "policylatch repair" starts it afresh.`)
 	}
 	if t.Pending > 0 {
 		p.Line("Pending: %s", terminal.Count(t.Pending, "request"))

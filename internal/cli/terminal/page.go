@@ -16,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
+	"github.com/policylatch/policylatch/internal/store/agenda"
 )
 
 // Colour is an ANSI code. All have two digits, so that a column stays aligned.
@@ -113,4 +114,9 @@ func (n *SetNames) In(text string) string {
 		parts := setMention.FindStringSubmatch(mention)
 		return parts[1] + cmp.Or(n.Of(attach.Target{Name: parts[2]}), parts[2])
 	})
+}
+
+// Hold describes a hold, without its target.
+func Hold(hold agenda.Hold) string {
+	return strings.TrimSuffix(fmt.Sprintf("on hold since %s, by %s: %s", Stamp(hold.At), hold.By, hold.Reason), ": ")
 }

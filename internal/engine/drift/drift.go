@@ -5,6 +5,7 @@ package drift
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -66,6 +67,11 @@ func (s *Scanner) Scan(ctx context.Context, only ...attach.Target) (Report, erro
 	}
 	if err == nil {
 		err = s.findLost(ctx, contents, wanted, &total)
+	}
+	for _, key := range slices.Sorted(maps.Keys(contents.Agenda.Holds)) {
+		if hold := contents.Agenda.Holds[key]; wanted.has(hold.Target) {
+			total.Holds = append(total.Holds, hold)
+		}
 	}
 	total.Findings = withoutDeclaredExtras(total.Findings)
 	return total.report(err), err

@@ -172,7 +172,7 @@ func (s search) resource(ctx context.Context, d stackwalk.Deployed) (report Repo
 		}
 	}
 	lost.Declared = declared
-	recorded := claim != nil && sameOptions(claim.Spec.Options, declared.Spec.Options)
+	recorded := claim != nil && sameOptions(claim.Spec.Options, declared.Spec.Options) && claim.Spec.AutoRepair == declared.Spec.AutoRepair
 	if len(declared.Spec.Targets) == 0 && !recorded && len(s.wanted) == 0 {
 		report.Findings = []Finding{lost}
 	}

@@ -21,6 +21,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
+	"github.com/policylatch/policylatch/internal/store/agenda"
 	"github.com/policylatch/policylatch/internal/store/ledgers"
 	"github.com/policylatch/policylatch/internal/store/records"
 	"github.com/policylatch/policylatch/internal/store/rules"
@@ -32,7 +33,8 @@ type Contents struct {
 	// Snapshots are the ledgers that are not idle, in order of their targets.
 	Snapshots []ledgers.Snapshot
 	// Sets are the permission sets that have rules, by their targets' keys.
-	Sets map[string]*assign.Set
+	Sets   map[string]*assign.Set
+	Agenda agenda.Agenda
 	// records are those that have a claim.
 	records map[attach.Owner]*owner.Record
 }
@@ -79,8 +81,8 @@ func (s *Scanner) ReadTable(ctx context.Context) (Contents, error) {
 	p := s.provider
 	pages := dynamodb.NewScanPaginator(p.DynamoDB, &dynamodb.ScanInput{
 		TableName: &p.Table, ConsistentRead: aws.Bool(true),
-		FilterExpression:          aws.String("begins_with(pk, :ledger) OR begins_with(pk, :rules) OR sk = :record"),
-		ExpressionAttributeValues: table.Item{":ledger": table.String(ledgers.KeyPrefix), ":rules": table.String(rules.KeyPrefix), ":record": table.String(records.SortKey)},
+		FilterExpression:          aws.String("begins_with(pk, :ledger) OR begins_with(pk, :rules) OR pk = :agenda OR sk = :record"),
+		ExpressionAttributeValues: table.Item{":ledger": table.String(ledgers.KeyPrefix), ":rules": table.String(rules.KeyPrefix), ":agenda": table.String(agenda.Key), ":record": table.String(records.SortKey)},
 	})
 	contents := Contents{Sets: map[string]*assign.Set{}, records: map[attach.Owner]*owner.Record{}}
 	for pages.HasMorePages() {
@@ -104,6 +106,9 @@ func (s *Scanner) ReadTable(ctx context.Context) (Contents, error) {
 // add keeps the item if it is of use. One that has expired never is: only what no
 // claim needs is given a lifetime.
 func (s *Scanner) add(contents *Contents, item table.Item) error {
+	if table.Text(item["pk"]) == agenda.Key {
+		return table.Wrap(s.provider.Table, contents.Agenda.Collect(item))
+	}
 	if strings.HasPrefix(table.Text(item["pk"]), rules.KeyPrefix) {
 		return table.Wrap(s.provider.Table, rules.Collect(contents.Sets, item))
 	}

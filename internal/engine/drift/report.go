@@ -9,6 +9,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
+	"github.com/policylatch/policylatch/internal/store/agenda"
 )
 
 // Kind says what is wrong.
@@ -78,6 +79,8 @@ type Report struct {
 	NotChecked coverage.Gaps `json:"-"`
 	// Deploying names the stacks of the resources that were passed over because they are changing.
 	Deploying []string `json:"deploying,omitempty"`
+	// Holds are those on the scan's targets. A hold is no finding, but it should not be forgotten.
+	Holds []agenda.Hold `json:"holds,omitempty"`
 	// View says whether the table is known to have every stack's claims.
 	View View `json:"-"`
 
