@@ -61,11 +61,13 @@ func TestMain(m *testing.M) {
 // account is a simulated account on loopback, and a transcript of the commands run against it.
 type account struct {
 	*world.World
-	t          *testing.T
-	provider   *provider.Provider
-	set        attach.Target
-	env        []string
-	stdin      string
+	t        *testing.T
+	provider *provider.Provider
+	set      attach.Target
+	env      []string
+	stdin    string
+	// limit is how long a command may take, if not two minutes.
+	limit      time.Duration
 	transcript strings.Builder
 }
 
@@ -146,6 +148,8 @@ func driftedAccount(t *testing.T, settings map[string]string) *account {
 		iam.Detach("person", awssim.Role, "batch", managed+"SecurityAudit"), iam.Delete("person", awssim.Role, "batch"))
 	_, err = iam.Create(awssim.Principal{Kind: awssim.Role, Name: "batch"})
 	must(t, err)
+	// Any change leaves the set's account outdated.
+	must(t, a.Cloud.SSO.Attach("person", "Developers", managed+"SecurityAudit"), a.Cloud.SSO.Detach("person", "Developers", managed+"SecurityAudit"))
 	a.edit(a.set, func(l *ledger.Ledger) { l.NeedsProvisioning = true })
 	return a
 }
@@ -183,7 +187,7 @@ type outcome struct {
 }
 
 func (a *account) command(line string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(a.t.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(a.t.Context(), max(a.limit, 2*time.Minute))
 	a.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, binary, strings.Fields(line)...)
 	cmd.Dir, cmd.Env, cmd.Stdin = root, a.env, strings.NewReader(a.stdin)

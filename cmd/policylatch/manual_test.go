@@ -94,6 +94,13 @@ func TestTheManualsPolicyIsJustEnough(t *testing.T) {
 	a := cleanAccount(t, nil)
 	// With a user to read and a name to look up, every action is of use.
 	a.deploy("named", "Resources: {A: {Type: 'Custom::UserPolicyAttachment', Properties: {ServiceToken: x, UserName: intern, PolicyArn: IAMReadOnlyAccess}}}")
+	a.Setenv("POLICYLATCH_ALLOWED_ASSIGNMENTS", "*")
+	a.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.AssignmentTime = time.Millisecond })
+	a.Cloud.Directory.AddGroup("sre", a.Cloud.Directory.AddUser("ana"))
+	a.Cloud.Org.AddAccount("payments", "Root/Prod")
+	a.deploy("rule", "Resources: {A: {Type: 'Custom::PermissionSetAssignment', Properties: "+
+		"{ServiceToken: x, PermissionSets: [Developers], Groups: [sre], Users: [ana], OrganizationalUnits: [Root/Prod]}}}")
+	a.Cloud.Org.AddAccount("new", "Root/Prod")
 	a.asFunction()
 	whole := []byte(excerpts(t, "policies/read.json", "(?s).+")[0][0])
 	var policy struct {
@@ -116,6 +123,7 @@ func TestTheManualsPolicyIsJustEnough(t *testing.T) {
 	}
 	for _, line := range []string{
 		"status", "drift", "why role/ecsTaskRole AmazonSQSFullAccess", "history permission-set/Developers", "audit ReadOnlyAccess IAMFullAccess", "import *",
+		"import --assignments *",
 	} {
 		run(line)
 	}

@@ -52,7 +52,7 @@ func TestABoundaryIsNotReplacedWhileALostClaimMayWantIt(t *testing.T) {
 	tell(t, func(s story) {
 		s.deploy("old", "PermissionsBoundaryAttachment; RoleName: app, PolicyArn: PowerUserAccess, IfAlreadyAttached: Adopt")
 		s.must(s.Cloud.IAM.SetBoundary("person", awssim.Role, "app", managed+"ReadOnlyAccess"))
-		s.unchanged(func() { s.want("repair --yes --claims-only", 2, "may lack a claim") })
+		s.unchanged(func() { s.want("repair --yes --claims-only", 2, "1 skipped") })
 		s.want("repair --yes", 0, "1 done")
 	})
 }

@@ -67,8 +67,8 @@ func (p *Plan) submitRule(ctx context.Context, a *Action, request assign.Request
 	if report.Skipped {
 		return "The rule has changed since the plan was made, so it was left alone. Run the command again.", err
 	}
-	a.Outcome = report.Notes()
-	return report.Failure, err
+	// A deploy would pass over what AWS will not delete, but the operator asked for just that.
+	return strings.TrimSpace(report.Failure + " " + strings.Join(assign.Report{Stayed: report.Stayed}.Notes(), " ")), err
 }
 
 // writeAssignments gives each group or user a line for each action.

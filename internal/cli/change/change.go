@@ -62,9 +62,6 @@ type Action struct {
 	// Notes are what a deploy would say of it, such as a policy that stays.
 	Notes []string `json:"notes,omitempty"`
 
-	// Outcome is what there was to say once it was done.
-	Outcome []string `json:"outcome,omitempty"`
-
 	// Request is what Plan.Rehearse tries, and then what is submitted.
 	Request ledger.Request `json:"-"`
 	// Run, if set, replaces the request. Work that is set from outside may change nothing but the table.

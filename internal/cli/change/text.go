@@ -3,7 +3,6 @@ package change
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/scan"
@@ -17,6 +16,7 @@ func (p *Plan) writeActions(page *terminal.Page) {
 			page.Line("%s", terminal.Heading(a.Target))
 		}
 		switch {
+		case a.Result == Skipped && i > 0 && sameSkip(p.Actions[i-1], a):
 		case a.Result == Skipped:
 			page.Row(terminal.Yellow, "skip", page.Owner(a.Owner), a.Reason)
 		case a.What == "provision":
@@ -46,6 +46,10 @@ func (p *Plan) writeActions(page *terminal.Page) {
 	}
 }
 
+func sameSkip(a, b *Action) bool {
+	return a.Target == b.Target && a.Owner == b.Owner && a.Reason == b.Reason
+}
+
 func joined(policies []attach.Policy) string {
 	var arns []string
 	for _, policy := range policies {
@@ -58,11 +62,6 @@ func (p *Plan) writeResults(page *terminal.Page) {
 	for _, a := range p.Actions {
 		if a.Result == Failed {
 			page.Line("Failed on %s: %s", terminal.Heading(a.Target), a.Reason)
-		}
-		for _, note := range a.Outcome {
-			if !slices.Contains(a.Notes, note) {
-				page.Line("%s", note)
-			}
 		}
 	}
 	var parts []string

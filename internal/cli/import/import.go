@@ -37,25 +37,35 @@ func Command() *cobra.Command {
 		Long: "Print a template that adopts the targets' present attachments and boundaries. Deploying it changes none of them.\n" +
 			"In a TARGET, * stands for any text. --output is yaml or json.\n" +
 			"What was left out, and the allow-list entries that the install lacks, go to standard error. It changes nothing in AWS.",
-		Example: "  policylatch import 'role/ecs*' permission-set/Developers > adopted.yaml",
+		Example: "  policylatch import 'role/ecs*' permission-set/Developers > adopted.yaml\n  policylatch import --assignments --by-ou 'permission-set/*'",
 		Args:    command.Arguments(1, command.Many), ValidArgsFunction: session.CompleteTargets(command.Many),
 	}
 	var o options
 	o.identityCenter = session.IdentityCenterFlag(cmd)
 	o.regions.AddFlag(cmd, "stacks that declare the policies themselves")
 	cmd.Flags().StringVar(&o.directory, "directory", "", "write each template to a file in this new or empty `directory`")
+	cmd.Flags().BoolVar(&o.assignments, "assignments", false, "adopt the permission sets' account assignments, in place of their policies")
+	cmd.Flags().BoolVar(&o.byUnit, "by-ou", false, "with --assignments, name units where they fit, which also grants access in their future accounts")
 	cmd.RunE = session.Run(o.run)
 	return command.WithFormats(cmd, "yaml", "json")
 }
 
 type options struct {
-	identityCenter *string
-	regions        installs.Regions
-	directory      string
+	identityCenter      *string
+	regions             installs.Regions
+	directory           string
+	assignments, byUnit bool
 }
 
 func (o *options) run(ctx context.Context, s *session.Session, args []string) (session.Result, error) {
 	selection, err := Select(args)
+	var sets []string
+	switch {
+	case o.assignments && err == nil:
+		sets, err = selection.permissionSets()
+	case o.byUnit && !o.assignments:
+		err = errors.New("--by-ou needs --assignments")
+	}
 	if err := cmp.Or(err, checkEmpty(o.directory)); err != nil {
 		return session.Result{}, err
 	}
@@ -64,13 +74,20 @@ func (o *options) run(ctx context.Context, s *session.Session, args []string) (s
 	if err := cmp.Or(err, account.ClaimsErr); err != nil {
 		return session.Result{}, err
 	}
-	result, err := Plan(ctx, Source{account, s.AWS, o.regions}, selection)
+	var result Result
+	source, steps := Source{account, s.AWS, o.regions}, safeSteps
+	if o.assignments {
+		steps = assignmentSteps
+		result, err = planAssignments(ctx, s, source, sets, o.byUnit)
+	} else {
+		result, err = Plan(ctx, source, selection)
+	}
 	if err != nil {
 		return session.Result{}, err
 	}
 	if result.Gaps.Partial() {
 		// The template could adopt what an unread stack declares, and that stack would then detach it.
-		return session.Result{Gaps: result.Gaps}, errors.New("no template was written, since a stack that was not read may declare these policies")
+		return session.Result{Gaps: result.Gaps}, errors.New("no template was written, since it could be wrong without what was not checked")
 	}
 	if slices.ContainsFunc(result.Templates, Template.HasSets) {
 		result.Notes = append(result.Notes, "The deploy provisions each permission set, so its accounts also get any earlier change that they lack.")
@@ -90,7 +107,7 @@ func (o *options) run(ctx context.Context, s *session.Session, args []string) (s
 			return err
 		},
 		Text: func(p *terminal.Page) {
-			writeLeftOut(p, result.LeftOut)
+			writeLeftOut(p, result.LeftOut, steps)
 			writeNeeds(p, Needs(limits, result.Templates...))
 			for _, note := range append(result.Notes, advice...) {
 				p.Line("%s", note)
@@ -145,7 +162,7 @@ func writeTemplates(out io.Writer, templates []Template, format, directory strin
 	if largest > MaxBodyBytes {
 		advice = append(advice, fmt.Sprintf("CloudFormation takes a template of over %d bytes only from S3: deploy with --s3-bucket.", MaxBodyBytes))
 	}
-	return append(advice, fmt.Sprintf("%s in %s. Deploy each template as a new stack: over an earlier import's stack, it would detach what that one adopted.",
+	return append(advice, fmt.Sprintf("%s in %s. Deploy each template as a new stack: over an earlier import's stack, it would remove what that one adopted.",
 		terminal.Count(resources, "resource"), terminal.Count(len(templates), "template"))), nil
 }
 
@@ -158,22 +175,23 @@ var safeSteps = []string{
 	"Leave a boundary in its stack: no copy can stand in for it, so the target would have none between the steps.",
 }
 
-func writeLeftOut(p *terminal.Page, omissions []Omission) {
+// assignmentSteps move assignments out of native resources. No step deletes one.
+var assignmentSteps = []string{
+	"To move an assignment that a stack declares, do these one at a time (docs/migrating.md has the templates):",
+	"1. Give each AWS::SSO::Assignment DeletionPolicy: Retain, and deploy.",
+	"2. Take those resources out of the template, and deploy. The assignments stay.",
+	"3. Run this import again, and deploy its template.",
+}
+
+func writeLeftOut(p *terminal.Page, omissions []Omission, steps []string) {
 	if len(omissions) > 0 {
 		p.Line("Left out:")
 	}
 	for _, o := range omissions {
-		policy := string(o.Policy)
-		switch {
-		case o.Boundary:
-			policy += " (boundary)"
-		case policy == "":
-			policy = "-"
-		}
-		p.Row(terminal.Plain, string(o.Why), o.Entity.String(), policy, o.Detail)
+		p.Row(terminal.Plain, string(o.Why), o.Target, o.What, o.Detail)
 	}
 	if slices.ContainsFunc(omissions, func(o Omission) bool { return o.Why == InStack || o.Why == Unsure }) {
-		for _, line := range safeSteps {
+		for _, line := range steps {
 			p.Line("%s", line)
 		}
 	}
@@ -193,7 +211,9 @@ func writeNeeds(p *terminal.Page, needs AllowLists) {
 		size += len(entries)
 		p.Row(terminal.Plain, parameter, entries)
 	}
-	if len(needs["AllowedPolicies"])+len(needs["AllowedTargets"]) > 0 {
+	if len(needs["AllowedAssignments"]) > 0 {
+		p.Line("Warning: every deployer could then give each of those sets to that group or user anywhere in the account or unit beside it.")
+	} else if len(needs["AllowedPolicies"])+len(needs["AllowedTargets"]) > 0 {
 		p.Line("Warning: the lists allow every listed policy on every listed target, for everybody who can deploy.")
 	}
 	for _, policy := range needs["AllowedPolicies"] {
@@ -202,6 +222,6 @@ func writeNeeds(p *terminal.Page, needs AllowLists) {
 		}
 	}
 	if size > environmentBytes*3/4 {
-		p.Line("The lists share Lambda's %d bytes of variables, and these take %d. Cover them with patterns, such as arn:*:iam::*:role/app-*.", environmentBytes, size)
+		p.Line("The lists share Lambda's %d bytes of variables, and these take %d. Cover them with patterns, such as arn:*:iam::*:role/app-* or ReadOnly:group/*:*.", environmentBytes, size)
 	}
 }

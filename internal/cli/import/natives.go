@@ -2,7 +2,9 @@ package importcmd
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +18,7 @@ import (
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
 	"github.com/policylatch/policylatch/internal/spec/native"
+	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
 // natives are the stacks' own resources that can declare a selected attachment.
@@ -46,6 +49,19 @@ func (s Source) readNatives(ctx context.Context, entities []inventory.Entity) (*
 			wanted[e.Target.Key()], wanted[use.Policy.Key()] = true, true
 		}
 	}
+	var err error
+	n.gaps, err = s.eachStack(ctx, func(walker stackwalk.Walker, resources []stackwalk.Resource) error {
+		deployed, err := walker.Properties(ctx, slices.DeleteFunc(resources, func(r stackwalk.Resource) bool { return !wanted[keyOf(r)] }))
+		for _, d := range deployed {
+			n.add(d, stackwalk.Name(d.Owner, s.AWS.Region))
+		}
+		return err
+	})
+	return n, err
+}
+
+// eachStack gives visit the resources of each stack in the regions, from several goroutines.
+func (s Source) eachStack(ctx context.Context, visit func(stackwalk.Walker, []stackwalk.Resource) error) (coverage.Gaps, error) {
 	walker := stackwalk.Walker{Client: cloudformation.NewFromConfig(retry.Configure(s.AWS)), Progress: s.Progress}
 	needed, unlisted := append(s.Table.Regions(), s.AWS.Region), map[string]error{}
 	regions, gaps := s.Regions.List(ctx, s.AWS, append(needed, s.SSO.Options().Region)...)
@@ -56,18 +72,47 @@ func (s Source) readNatives(ctx context.Context, entities []inventory.Entity) (*
 	if err != nil {
 		return nil, err
 	}
-	n.gaps = append(gaps, installs.Unreached("the stacks", unlisted, needed...)...)
-	return n, walker.Each(ids, func(stackID string) error {
+	return append(gaps, installs.Unreached("the stacks", unlisted, needed...)...), walker.Each(ids, func(stackID string) error {
 		resources, err := walker.Resources(ctx, stackID)
 		if err != nil {
 			return err
 		}
-		deployed, err := walker.Properties(ctx, slices.DeleteFunc(resources, func(r stackwalk.Resource) bool { return !wanted[keyOf(r)] }))
-		for _, d := range deployed {
-			n.add(d, stackwalk.Name(d.Owner, s.AWS.Region))
-		}
-		return err
+		return visit(walker, resources)
 	})
+}
+
+// nativeAssignments names the AWS::SSO::Assignment resource of each assignment that has one, by assignmentKey.
+func (s Source) nativeAssignments(ctx context.Context) (map[string]string, coverage.Gaps, error) {
+	var (
+		mu     sync.Mutex
+		owners = map[string]string{}
+		unsure coverage.Gaps
+	)
+	gaps, err := s.eachStack(ctx, func(_ stackwalk.Walker, resources []stackwalk.Resource) error {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, r := range resources {
+			if r.Type != native.Assignment || !r.Created() {
+				continue
+			}
+			// The physical id joins the resource's six properties with bars, so no event need be read.
+			parts, name := strings.Split(r.PhysicalID, "|"), stackwalk.Name(r.Owner, s.AWS.Region)
+			set, account, principal := stackwalk.PermissionSetARN(r.PhysicalID), slices.IndexFunc(parts, accountID.MatchString), slices.IndexFunc(parts, props.IsAssigneeID)
+			if set == "" || account < 0 || principal < 0 {
+				unsure = append(unsure, coverage.Unread(errors.New("its physical id does not say"), "what %s assigns", name)...)
+				continue
+			}
+			owners[assignmentKey(set, parts[account], parts[principal])] = name
+		}
+		return nil
+	})
+	return owners, append(gaps, unsure...), err
+}
+
+var accountID = regexp.MustCompile(`^\d{12}$`)
+
+func assignmentKey(set, account, principal string) string {
+	return set + " " + account + " " + strings.ToLower(principal)
 }
 
 // selfOf is the name or ARN of the target or policy that a native resource has made.

@@ -1,6 +1,7 @@
 package importcmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -47,17 +48,17 @@ const (
 	Unsure Why = "unsure"
 	// Unspellable is one whose ARN a template would read as something else.
 	Unspellable Why = "unspellable"
+	// Defunct is an assignment whose group, user or account is gone, which no rule can name.
+	Defunct Why = "defunct"
 	// Inline is an inline policy.
 	Inline Why = "inline"
 )
 
 // Omission is something on a selected target that no template adopts.
 type Omission struct {
-	Why    Why
-	Entity inventory.Entity
-	// Use has no policy if the whole target is left out.
-	inventory.Use
-	Detail string
+	Why Why
+	// What is a policy, a group or a user, or "-" if the whole target is left out.
+	Target, What, Detail string
 }
 
 // Plan reads the selected targets and writes their templates.
@@ -108,7 +109,11 @@ func Plan(ctx context.Context, source Source, selection Selection) (Result, erro
 // sift returns what can be adopted on an entity, and notes the rest as left out.
 func (r *Result) sift(e inventory.Entity, claims inventory.Claims, natives *natives) (adopted []inventory.Use) {
 	omit := func(why Why, use inventory.Use, detail string) {
-		r.LeftOut = append(r.LeftOut, Omission{Why: why, Entity: e, Use: use, Detail: detail})
+		what := cmp.Or(string(use.Policy), "-")
+		if use.Boundary {
+			what += " (boundary)"
+		}
+		r.LeftOut = append(r.LeftOut, Omission{why, e.String(), what, detail})
 	}
 	switch {
 	case e.Provider():

@@ -19,11 +19,13 @@ const (
 	setTimeout       = 3600
 )
 
-// resource adopts one target's attachments, or its boundary.
+// resource adopts one target's attachments or its boundary, or some assignments.
 type resource struct {
 	id        string
 	targetARN string
 	uses      []inventory.Use
+	// rule is set in place of those two.
+	rule *ruleNeeds
 
 	Type       string     `json:"Type" yaml:"Type"`
 	Properties properties `json:"Properties" yaml:"Properties"`
@@ -40,6 +42,13 @@ type properties struct {
 	PolicyArns        []quoted          `json:"PolicyArns,omitempty" yaml:"PolicyArns,omitempty"`
 	Reference         *reference        `json:"CustomerManagedPolicyReference,omitempty" yaml:"CustomerManagedPolicyReference,omitempty"`
 	References        []reference       `json:"CustomerManagedPolicyReferences,omitempty" yaml:"CustomerManagedPolicyReferences,omitempty"`
+	PermissionSets    []quoted          `json:"PermissionSets,omitempty" yaml:"PermissionSets,omitempty"`
+	Groups            []quoted          `json:"Groups,omitempty" yaml:"Groups,omitempty"`
+	Users             []quoted          `json:"Users,omitempty" yaml:"Users,omitempty"`
+	Accounts          []quoted          `json:"Accounts,omitempty" yaml:"Accounts,omitempty"`
+	Units             []quoted          `json:"OrganizationalUnits,omitempty" yaml:"OrganizationalUnits,omitempty"`
+	ExceptAccounts    []quoted          `json:"ExceptAccounts,omitempty" yaml:"ExceptAccounts,omitempty"`
+	ExceptUnits       []quoted          `json:"ExceptOrganizationalUnits,omitempty" yaml:"ExceptOrganizationalUnits,omitempty"`
 	IfAlreadyAttached string            `json:"IfAlreadyAttached" yaml:"IfAlreadyAttached"`
 }
 
@@ -78,10 +87,12 @@ func resourcesFor(e inventory.Entity, uses []inventory.Use) []resource {
 	return resources
 }
 
+func common(timeout int) properties {
+	return properties{ServiceToken: map[string]string{"Fn::ImportValue": tokenExport}, ServiceTimeout: timeout, IfAlreadyAttached: string(attach.Adopt)}
+}
+
 func newResource(e inventory.Entity, suffix string) resource {
-	r := resource{id: logicalID(e, suffix), targetARN: e.ARN, Properties: properties{
-		ServiceToken: map[string]string{"Fn::ImportValue": tokenExport}, ServiceTimeout: principalTimeout, IfAlreadyAttached: string(attach.Adopt),
-	}}
+	r := resource{id: logicalID(e.String(), suffix, e.String()), targetARN: e.ARN, Properties: common(principalTimeout)}
 	switch name := quoted(e.Name); e.Target.Kind {
 	case attach.Role:
 		r.Type, r.Properties.RoleName = props.RoleType, name
@@ -97,14 +108,14 @@ func newResource(e inventory.Entity, suffix string) resource {
 
 var word = regexp.MustCompile(`[A-Za-z0-9]+`)
 
-// logicalID depends on the target's kind and name alone, so it is the same in
-// every import. The hash keeps "app-1" and "app_1" apart.
-func logicalID(e inventory.Entity, suffix string) string {
+// logicalID is the same in every import of the same thing. The hash of its identity
+// keeps "app-1" and "app_1" apart.
+func logicalID(name, suffix, identity string) string {
 	var id strings.Builder
-	for _, w := range word.FindAllString(e.String(), -1) {
+	for _, w := range word.FindAllString(name, -1) {
 		id.WriteString(strings.ToUpper(w[:1]) + w[1:])
 	}
-	hash := sha256.Sum256([]byte(e.String()))
+	hash := sha256.Sum256([]byte(identity))
 	return fmt.Sprintf("%s%s%X", &id, suffix, hash[:4])
 }
 

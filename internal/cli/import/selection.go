@@ -88,3 +88,14 @@ func (s Selection) checkAllMatch(entities []inventory.Entity, notes []string) er
 	}
 	return nil
 }
+
+// permissionSets is the patterns of a selection that may hold only permission sets.
+func (s Selection) permissionSets() (patterns []string, _ error) {
+	for _, one := range s {
+		if one.kind != "" && one.kind != attach.PermissionSet {
+			return nil, fmt.Errorf("%s has no assignments; with --assignments, give permission-set/NAME", props.Quote(one.text))
+		}
+		patterns = append(patterns, one.pattern)
+	}
+	return patterns, nil
+}

@@ -59,6 +59,10 @@ func Needs(limits attach.Limits, templates ...Template) AllowLists {
 	}
 	for _, template := range templates {
 		for _, r := range template.resources {
+			if r.rule != nil {
+				r.rule.addTo(needs, limits)
+				continue
+			}
 			need("AllowedTargets", limits.Targets, r.targetARN)
 			for _, use := range r.uses {
 				if use.Boundary {
@@ -87,7 +91,7 @@ type document struct {
 
 func (t Template) document() document {
 	d := document{
-		Version: "2010-09-09", Description: "Adopts existing attachments. Deleting a resource here detaches its policies.",
+		Version: "2010-09-09", Description: "Adopts existing access. Deleting a resource here takes its policies or assignments away.",
 		Metadata:  map[string]map[string]AllowLists{"policylatch": {"Needs": Needs(attach.Limits{}, t)}},
 		Resources: map[string]resource{},
 	}

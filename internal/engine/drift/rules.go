@@ -116,6 +116,11 @@ func (s ruleScan) set(ctx context.Context, set *assign.Set, report *Report) erro
 	if err != nil {
 		return err
 	}
+	for _, rule := range live {
+		if err := s.checkNames(ctx, rule, tree, report); err != nil {
+			return err
+		}
+	}
 	var mendings []*Mending
 	for stage := Granting; stage <= Excluding; stage++ {
 		for _, rule := range live {
@@ -140,9 +145,6 @@ func (s ruleScan) set(ctx context.Context, set *assign.Set, report *Report) erro
 		}
 		report.Findings = append(report.Findings, m.findings(rule, rehearsals[i])...)
 		if m.Stage == Granting {
-			if err := s.checkNames(ctx, rule, m.Request, report); err != nil {
-				return err
-			}
 			report.Claims++
 		}
 	}
@@ -193,6 +195,10 @@ func (s ruleScan) locatedTree(ctx context.Context, set *assign.Set, live []*assi
 func (s ruleScan) request(rule *assign.Rule, tree *org.Tree, stage int) *assign.Request {
 	r := &assign.Request{Op: assign.Repair, Claim: rule.Claim, Owner: rule.Owner, Spec: *s.contents.Spec(rule), Tree: tree, Since: time.Now(), NoRemovals: stage != Excluding}
 	r.Spec.Targets = []attach.Target{rule.Set}
+	// AWS would refuse to assign a group or user that has been deleted.
+	if deleted := func(a attach.Assignee) bool { return !s.exists[a.Key()] }; stage != Revoking && slices.ContainsFunc(rule.Assignees, deleted) {
+		r.Spares = func(_ string, assignee attach.Assignee) bool { return deleted(assignee) }
+	}
 	switch {
 	case stage == Revoking:
 		r.Op = assign.Revoke
@@ -257,10 +263,10 @@ func (s ruleScan) explainSet(ctx context.Context, live []*assign.Rule, report *R
 }
 
 // checkNames reports the units, groups and users of a rule that have been deleted, and what the allow-lists lack.
-func (s ruleScan) checkNames(ctx context.Context, rule *assign.Rule, request *assign.Request, report *Report) error {
-	declared := request.Spec.Rule
+func (s ruleScan) checkNames(ctx context.Context, rule *assign.Rule, tree *org.Tree, report *Report) error {
+	declared := s.contents.Spec(rule).Rule
 	for _, unit := range slices.Concat(declared.Units, declared.ExceptUnits) {
-		if _, exists := request.Tree.Units[unit]; !exists {
+		if _, exists := tree.Units[unit]; !exists {
 			report.Findings = append(report.Findings, findingOf(rule, Gone, "the unit %s does not exist", unit))
 		}
 	}
@@ -279,7 +285,7 @@ func (s ruleScan) checkNames(ctx context.Context, rule *assign.Rule, request *as
 			report.Findings = append(report.Findings, f)
 		}
 	}
-	if gaps := UncoveredRule(s.provider.Limits, request.Tree, rule, declared.Scope); len(gaps) > 0 {
+	if gaps := UncoveredRule(s.provider.Limits, tree, rule, declared.Scope); len(gaps) > 0 {
 		report.Findings = append(report.Findings, findingOf(rule, NotAllowed, "%s", strings.Join(gaps, "; ")))
 	}
 	return nil
