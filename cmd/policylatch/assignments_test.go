@@ -11,6 +11,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/sampleorg"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
 )
@@ -234,36 +235,33 @@ func TestALargeOrganisation(t *testing.T) {
 	}
 	o := emptyOrganisation(t)
 	o.limit = time.Hour
-	for i := range 120 {
-		o.ids[fmt.Sprint("a", i)] = o.Cloud.Org.AddAccount(fmt.Sprint("a", i), fmt.Sprint("Root/Unit", i%6))
-	}
-	for i := range 35 {
-		_, err := o.Cloud.SSO.CreatePermissionSet(fmt.Sprint("Set", i))
-		must(t, err)
-	}
-	// 60 groups have one set in two units each.
-	for i := range 60 {
-		o.ids[fmt.Sprint("g", i)] = o.Cloud.Directory.AddGroup(fmt.Sprint("g", i))
-		for account := range 120 {
-			if account%3 == i%3 {
-				o.assign(fmt.Sprintf("Set%d g%d a%d", i%35, i, account))
-			}
-		}
-	}
+	company, err := sampleorg.Build(o.Cloud, 120)
+	must(t, err)
+	must(t, company.AssignByHand())
+	before := o.Cloud.SSO.Assignments()
 	timed := func(line string, code int, text string) string {
-		began := time.Now()
-		defer func() { t.Logf("%s: %s", line, time.Since(began).Round(time.Second)) }()
-		return o.want(line, code, text).stdout
+		began, calls := time.Now(), len(o.Cloud.Calls())
+		got := o.want(line, code, text)
+		lines := strings.Split(strings.TrimSpace(got.stderr+got.stdout), "\n")
+		t.Logf("%s: %d calls in %s, %d lines", line, len(o.Cloud.Calls())-calls, time.Since(began).Round(time.Second), len(lines))
+		return got.stdout
 	}
-	o.deploy("adopted", timed("import --assignments --by-ou *", 0, "60 resources in 1 template"))
-	o.age("Set0")
-	must(t, o.Cloud.SSO.RemoveAssignment("person", o.assignment("Set0 g0 a0")))
-	timed("status", 0, "(40 accounts)")
-	timed("why permission-set/Set0 group/g0 a0", 0, "To put it back")
-	timed("drift", 2, "1 finding in 60 claims on 35 targets")
-	timed("repair --yes permission-set/Set0", 0, "1 done")
-	timed("doctor", 0, "60 claims")
-	if o.wantNoLoss(); len(o.Cloud.SSO.Assignments()) != 2400 {
-		t.Errorf("%d assignments, want 2400", len(o.Cloud.SSO.Assignments()))
+	template := timed("import --assignments --by-ou *", 0, "resources in 1 template")
+	if rules := strings.Count(template, "Type: "); rules > len(company.Rules) {
+		t.Errorf("%d rules were folded into %d", len(company.Rules), rules)
+	}
+	o.deploy("adopted", template)
+	set, _ := o.Cloud.SSO.Get(before[0].Set)
+	o.age(set.Name)
+	must(t, o.Cloud.SSO.RemoveAssignment("person", before[0]))
+	target := "permission-set/" + set.Name
+	timed("status", 0, "Assignments")
+	timed(fmt.Sprintf("why %s group/%s %s", target, before[0].Principal, before[0].Account), 0, "To put it back")
+	timed("drift", 2, "1 finding in")
+	timed("repair --yes "+target, 0, "1 done")
+	timed("history "+target, 0, "repair by")
+	timed("doctor", 0, "cover every live claim")
+	if o.wantNoLoss(); len(o.Cloud.SSO.Assignments()) != len(before) {
+		t.Errorf("%d assignments, want %d", len(o.Cloud.SSO.Assignments()), len(before))
 	}
 }

@@ -49,7 +49,7 @@ func TestTheManualsCommands(t *testing.T) {
 					continue
 				}
 				ran[line] = true
-				o := a.run(strings.ReplaceAll(line, "'", ""))
+				o := a.run(strings.NewReplacer("'", "", "TARGET", "role/builder").Replace(line))
 				if o.code != 0 && o.code != 2 || o.stdout == "" || shown != "" && steady(o.stdout) != shown {
 					t.Errorf("%s: got %+v, want %q", line, o, shown)
 				}

@@ -189,3 +189,13 @@ func TestAnImportOfAssignmentsChangesNoAccess(t *testing.T) {
 		})
 	}
 }
+
+func TestASelftestOfAnAssignmentCanFailAndNamesNobody(t *testing.T) {
+	organise(t, func(o organised) {
+		o.Cloud.SSO.FailAssignments(o.a, awssim.InternalFailure)
+		r := o.want("selftest --yes --story assignment --group sre --account a", 2, "could not be created", "Every stack was deleted")
+		if strings.Contains(r.stdout, "sre") || strings.Contains(r.stdout, o.a) {
+			t.Error(r.stdout)
+		}
+	})
+}

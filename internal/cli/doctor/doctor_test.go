@@ -224,7 +224,7 @@ func TestEachFaultIsFoundAndNothingElse(t *testing.T) {
 		}, []string{"finding one-table: There is a second table, " + tableARN}},
 
 		"no table": {func(a *account) { a.Cloud.DynamoDB.DeleteTable(world.Table) },
-			[]string{"finding table: The table does not exist", "not-made table-ttl", "not-made table-recovery", "not-made claims", "not-made identity-center-admin"}},
+			[]string{"finding table: The table does not exist", "not-made table-ttl", "not-made table-recovery", "not-made claims", "not-made schedule", "not-made identity-center-admin"}},
 		"another account's table": {redeployed(variables{"POLICYLATCH_TABLE": strings.Replace(tableARN, "123456789012", management, 1)}),
 			[]string{"finding one-table", "finding table: The table belongs to account " + management}},
 		"a table made by hand": {func(a *account) {

@@ -95,6 +95,8 @@ func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) 
 			fix("Give the management account permission sets of its own, and remove its assignments of these.")}, nil
 	case delegated:
 		return []Result{ok("This account is a delegated administrator. No claimed permission set is in the management account, where it could not change one.")}, nil
+	case len(owners) > 0 && e.limits.ManagementAccount:
+		return []Result{ok("This account owns the instance, and the function may provision permission sets in it.")}, nil
 	case len(owners) > 0:
 		return []Result{note("The permission sets of %s are in this account, the management account. Whether the function's role may provision them there was not checked.", terminal.Some(owners, "resource")).
 			fix("Deploy policylatch with ProvisionManagementAccount=true.")}, nil

@@ -24,8 +24,10 @@ type Report struct {
 	IdentityCenterRegion string   `json:"identityCenterRegion"`
 	SkipAccounts         []string `json:"skipAccounts"`
 	// ReconcileSchedule is an expression or "none".
-	ReconcileSchedule string   `json:"reconcileSchedule"`
-	Checks            []Result `json:"checks"`
+	ReconcileSchedule          string   `json:"reconcileSchedule"`
+	ProvisionManagementAccount bool     `json:"provisionManagementAccount"`
+	AllowInlineDeletion        bool     `json:"allowInlineDeletion"`
+	Checks                     []Result `json:"checks"`
 }
 
 // AllowLists are ARN patterns. An empty list allows nothing, and "*" everything.
@@ -74,7 +76,9 @@ func (e *examination) describe() *Report {
 	in, limits := e.install, asGiven(e.install)
 	return &Report{
 		CommandVersion: version.Version, Account: in.Account, Partition: in.Partition, Region: in.Region,
-		ReconcileSchedule: scheduleOf(in), Version: in.Version, Format: in.Format, Table: in.TableARN,
+		ProvisionManagementAccount: in.Getenv("POLICYLATCH_PROVISION_MANAGEMENT_ACCOUNT") == "true",
+		AllowInlineDeletion:        in.Getenv("POLICYLATCH_ALLOW_INLINE_DELETION") == "true",
+		ReconcileSchedule:          scheduleOf(in), Version: in.Version, Format: in.Format, Table: in.TableARN,
 		AllowLists:           AllowLists{patterns(limits.Policies), patterns(limits.Targets), patterns(limits.Boundaries), patterns(limits.Removals), allowedAssignments(in)},
 		IdentityCenterRegion: cmp.Or(in.IdentityCenterRegion(), "none"), SkipAccounts: append([]string{}, limits.SkipAccounts...),
 	}

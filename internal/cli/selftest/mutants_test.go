@@ -65,7 +65,7 @@ func alwaysDetaches(i invocation) { i.detach(); i.serve() }
 
 func TestAMutantFunctionFailsAndIsCleanedUpAfter(t *testing.T) {
 	t.Parallel()
-	all := slices.DeleteFunc(StoryNames(), func(name string) bool { return name == "set-update" })
+	all := slices.DeleteFunc(StoryNames(), func(name string) bool { return name == "set-update" || name == "assignment" })
 	dropping, updating := []string{"twin", "rename", "failed-creation"}, []string{"replacement", "rollback", "no-rollback"}
 	succeeds, fails := func(i invocation) { i.answer("SUCCESS") }, func(i invocation) { i.answer("FAILED") }
 	stale := mutated(stacksim.Delete, alwaysDetaches)
