@@ -207,3 +207,16 @@ func TestAShortServiceTimeoutWaitsOutTheTagOverSeveralDeletes(t *testing.T) {
 		s.isGone(principal)
 	})
 }
+
+func TestATagThatIsPutBackJustBeforeTheDeployCounts(t *testing.T) {
+	tell(t, func(s *story) {
+		for range 6 {
+			principal := s.governed(ec2)
+			s.must(s.Cloud.IAM.SetTags(principal.kind, principal.name, nil))
+			time.Sleep(time.Hour)
+			s.must(s.Cloud.IAM.SetTags(principal.kind, principal.name, map[string]string{forceDetachTag: "true"}))
+			s.destroy("app")
+			time.Sleep(2 * time.Minute)
+		}
+	}, veryStale)
+}

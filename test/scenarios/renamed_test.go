@@ -166,3 +166,12 @@ func TestAStackThatKeepsTheOldNameKeepsItsPolicy(t *testing.T) {
 		s.has(renamed)
 	}, usersAndGroups)
 }
+
+func TestTheBoundaryInForceGoesWithTheLastOfSeveralClaimsOnAnOldName(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("app", resources{"Older": s.target.boundedBy(s3), "Newer": s.target.boundedBy(ec2).after("Older")})
+		renamed := s.rename("renamed")
+		s.destroy("app")
+		s.hasBoundary(renamed, "")
+	}, kinds(awssim.User))
+}

@@ -67,16 +67,16 @@ func TestSetsWaitTheirTurnToBeProvisioned(t *testing.T) {
 		s.behaves(func(b *awssim.Behaviour) {
 			b.ProvisioningLimit, b.ProvisioningLimitError, b.ProvisionTime = awssim.ThreeUnfinished, code, time.Minute
 		})
-		template := s.setsThatGet(12, sns)
+		template := s.setsThatGet(7, sns)
 		changes := s.changes(func() {
-			// Four turns of a minute each, and a status read's delay after each.
-			s.answeredWithin(7*time.Minute, s.deploy("app", template))
-			s.answeredWithin(7*time.Minute, s.destroy("app"))
+			// Three turns of a minute each, and a status read's delay after each.
+			s.answeredWithin(5*time.Minute, s.deploy("app", template))
+			s.answeredWithin(5*time.Minute, s.destroy("app"))
 		})
-		if calls := s.callsMade("ProvisionPermissionSet"); calls > 500 {
+		if calls := s.callsMade("ProvisionPermissionSet"); calls > 250 {
 			s.t.Errorf("%d requests to provision, want the sets to wait between their tries", calls)
 		}
-		if len(changes) != 24 {
+		if len(changes) != 14 {
 			s.t.Errorf("the changes were %v, want one attach and one detach for each set", changes)
 		}
 	}, cases("ThrottlingException", "ConflictException", "ServiceQuotaExceededException"))

@@ -41,15 +41,16 @@ func (s *State) mayForce(job *ledger.Job, policy attach.Policy) bool {
 	return !slices.ContainsFunc(s.Wanting(policy), func(c *ledger.Claim) bool { return c.Owner.StackID != job.Owner.StackID || s.busy(c) })
 }
 
-// forceMustWait reports whether policies hang on a tag that no read has proved yet.
+// forceMustWait reports whether policies depend on the tag, and the read could be from before
+// somebody last added or removed it.
 func (r *Round) forceMustWait(job *ledger.Job, claim *ledger.Claim) bool {
 	if !r.forces(job, claim) || !r.now.Before(job.Deadline) {
 		return false
 	}
-	if removals, _ := r.forcible(job, claim); len(removals) == 0 || r.tagPresence(job, claim) != unknown {
+	if removals, _ := r.forcible(job, claim); len(removals) == 0 || !r.mayPredate(later(job.TagsChanged, claim.Since)) {
 		return false
 	}
-	r.WaitingFor = "IAM to show whether it still has the tag " + attach.ForceDetachTag
+	r.WaitingFor = "IAM to show whether it has the tag " + attach.ForceDetachTag
 	return true
 }
 

@@ -34,7 +34,7 @@ func (s *State) desired(subject subject) (targets.Change, bool) {
 		return detached, true
 	case marks.any(ledger.PutBack):
 		return attached, true
-	case slices.ContainsFunc(marks.because(ledger.Released), func(m marking) bool { return s.claimedUnderOtherName(m.job, policy) }):
+	case s.heldUnderOtherName(marks.because(ledger.Released), policy):
 		// The first promise again, for a claim that is in the ledger of the principal's other name.
 		return targets.Change{}, false
 	case marks.any(ledger.Released) && (origin == ledger.Ours || origin == ledger.Adopted):

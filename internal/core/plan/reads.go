@@ -123,15 +123,6 @@ func (s *State) believedBoundary() (boundary attach.Policy, proven bool) {
 	return shown, true
 }
 
-// tagPresence says whether the principal has the force-detach tag. We saw it when
-// the claim was made, and the job says when somebody could last have removed it.
-func (s *State) tagPresence(job *ledger.Job, claim *ledger.Claim) presence {
-	if s.View.Identity.ForceDetach {
-		return s.judge(true, false, job.TagsChanged)
-	}
-	return s.judge(false, true, claim.Since)
-}
-
 // principalPresence says whether the principal exists. It is unknown, too, if
 // the view shows an earlier one than the ledger already describes.
 func (s *State) principalPresence() presence {

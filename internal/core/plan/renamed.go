@@ -29,6 +29,10 @@ func LostPrincipals(l *ledger.Ledger, claimID, failure string) (lost []*ledger.R
 		return nil
 	}
 	if renamed := RenamedFrom(l, claimID, &ledger.Ledger{}); renamed != nil && failure == NameNotFound {
+		if write := l.Boundary.Write; claim.Purpose == attach.Boundary && write != nil && write.Policy != "" {
+			// Only the last claim is carried over, and the boundary in force may be that of one before it.
+			renamed.Claim.Policies = []attach.Policy{write.Policy}
+		}
 		lost = append(lost, renamed)
 	}
 	if claim.Principal != l.Principal.ID && len(claim.Origins) > 0 {
@@ -142,6 +146,14 @@ func (s *State) claimedUnderOtherName(job *ledger.Job, policy attach.Policy) boo
 	}
 	// The resource's other claim stands until its own release.
 	return policy.In(renamed.Others) || renamed.Claim.ID != job.Claim && renamed.Claim.Names(policy)
+}
+
+// heldUnderOtherName is claimedUnderOtherName for all the releases of a policy. They may have read the other
+// ledger at different times. A name that is gone only loses claims, so one that found none there is right.
+func (s *State) heldUnderOtherName(releases markings, policy attach.Policy) bool {
+	held := func(m marking) bool { return s.claimedUnderOtherName(m.job, policy) }
+	foundNone := func(m marking) bool { return m.job.Renamed != nil && m.job.Renamed.Listed && !held(m) }
+	return slices.ContainsFunc(releases, held) && !slices.ContainsFunc(releases, foundNone)
 }
 
 // wasRenamed reports whether the job carries a claim on this very principal.
