@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 
+	store "github.com/aws/aws-sdk-go-v2/service/identitystore/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin/types"
 
 	"github.com/policylatch/policylatch/internal/aws/retry"
@@ -15,7 +16,8 @@ import (
 var keyARN = regexp.MustCompile(`arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+`)
 
 // keyReason is the error's Reason if that is about the instance's customer
-// managed KMS key, or else "". Four kinds of error carry one (assumption customer-key).
+// managed KMS key, or else "". Four kinds of error carry one, and the
+// identity store has its own types for them (assumption customer-key).
 func keyReason(err error) string {
 	var reason string
 	if e, ok := errors.AsType[*types.ResourceNotFoundException](err); ok {
@@ -25,6 +27,14 @@ func keyReason(err error) string {
 	} else if e, ok := errors.AsType[*types.ValidationException](err); ok {
 		reason = string(e.Reason)
 	} else if e, ok := errors.AsType[*types.ThrottlingException](err); ok {
+		reason = string(e.Reason)
+	} else if e, ok := errors.AsType[*store.ResourceNotFoundException](err); ok {
+		reason = string(e.Reason)
+	} else if e, ok := errors.AsType[*store.AccessDeniedException](err); ok {
+		reason = string(e.Reason)
+	} else if e, ok := errors.AsType[*store.ValidationException](err); ok {
+		reason = string(e.Reason)
+	} else if e, ok := errors.AsType[*store.ThrottlingException](err); ok {
 		reason = string(e.Reason)
 	}
 	if !strings.HasPrefix(reason, "KMS_") {
