@@ -15,6 +15,8 @@ import (
 type ForceDetachProps struct {
 	Role awsiam.IRole
 	User awsiam.IUser
+	// DeleteInlinePolicies also deletes the principal's inline policies. It needs the provider's AllowInlineDeletion.
+	DeleteInlinePolicies *bool
 
 	Provider       *Provider
 	ServiceTimeout awscdk.Duration
@@ -37,6 +39,7 @@ func NewForceDetach(scope constructs.Construct, id *string, p *ForceDetachProps)
 	d := newDraft(scope, props.ForceDetachType, p.Provider, p.ServiceTimeout, options{})
 	d.setRole(p.Role)
 	d.setUser(p.User)
+	set(d, props.DeleteInlinePolicies, p.DeleteInlinePolicies)
 
 	forceDetach := &ForceDetach{}
 	forceDetach.resource = d.build(forceDetach, scope, id)

@@ -23,6 +23,13 @@ export interface ForceDetachProps extends CommonProps {
    * @default - `role` is the target
    */
   readonly user?: IUser;
+
+  /**
+   * Also delete the principal's inline policies. It needs the provider's `allowInlineDeletion`.
+   *
+   * @default false
+   */
+  readonly deleteInlinePolicies?: boolean;
 }
 
 /**
@@ -40,6 +47,7 @@ export class ForceDetach extends Construct {
     const draft = new Draft(this, "Custom::ForceDetach", props, { role: ROLE, user: USER });
     draft.set("RoleName", props.role, draft.role);
     draft.set("UserName", props.user, draft.user);
+    draft.set("DeleteInlinePolicies", props.deleteInlinePolicies);
     this.resource = draft.build();
 
     const principal = (props.role ?? props.user)?.node;
