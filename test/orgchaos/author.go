@@ -19,7 +19,7 @@ type features struct {
 	AllowList string
 
 	Exclusive, Policies, Roles, Boundaries, AutoRepair, Mistakes bool
-	Cancels, DisableRollback                                     bool
+	Cancels, DisableRollback, Orphans                            bool
 	// These are what people and the schedule do.
 	HandChanges, HandRemovals, Moves, Closures, Remakes, Passes bool
 }
@@ -34,7 +34,7 @@ func drawFeatures(d chaos.Dice) features {
 		AllowList:  "*",
 
 		Exclusive: d.OneIn(2), Policies: d.OneIn(4), AutoRepair: d.OneIn(4), Mistakes: d.OneIn(16),
-		Cancels: d.OneIn(2), DisableRollback: d.OneIn(4),
+		Cancels: d.OneIn(2), DisableRollback: d.OneIn(4), Orphans: d.OneIn(8),
 		HandChanges: d.OneIn(2), HandRemovals: d.OneIn(6), Moves: d.OneIn(2), Closures: d.OneIn(6), Remakes: d.OneIn(8), Passes: d.OneIn(2),
 	}
 	if f.Units = append(f.Units, awssim.RootID); d.OneIn(6) {

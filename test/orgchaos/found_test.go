@@ -132,6 +132,38 @@ func TestAPolicyWaitsForATryThatGotNoAnswer(t *testing.T) {
 	})
 }
 
+func TestADepartedAccountDoesNotHoldUpADelete(t *testing.T) {
+	refusing := awssim.Behaviour{DepartedRefusesDelete: true}
+	passes(t, chaos.Faults{Habits: refusing, Storm: refusing}, func(s *simulation) {
+		hurried := s.rule(prod, sre, devs, vendor)
+		hurried.timeout = 10
+		s.create("main", hurried)
+		check(s.Cloud.Org.Remove(one))
+		s.model.Placed(one)
+		s.remove("main")
+	})
+}
+
+func TestAPassRepairsNothingOnceADeployHasSwitchedThatOff(t *testing.T) {
+	passes(t, chaos.Faults{}, func(s *simulation) {
+		watched := s.rule(prod, sre)
+		watched.AutoRepair = true
+		s.create("main", watched)
+		time.Sleep(2 * time.Minute)
+		var deploy sync.WaitGroup
+		s.once(is("ListAccountAssignments"), func() awssim.Fault {
+			deploy.Go(func() {
+				s.deploy("main", template{s.rule(prod, sre)}, stacksim.Options{})
+				check(s.Cloud.SSO.RemoveAssignment(byHand, s.assignment(s.sets[0], sre, one)))
+			})
+			return awssim.Fault{PauseBefore: 10 * time.Second}
+		})
+		s.pass()
+		deploy.Wait()
+		s.has()
+	})
+}
+
 // Accounts move, and operations fail or are slow, while a rule takes many turns in many invocations.
 func TestARuleThatTakesManyTurnsMissesNoAccount(t *testing.T) {
 	storm := awssim.Behaviour{AssignmentTime: 15 * time.Second, AssignmentJitter: 10 * time.Second}

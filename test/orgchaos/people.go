@@ -28,10 +28,27 @@ func (s *simulation) between(d chaos.Dice, used features, first bool) {
 	if !first && d.OneIn(2) {
 		s.reorganise(d, used)
 	}
+	if used.Boundaries && !first && d.OneIn(3) {
+		s.narrowBoundaries(used)
+	}
 	if used.Policies {
 		s.provisionByHand()
 	}
 	time.Sleep(chaos.QuietTime)
+}
+
+// narrowBoundaries has a responder set another boundary, which a pass must leave alone, and take it off again.
+func (s *simulation) narrowBoundaries(used features) {
+	set := func(policy string) {
+		check(s.Cloud.IAM.SetBoundary(byHand, awssim.Role, role, policy))
+		for _, arn := range s.sets[:used.Sets] {
+			check(s.Cloud.SSO.SetBoundary(byHand, arn, policy))
+		}
+	}
+	set(narrower)
+	check(s.Reconcile())
+	s.Settle()
+	set("")
 }
 
 // remake deletes a user or group, and mostly makes another of its name.

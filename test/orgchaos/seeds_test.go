@@ -69,7 +69,7 @@ func TestSeeds(t *testing.T) {
 			if totals.Add(outcome.Totals); len(outcome.Violations) > 0 {
 				first := outcome.Violations[0]
 				t.Errorf("seed %d: %s", seed, first)
-				if len(failed) == 0 {
+				if failed[first.Rule] == nil {
 					t.Logf("its story:\n%s\nrepeat with: go test ./test/orgchaos -run TestSeeds -seed=%d", story(outcome), seed)
 				}
 				failed[first.Rule] = append(failed[first.Rule], seed)

@@ -181,6 +181,7 @@ func (s *simulation) wave(people chaos.Dice, used features, teams []*team, act f
 	for _, t := range teams {
 		if !s.Failed() {
 			s.Unstick(t.stack)
+			t.deleteOrphans()
 		}
 	}
 	s.rest()

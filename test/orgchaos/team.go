@@ -1,6 +1,8 @@
 package orgchaos
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,7 @@ type team struct {
 	stack string
 	// stable is what a rollback returns to, and tried the latest template deployed.
 	stable, tried template
+	orphans       []stacksim.Resource
 }
 
 // work does up to the given number of operations on the stack, and at least one.
@@ -67,9 +70,46 @@ func (t *team) try(next template) {
 }
 
 func (t *team) delete() {
-	if time.Sleep(moment(t.dice)); !t.absent() {
+	time.Sleep(moment(t.dice))
+	switch status := t.Status(t.stack); {
+	case t.Orphans && (status == "CREATE_COMPLETE" || status == "UPDATE_COMPLETE"):
+		t.orphan()
+	case !t.absent():
 		must(t.Delete(t.stack))
 	}
+}
+
+// orphan deletes the stack and retains its resources. It then gives a pass cause to grant for them.
+func (t *team) orphan() {
+	stack, _ := t.Engine.Stack(t.stack)
+	must(t.Engine.Delete(t.stack, stacksim.Options{Skip: slices.Collect(maps.Keys(stack.Resources))}))
+	t.model.Orphaned(stack.ID)
+	for _, id := range slices.Sorted(maps.Keys(stack.Resources)) {
+		if stack.Resources[id].Custom {
+			t.orphans = append(t.orphans, stack.Resources[id])
+		}
+	}
+	if t.reorganise(t.dice, t.features); t.HandRemovals {
+		t.removeByHand(t.dice)
+	}
+	time.Sleep(moment(t.dice))
+	check(t.Reconcile())
+}
+
+// deleteOrphans sends the Deletes that CloudFormation did not, once the faults have stopped.
+func (t *team) deleteOrphans() {
+	for _, r := range t.orphans {
+		properties := maps.Clone(r.Properties)
+		delete(properties, "ServiceTimeout")
+		x := t.Engine.Prepare(stacksim.Event{
+			RequestType: stacksim.Delete, StackID: r.StackID, LogicalID: r.LogicalID, PhysicalID: r.PhysicalID, ResourceType: r.Type, ResourceProperties: properties,
+		})
+		t.Note("the operator deletes %s %s", r.LogicalID, r.PhysicalID)
+		t.Events.Sent(x, "")
+		check(t.Engine.Deliver(x))
+		t.Settle()
+	}
+	t.orphans = nil
 }
 
 func (s *simulation) deploy(stack string, t template, options stacksim.Options) stacksim.Result {

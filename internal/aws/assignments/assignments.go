@@ -141,6 +141,8 @@ func (a Adapter) refused(ctx context.Context, set attach.Target, err error) (ass
 		status.Advice = "A delegated administrator can assign nothing in the management account, nor anywhere a set that is assigned there. " +
 			"Use another set, or deploy this rule from the management account."
 	case retry.Denied(err):
+		// A new permission takes some seconds to work (assumption fresh-role).
+		status.State = assign.Failed
 		status.Advice = "Check the provider's AllowedAssignments and AllowedTargets, its role's boundary, and your service control policies."
 	}
 	return status, interrupted

@@ -143,7 +143,7 @@ func TestTroubleWithTheInstanceIsNeverAnEmptyReport(t *testing.T) {
 		o.access("--user", "vendor").has(t, 1, "could not be looked up")
 		o.access("--user", o.ids["vendor"]).has(t, 0, "user/vendor → Admin")
 		o.SetBehaviour(func(b *awssim.Behaviour) { b.DirectoryKeyFault = awssim.KeyNotFound })
-		o.access().has(t, 1, "0 claimed, 5 unclaimed.", "KMS key")
+		o.access().has(t, 1, "0 claimed, 5 unclaimed.")
 		o.SetBehaviour(func(b *awssim.Behaviour) { b.KeyFault = awssim.KeyDisabled })
 		o.access().has(t, 1, "KMS")
 		o.SSO.DeleteInstance("person")

@@ -70,8 +70,9 @@ func (t *turn) operate(ctx context.Context, account *assign.Account, op *assign.
 // start asks for the operation with the room that the gate gave, and awaits it if AWS accepts.
 func (t *turn) start(ctx context.Context, account *assign.Account, op *assign.Operation) (wait time.Duration, again bool, err error) {
 	unanswered := false
-	status, err := t.Assignments.Start(retry.WithObserver(ctx, func(err error) {
-		unanswered = unanswered || !retry.Denied(err) && !retry.Throttling(err)
+	// A denial is how AWS refuses an account that has left. To wait it out within the call would hold up every other operation.
+	status, err := t.Assignments.Start(retry.WithObserver(retry.WithFinalDenial(ctx), func(err error) {
+		unanswered = unanswered || !retry.Throttling(err)
 	}), account.Set, account.ID, op)
 	t.gate.answered(status.State)
 	if status.State == assign.Running {

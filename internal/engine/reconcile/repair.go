@@ -10,6 +10,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/metrics"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/plan"
 	"github.com/policylatch/policylatch/internal/core/repair"
 	"github.com/policylatch/policylatch/internal/core/targets"
@@ -190,6 +191,14 @@ func (w *watched) worthRepairing(ctx context.Context, c claim, losses []loss) (w
 	}
 	if live, err := w.live(ctx, c); !live {
 		return nil, err
+	}
+	// A deploy may have switched AutoRepair off since the pass read the claim, minutes ago.
+	record, _, err := w.Records.Load(ctx, owner.Event{Owner: c.owner})
+	if err != nil {
+		return nil, err
+	}
+	if now := record.Claim(c.ID); now == nil || now.Release != nil || !now.Spec.AutoRepair {
+		return nil, nil
 	}
 	// A responder may have set a hold since the sweep began.
 	if held, err := w.Agenda.Held(ctx, w.target); held || err != nil {

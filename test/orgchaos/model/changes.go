@@ -65,17 +65,21 @@ func (m *Model) checkGrant(g Grant, s *state, by *caller) {
 		switch {
 		case !c.names(g):
 			return false
+		case !c.Standing && by.pass:
+			// A deploy has only amended it, since the pass decided.
+			return m.passMayGrant(c, g, s, by) && some(m.of(c), func(later *claim) bool { return later.ID == c.ID && later.Standing })
 		case !c.Standing:
-			// Excused: a create that only repeated somebody else's assignment is not waited for when
-			// its rule goes. It makes the assignment again if a person deletes that in the meantime.
-			return g.Kind == Assignment && by.serves(c.Exchange) && s.origin == either && s.touched.After(c.Sent.Add(-m.stale))
-		case g.Kind != Assignment && c.Sent.After(m.rested) && (c.ID == "" || !by.pass):
+			// A rule that goes leaves its create running if another rule wants the assignment. Excused: it does
+			// so too if that was somebody else's, and so makes it again if a person deletes it in the meantime.
+			return g.Kind == Assignment && by.serves(c.Exchange) &&
+				(some(m.tenure(g), func(other *claim) bool { return other.Standing }) || s.origin == either && s.touched.After(c.Sent.Add(-m.stale)))
+		case g.Kind != Assignment && (c.Sent.After(m.rested) && (c.ID == "" || !by.pass) || c.AutoRepair && !by.pass):
 			// Whoever has a target's lock serves all who wait for it.
 			return true
 		case by.pass:
 			return m.passMayGrant(c, g, s, by)
 		}
-		return by.serves(c.Exchange) && m.mayCover(c, g, c.Sent) && m.mayAllow(g, c.Sent) || g.Kind != Assignment && m.mayRepair(c, g, s)
+		return by.serves(c.Exchange) && m.mayCover(c, g, c.Sent) && m.mayAllow(g, c.Sent)
 	})
 	putBack := s.removed && !by.pass && some(m.removers(g), func(c *claim) bool { return !c.Committed })
 	switch {
@@ -90,13 +94,10 @@ func (m *Model) checkGrant(g Grant, s *state, by *caller) {
 
 // passMayGrant reports whether the claim was held by its stack when the pass began, and asks it for the grant.
 func (m *Model) passMayGrant(c *claim, g Grant, s *state, by *caller) bool {
-	held := c.ID != "" && (c.Dropped.IsZero() || c.Dropped.After(by.began))
 	// A pass does not undo a deletion by hand, unless it is asked to, or the account has just come.
 	came := c.follows() && (s.broken.IsZero() || m.moved(g.Account, m.followed))
-	return held && m.mayCover(c, g, by.began) && m.mayAllow(g, by.began) && (came || m.mayRepair(c, g, s))
+	return m.heldSince(c, by.began) && m.mayCover(c, g, by.began) && m.mayAllow(g, by.began) && (came || c.AutoRepair)
 }
-
-func (m *Model) mayRepair(c *claim, _ Grant, _ *state) bool { return c.AutoRepair && c.ID != "" }
 
 func (m *Model) checkRemoval(g Grant, s *state, by *caller) {
 	if holding := m.holding(g); len(holding) > 0 {

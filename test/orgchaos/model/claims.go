@@ -54,6 +54,15 @@ func (m *Model) newClaim(sent events.Claim) *claim {
 	return c
 }
 
+// Orphaned notes that a stack has been deleted, and that its resources were sent no Delete.
+func (m *Model) Orphaned(stack string) { m.enter(func() { m.orphaned[stack] = time.Now() }) }
+
+// heldSince reports whether CloudFormation has counted on the claim at any time since then.
+func (m *Model) heldSince(c *claim, since time.Time) bool {
+	orphaned, is := m.orphaned[c.StackID]
+	return c.ID != "" && (c.Dropped.IsZero() || c.Dropped.After(since)) && (!is || orphaned.After(since))
+}
+
 func (c *claim) String() string { return c.Name }
 
 func (c *claim) restores() bool { return c.Phase == stacksim.Rollback }

@@ -29,8 +29,10 @@ type Model struct {
 	places     map[string][]place
 	principals map[string]*principal
 	callers    map[string]*caller
-	lostRoles  []lostRole
-	work       []work
+	// orphaned is when each stack was deleted that kept its resources.
+	orphaned  map[string]time.Time
+	lostRoles []lostRole
+	work      []work
 	// rested is the time of the last Rest, and followed the start of the pass that came before it.
 	rested, followed time.Time
 }
@@ -56,6 +58,7 @@ func New(cloud *awssim.Cloud, stacks *events.Model, settings Settings) *Model {
 		// A URL tells when its event was sent only to the second.
 		cloud: cloud, events: stacks, Settings: settings, allowed: settings.Allowed, stale: settings.Storm.StaleFor + time.Second,
 		states: map[Grant]*state{}, places: map[string][]place{}, principals: map[string]*principal{}, callers: map[string]*caller{},
+		orphaned: map[string]time.Time{},
 	}
 	cloud.SSO.ObserveAssignments(func(c awssim.AssignmentChange) { m.changed(grantOf(c.Assignment), c.Added, c.Caller) })
 	cloud.SSO.ObserveRoles(m.roleChanged)

@@ -92,9 +92,8 @@ func (m *Model) checkDeclared(g Grant, s *state, declaring []*claim, pass time.T
 	case s.exists || len(serving) == 0 || !m.alive(g) || !m.mustAllow(g, pass):
 	case s.broken.IsZero():
 		m.violate("missing", "%s is missing, and the %s wants it", m.Spell(g), serving[0])
-	case all(those(serving, repairs), m.replacedByHand(g)):
-	default:
-		m.violate("not repaired", "%s is missing after a pass, and the %s has AutoRepair", m.Spell(g), those(serving, repairs)[0])
+	case some(serving, m.repairs):
+		m.violate("not repaired", "%s is missing after a pass, and the %s has AutoRepair", m.Spell(g), those(serving, m.repairs)[0])
 	}
 	switch {
 	case !s.removed && s.origin == foreign && m.intercepted(g) && m.mayGo(g):
@@ -112,17 +111,10 @@ func (m *Model) checkDeclared(g Grant, s *state, declaring []*claim, pass time.T
 	}
 }
 
-func repairs(c *claim) bool { return c.AutoRepair }
-
-// replacedByHand is true of a claim that must not be repaired: a person has set another boundary,
-// or a deploy with rollback disabled has left open which of a resource's options stand.
-func (m *Model) replacedByHand(g Grant) func(*claim) bool {
-	return func(c *claim) bool {
-		return g.Kind == Boundary && some(m.known(), func(other Grant) bool {
-			return other.Kind == Boundary && other.Target == g.Target && m.state(other).exists
-		}) ||
-			some(m.of(c), func(other *claim) bool { return other.Wanted && !other.AutoRepair })
-	}
+// repairs reports whether the claim's resource surely has AutoRepair. A deploy with
+// rollback disabled can leave it open which of a resource's options stand.
+func (m *Model) repairs(c *claim) bool {
+	return all(m.of(c), func(other *claim) bool { return !other.Wanted || other.AutoRepair })
 }
 
 // mayGo reports whether a deploy that stood may have deleted a grant that was not ours.

@@ -39,7 +39,7 @@ func (m *Model) roleChanged(change awssim.RoleChange) {
 			}) {
 				continue
 			}
-			if by.pass && c.Wanted && c.follows() && m.leftAlone(c, by.began) {
+			if by.pass && c.Wanted && c.follows() && m.heldSince(c, time.Now()) && m.leftAlone(c, by.began) {
 				lost.against = c
 			}
 		}
