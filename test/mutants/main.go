@@ -1,8 +1,9 @@
-// Command mutants shows that the simulation and the crash sweep can fail. It
+// Command mutants shows that the simulations and their crash sweeps can fail. It
 // plants one bug at a time in an overlay of the source, which leaves the tree as
 // it is, and runs them until one reports a violation.
 //
-// Run it from the module's root. Arguments, if any, name the mutants to try.
+// Run it from the module's root. Arguments, if any, name the mutants to try, or
+// a package whose mutants are all to be tried: ./test/chaos or ./test/orgchaos.
 package main
 
 import (
@@ -20,8 +21,6 @@ import (
 	"slices"
 	"strings"
 )
-
-const testedPackage = "./test/chaos"
 
 var (
 	seedLimit = flag.Int("seeds", 1500, "how many seeds a mutant may survive")
@@ -51,26 +50,18 @@ func run(ctx context.Context, names []string, out io.Writer) error {
 	}
 	defer func() { _ = os.RemoveAll(scratch) }()
 
-	// A catch counts only if the same test passes without the bug.
-	clean, err := build(ctx, scratch, mutant{name: "unmutated"})
-	if err != nil {
-		return err
-	}
 	var failures []error
-	controls := map[string]error{}
+	controls := controls{scratch: scratch, binaries: map[string]string{}, results: map[string]error{}}
 	for _, m := range chosen {
 		caught, err := hunt(ctx, scratch, m)
 		if err == nil {
-			if _, known := controls[caught.where]; !known {
-				controls[caught.where] = caught.passesIn(ctx, clean)
-			}
-			err = controls[caught.where]
+			err = controls.pass(ctx, m.suite, caught)
 		}
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", m.name, err))
 			continue
 		}
-		_, _ = fmt.Fprintf(out, "%-22s caught by %s: %s\n", m.name, caught.where, caught.rule)
+		_, _ = fmt.Fprintf(out, "%-38s caught by %s: %s\n", m.name, caught.where, caught.rule)
 	}
 	if len(failures) == 0 {
 		_, _ = fmt.Fprintf(out, "All %d were caught, by tests that pass without them.\n", len(chosen))
@@ -80,15 +71,15 @@ func run(ctx context.Context, names []string, out io.Writer) error {
 
 func choose(names []string) ([]mutant, error) {
 	if len(names) == 0 {
-		return mutants, nil
+		return all(), nil
 	}
 	var chosen []mutant
 	for _, name := range names {
-		i := slices.IndexFunc(mutants, func(m mutant) bool { return m.name == name })
-		if i < 0 {
-			return nil, fmt.Errorf("no mutant is called %q; test/mutants/mutants.go lists them", name)
+		named := slices.DeleteFunc(all(), func(m mutant) bool { return m.name != name && m.suite != name })
+		if len(named) == 0 {
+			return nil, fmt.Errorf("no mutant is called %q; the files of test/mutants list them", name)
 		}
-		chosen = append(chosen, mutants[i])
+		chosen = append(chosen, named...)
 	}
 	return chosen, nil
 }
@@ -100,11 +91,27 @@ type catch struct {
 	control []string
 }
 
-func (c catch) passesIn(ctx context.Context, binary string) error {
-	if _, err := test(ctx, binary, c.control...); err != nil {
-		return fmt.Errorf("%s fails without the mutant too (%w); see: go test %s %s", c.where, err, testedPackage, strings.Join(c.control, " "))
+// controls runs tests without any mutant, since a catch counts only if the same test passes then.
+type controls struct {
+	scratch string
+	// binaries are by package, and results by package and test.
+	binaries map[string]string
+	results  map[string]error
+}
+
+func (c controls) pass(ctx context.Context, suite string, caught catch) (err error) {
+	if c.binaries[suite] == "" {
+		if c.binaries[suite], err = build(ctx, c.scratch, mutant{name: "unmutated " + filepath.Base(suite), suite: suite}); err != nil {
+			return err
+		}
 	}
-	return nil
+	if _, known := c.results[suite+caught.where]; !known {
+		if _, err = test(ctx, c.binaries[suite], caught.control...); err != nil {
+			err = fmt.Errorf("%s fails without the mutant too (%w); see: go test %s %s", caught.where, err, suite, strings.Join(caught.control, " "))
+		}
+		c.results[suite+caught.where] = err
+	}
+	return c.results[suite+caught.where]
 }
 
 func hunt(ctx context.Context, scratch string, m mutant) (catch, error) {
@@ -112,12 +119,17 @@ func hunt(ctx context.Context, scratch string, m mutant) (catch, error) {
 	if err != nil {
 		return catch{}, err
 	}
+	defer func() { _ = os.Remove(binary) }()
 	tests := []string{seeds, sweep}
 	if m.test == sweep {
 		slices.Reverse(tests)
 	}
 	for _, name := range tests {
-		output, err := test(ctx, binary, "-test.run="+name, fmt.Sprint("-seeds=", *seedLimit))
+		arguments := []string{"-test.run=" + name, fmt.Sprint("-seeds=", *seedLimit)}
+		if m.suite == orgChaos {
+			arguments = append(arguments, "-every=1")
+		}
+		output, err := test(ctx, binary, arguments...)
 		switch found := violation.FindSubmatch(output); {
 		case err == nil:
 		case found == nil:
@@ -125,7 +137,7 @@ func hunt(ctx context.Context, scratch string, m mutant) (catch, error) {
 		case name == seeds:
 			return catch{"seed " + string(found[1]), string(found[2]), []string{"-test.run=" + seeds, "-seed=" + string(found[1])}}, nil
 		default:
-			return catch{"the crash sweep", string(found[2]), []string{"-test.run=" + sweep}}, nil
+			return catch{"the crash sweep", string(found[2]), arguments}, nil
 		}
 	}
 	return catch{}, errors.New("it survived: strengthen the simulation")
@@ -160,7 +172,7 @@ func build(ctx context.Context, scratch string, m mutant) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	command := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, testedPackage)
+	command := exec.CommandContext(ctx, "go", "test", "-c", "-vet=off", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, m.suite)
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("it does not compile: %w\n%s", err, output)
 	}
@@ -180,7 +192,7 @@ func (m mutant) apply(root string) (map[string]string, error) {
 			source = strings.ReplaceAll(string(content), "\r\n", "\n")
 		}
 		if count := strings.Count(source, e.old); count != 1 {
-			return nil, fmt.Errorf("it no longer applies: %s holds %q %d times, not once; update test/mutants/mutants.go", e.file, e.old, count)
+			return nil, fmt.Errorf("it no longer applies: %s holds %q %d times, not once; update it in test/mutants", e.file, e.old, count)
 		}
 		sources[e.file] = strings.Replace(source, e.old, e.new, 1)
 	}

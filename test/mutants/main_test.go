@@ -8,7 +8,7 @@ import (
 const root = "../.."
 
 func TestEveryMutantStillApplies(t *testing.T) {
-	for _, m := range mutants {
+	for _, m := range all() {
 		if sources, err := m.apply(root); err != nil || len(sources) == 0 {
 			t.Errorf("%s changes %d files: %v", m.name, len(sources), err)
 		}

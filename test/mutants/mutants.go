@@ -4,8 +4,8 @@ package main
 type mutant struct {
 	name  string
 	edits []edit
-	// test is the one that is tried first.
-	test string
+	// suite is the package whose tests must catch it, and test the one that is tried first.
+	suite, test string
 }
 
 // edit replaces text that a file must hold exactly once.
@@ -19,7 +19,22 @@ func opening(file, signature, statement string) edit {
 const (
 	seeds = "TestSeeds"
 	sweep = "TestCrashSweep"
+
+	chaos    = "./test/chaos"
+	orgChaos = "./test/orgchaos"
 )
+
+func all() (every []mutant) {
+	add := func(suite string, mutants []mutant) {
+		for _, m := range mutants {
+			m.suite = suite
+			every = append(every, m)
+		}
+	}
+	add(chaos, policyMutants)
+	add(orgChaos, assignmentMutants)
+	return every
+}
 
 // unfenced lets a holder write the table whoever has the lock.
 var unfenced = []edit{
@@ -29,7 +44,7 @@ var unfenced = []edit{
 	opening("lockddb/lease.go", "untilLocked() (time.Time, error)", "return s.locker.now().Add(s.locker.config.Lease), nil"),
 }
 
-var mutants = []mutant{
+var policyMutants = []mutant{
 	{name: "no lock", test: seeds, edits: append([]edit{
 		{"lockddb/acquire.go", "OR lockUntil <= :time)", "OR lockUntil <= :time OR attribute_exists(pk))"},
 	}, unfenced...)},
@@ -66,6 +81,16 @@ var mutants = []mutant{
 	}},
 	{name: "Adopt beats Keep", test: seeds, edits: []edit{
 		{"internal/core/plan/ownership.go", "attach.Adopt && origin != ledger.Kept:", "attach.Adopt || origin == ledger.Adopted:"},
+	}},
+	{name: "a Create believes the list", test: seeds, edits: []edit{
+		{"internal/core/plan/verify.go", "m.job.SkipListed && ", ""},
+		opening("internal/core/plan/verify.go", "ownerAlreadyHad(m marking) bool", "if true { return true }"),
+	}},
+	{name: "quarantine lifted", test: seeds, edits: []edit{
+		opening("internal/core/attach/quarantine.go", "IsQuarantine() bool", "if true { return false }"),
+	}},
+	{name: "rename not traced", test: seeds, edits: []edit{
+		opening("internal/core/plan/renamed.go", "failure string) (lost []*ledger.Renamed)", "if true { return nil }"),
 	}},
 	{name: "a parked event is lost", test: sweep, edits: []edit{
 		opening("internal/aws/queue/queue.go", "Send(ctx context.Context, body []byte, at time.Time) error", "return nil"),
