@@ -3,6 +3,9 @@ package main
 import (
 	"flag"
 	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -213,6 +216,52 @@ func TestMovingAssignmentsFromTerraform(t *testing.T) {
 	if got := o.Cloud.SSO.Assignments(); len(got) != 3 {
 		t.Errorf("got %v", got)
 	}
+}
+
+var openTofu = flag.String("opentofu", "", "a conda-forge environment with opentofu and terraform-provider-aws, to make the move from Terraform with them")
+
+func TestMovingAssignmentsFromOpenTofuItself(t *testing.T) {
+	if *openTofu == "" {
+		t.Skip("give -opentofu")
+	}
+	o, directory := smallOrganisation(t), t.TempDir()
+	tofu := func(configuration string, args ...string) string {
+		must(t, os.WriteFile(filepath.Join(directory, "main.tf"), []byte(`
+terraform {
+  required_providers {
+    aws = { source = "registry.terraform.io/hashicorp/aws" }
+  }
+}
+provider "aws" {
+  skip_credentials_validation = true
+  skip_metadata_api_check     = true
+  skip_requesting_account_id  = true
+}
+`+configuration), 0o600))
+		cmd := exec.CommandContext(t.Context(), filepath.Join(*openTofu, "bin", "tofu"), args...)
+		cmd.Dir, cmd.Env = directory, append(o.env, "CHECKPOINT_DISABLE=1")
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return string(out)
+	}
+	set, _ := o.Cloud.SSO.Get("OnCall")
+	tofu("", "init", "-plugin-dir="+filepath.Join(*openTofu, "plugins"))
+	tofu(fmt.Sprintf(`resource "aws_ssoadmin_account_assignment" "sre" {
+  instance_arn       = %q
+  permission_set_arn = %q
+  principal_id       = %q
+  principal_type     = "GROUP"
+  target_id          = %q
+  target_type        = "AWS_ACCOUNT"
+}`, o.Cloud.SSO.InstanceARN, set.ARN, o.ids["sre"], o.ids["prod-a"]), "apply", "-auto-approve")
+	o.adopt()
+	tofu(excerpts(t, "migrating.md", "(?s)```hcl\n(.*?)```")[0][1], "apply", "-auto-approve")
+	if state := tofu("", "state", "list"); state != "" || !o.Cloud.SSO.Assigned(o.assignment("OnCall sre prod-a")) {
+		t.Errorf("its state has %q, and AWS %v", state, o.Cloud.SSO.Assignments())
+	}
+	o.wantNoLoss()
 }
 
 func TestDoctorAndSelftestOfAssignments(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/cfnapi"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/internal/sim/world"
 )
@@ -192,6 +193,7 @@ func TestAnImportOfAssignmentsChangesNoAccess(t *testing.T) {
 
 func TestASelftestOfAnAssignmentCanFailAndNamesNobody(t *testing.T) {
 	organise(t, func(o organised) {
+		defer cfnapi.Serve(o.Cloud, o.Engine, cfnapi.Options{}).Wait()
 		o.Cloud.SSO.FailAssignments(o.a, awssim.InternalFailure)
 		r := o.want("selftest --yes --story assignment --group sre --account a", 2, "could not be created", "Every stack was deleted")
 		if strings.Contains(r.stdout, "sre") || strings.Contains(r.stdout, o.a) {
