@@ -1,59 +1,79 @@
+//go:build e2e
+
 package e2e
 
 import (
+	"bufio"
+	"flag"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-
-	"github.com/policylatch/policylatch/internal/sim/awssim"
-	"github.com/policylatch/policylatch/internal/sim/stacksim"
-	"github.com/policylatch/policylatch/internal/sim/world"
 )
 
-// The steps of docs/tutorial.md on the simulator, with the environment and the
-// role that its commands give the provider. The cdk package tests its CDK app.
-func TestTheTutorialOnTheSimulator(t *testing.T) {
-	role := regexp.MustCompile(`--path (\S+) --role-name (\S+)`).FindStringSubmatch(section(t, "tutorial.md", "2. Make the role"))
-	orders := codeBlocks(t, "tutorial.md", "5. Attach a policy", "yaml")[0]
-	for _, heading := range []string{"Install with SAM", "Install with plain CloudFormation"} {
-		provider := evaluateTemplate(t, overrides(t, "tutorial.md", heading))
-		synctest.Test(t, func(t *testing.T) {
-			w := world.New(world.Options{Environment: provider.Environment})
-			defer w.Close()
-			must(t, w.Cloud.Enforce(provider.RolePolicy))
-			_, err := w.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Path: role[1], Name: role[2]})
+var (
+	rewriteTutorials = flag.Bool("rewrite-tutorials", false, "put the commands' output into the tutorials")
+
+	tutorialFile  = regexp.MustCompile("(?s)Save (?:this|it) as `([^`]+)`.*?```yaml\n(.*?)```")
+	tutorialStep  = regexp.MustCompile("```sh\n([^`]*)```\n```text\n([^`]*)```")
+	timesAndIDs   = regexp.MustCompile(`\d{4}-\d\d-\d\d[T ][\d:.]+Z?|\b[0-9a-f]{24}\b`)
+	blankAtTheTop = regexp.MustCompile(`^\n+`)
+)
+
+// Each tutorial is followed as a reader would, with the AWS CLI and the built command, in the sandbox.
+func TestTheTutorials(t *testing.T) {
+	t.Parallel()
+	bin := t.TempDir()
+	run(t, nil, "go", "build", "-o", bin, "./test/sandbox", "./cmd/policylatch")
+	for _, page := range []string{"tutorial-role.md", "tutorial-organisation.md"} {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			path, folder := "../../docs/"+page, t.TempDir()
+			text, err := os.ReadFile(path)
 			must(t, err)
-			want := func(step string, ok bool, result stacksim.Result, policies ...string) {
-				t.Helper()
-				if got := w.Cloud.IAM.Attached(awssim.Role, role[2]); !ok || !slices.Equal(got, policies) {
-					t.Fatalf("%s, %s: the role has %v\n%s", heading, step, got, result)
-				}
+			for _, file := range tutorialFile.FindAllSubmatch(text, -1) {
+				must(t, os.WriteFile(filepath.Join(folder, string(file[1])), file[2], 0o600))
 			}
-			const topics = "arn:aws:iam::aws:policy/AmazonSNSReadOnlyAccess"
-
-			result, err := w.Deploy("orders", orders, nil, stacksim.Options{})
+			steps := tutorialStep.FindAllStringSubmatch(string(text), -1)
+			if commands := strings.Count(string(text), "```sh"); commands != len(steps) {
+				t.Fatalf("%d of %d blocks of commands show their output", len(steps), commands)
+			}
+			// One shell runs them all, since a later step may use an earlier one's variable.
+			const between = "=== end of a step\n"
+			script := startSandbox(t, bin, strings.Fields(codeBlocks(t, page, "1. Install the provider", "ini")[0]))
+			for _, step := range steps {
+				script += step[1] + "printf '" + between + "'\n"
+			}
+			shell := exec.CommandContext(t.Context(), "sh", "-c", script)
+			shell.Dir, shell.Env = folder, append(os.Environ(), "PATH="+bin+":"+os.Getenv("PATH"), "AWS_PAGER=", "TZ=UTC")
+			out, err := shell.CombinedOutput()
 			must(t, err)
-			want("attach", result.OK(), result, topics)
 
-			result, err = w.Deploy("orders", strings.ReplaceAll(orders, "AmazonSNSReadOnlyAccess", "AdministratorAccess"), nil, stacksim.Options{})
-			must(t, err)
-			want("a policy off the list", !result.OK() && strings.Contains(result.Reason, "AllowedPolicies"), result, topics)
-
-			result, err = w.Delete("orders")
-			must(t, err)
-			want("clean up", result.OK(), result)
+			outputs := strings.Split(string(out), between)
+			rewritten := tutorialStep.ReplaceAllStringFunc(string(text), func(shown string) string {
+				got := "```sh\n" + tutorialStep.FindStringSubmatch(shown)[1] + "```\n```text\n" + blankAtTheTop.ReplaceAllString(outputs[0], "") + "```"
+				if outputs = outputs[1:]; !*rewriteTutorials && timesAndIDs.ReplaceAllString(got, "") != timesAndIDs.ReplaceAllString(shown, "") {
+					t.Errorf("got\n%s\nand the page has\n%s", got, shown)
+				}
+				return got
+			})
+			if *rewriteTutorials {
+				must(t, os.WriteFile(path, []byte(rewritten), 0o600))
+			}
 		})
 	}
 }
 
-// SAM keeps a deployed stack's value only for a parameter that it is not given.
-func TestAnUpgradeFromACheckoutOverridesNoParameter(t *testing.T) {
-	config, err := os.ReadFile("../../samconfig.toml")
+// startSandbox returns the line that points a shell at it.
+func startSandbox(t *testing.T, bin string, parameters []string) string {
+	sandbox := exec.CommandContext(t.Context(), filepath.Join(bin, "sandbox"), parameters...)
+	stdout, err := sandbox.StdoutPipe()
 	must(t, err)
-	if line := regexp.MustCompile(`(?m)^\s*parameter_overrides.*`).Find(config); line != nil {
-		t.Errorf("samconfig.toml would reset an install's parameters: %s", line)
-	}
+	must(t, sandbox.Start())
+	t.Cleanup(func() { _ = sandbox.Wait() })
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	must(t, err)
+	return line
 }
