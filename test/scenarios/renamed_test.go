@@ -175,3 +175,18 @@ func TestTheBoundaryInForceGoesWithTheLastOfSeveralClaimsOnAnOldName(t *testing.
 		s.hasBoundary(renamed, "")
 	}, kinds(awssim.User))
 }
+
+func TestAFailedUpdateGrantsNothingToAPrincipalThatWasMadeAnewAndRenamed(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("app", resources{"Access": s.target.gets(sns)})
+		time.Sleep(2 * time.Minute)
+		s.remove(s.target)
+		s.create(s.target.kind, s.target.name)
+		time.Sleep(2 * time.Minute)
+		s.deploy("other", resources{"Access": s.target.gets(sqs)})
+		renamed := s.rename("renamed")
+		s.orphans(renamed, sqs)
+		s.deployFails("app", resources{"Access": renamed.gets(sns, missingPolicy)}, nameOf(missingPolicy))
+		s.has(renamed, sqs)
+	}, usersAndGroups)
+}

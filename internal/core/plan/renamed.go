@@ -144,8 +144,14 @@ func (s *State) claimedUnderOtherName(job *ledger.Job, policy attach.Policy) boo
 	if renamed == nil || renamed.Claim.Principal != s.Ledger.Principal.ID {
 		return false
 	}
-	// The resource's other claim stands until its own release.
-	return policy.In(renamed.Others) || renamed.Claim.ID != job.Claim && renamed.Claim.Names(policy)
+	if policy.In(renamed.Others) {
+		return true
+	}
+	// The resource's other claim stands until its own release. But if that claim never had the policy on
+	// this principal, which was made anew, its release would not take it off. So a rollback must.
+	i := slices.IndexFunc(renamed.Claim.Policies, policy.Is)
+	undoing := job.Rollback || job.Stage == ledger.Undoing
+	return renamed.Claim.ID != job.Claim && renamed.Claim.Names(policy) && (!undoing || renamed.Origins[i] != ledger.Untracked)
 }
 
 // heldUnderOtherName is claimedUnderOtherName for all the releases of a policy. They may have read the other

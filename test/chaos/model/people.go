@@ -41,7 +41,8 @@ func (m *Model) predates(c *claim, target Target) bool {
 func (m *Model) takesBackFromNamesake(a Attachment, wanting []*claim) bool {
 	return all(wanting, func(c *claim) bool {
 		return m.predates(c, a.Target) && some(m.of(c.owner), func(update *claim) bool {
-			return update.inFlight() && update.names(a) && !m.predates(update, a.Target)
+			undone := update.inFlight() || update.fate == rollingBack && m.renamed.After(m.rested)
+			return undone && update.names(a) && !m.predates(update, a.Target)
 		})
 	})
 }
