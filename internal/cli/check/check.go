@@ -34,7 +34,7 @@ func Command() *cobra.Command {
 provider's allow-lists if they are given. A TEMPLATE is a YAML or JSON file, or a folder
 that cdk synth wrote; local nested stacks and stack sets are followed.
 
-It also warns of a native resource that will fight one of them, a missing dependency, a
+It also warns of a native resource that will undo one of them, a missing dependency, a
 policy's name that looks mistaken, and a Retain policy that would leave a claim behind.
 It tries the parameters' defaults, and each way that the conditions can go. Values that
 only a deploy can tell are passed over, and so is the rest of the template.

@@ -14,7 +14,7 @@ import (
 	"github.com/policylatch/policylatch/internal/spec/props"
 )
 
-// Nearly all of a comparison's time goes to the function's events, and most of them only set the scene.
+// Nearly all of a comparison's time goes to the function's events, and most of them only make the account as it was.
 // Claims affect each other only through a target or a policy that they share. So an unchanged claim
 // that shares neither with anything that changes can be left out of both versions. In doubt, it stays.
 

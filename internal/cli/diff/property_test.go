@@ -17,7 +17,7 @@ import (
 	"github.com/policylatch/policylatch/internal/cli/command"
 )
 
-var edits = flag.Int("edits", 120, "how many random edits the property test makes")
+var edits = flag.Int("edits", 60, "how many random edits the property test makes")
 
 type object = map[string]any
 

@@ -73,4 +73,6 @@ func TestTheManualsWorkflowFailsOnlyIfTheDeployWould(t *testing.T) {
 		execute(t, directory, "sh", "-ec", script).must(t, want.exit)
 		execute(t, directory, "cat", "access.md").must(t, 0, want.says)
 	}
+	// This is how a Go program ends when it runs out of memory before it can ask for a signal.
+	execute(t, directory, "sh", "-ec", "policylatch() { return 2; }\n"+script).must(t, 1)
 }

@@ -160,8 +160,13 @@ func (r samResource) roleProperties() *Node {
 		set("Policies", r.inlinePolicies()).set("PermissionsBoundary", r.get("PermissionsBoundary")).set("Path", r.get("RolePath"))
 }
 
-// withPolicyARNs turns a name into an ARN. SAM does so only for plain text, and passes a function on as it is.
+// withPolicyARNs turns a name into an ARN. SAM does so for plain text, also under Fn::If, and passes any other function on as it is.
 func withPolicyARNs(entry *Node) *Node {
+	if choice := entry.Get("Fn::If"); choice != nil && len(choice.Items) == 3 {
+		branches := *choice
+		branches.Items = []*Node{choice.Items[0], withPolicyARNs(choice.Items[1]), withPolicyARNs(choice.Items[2])}
+		return entry.with("Fn::If", &branches)
+	}
 	if entry.Kind != Scalar {
 		return entry
 	}

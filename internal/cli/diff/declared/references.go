@@ -67,7 +67,16 @@ func (r *reader) lookup(name string, declared *cfntemplate.Node) (any, error) {
 			}
 		}
 	}
-	return unknown(Label(r.stack, r.difference.stacks.Env, name)), nil
+	return unknown(r.parameterID(name)), nil
+}
+
+// parameterID tells apart the parameters of a CDK application's stacks, which may have one name in several accounts.
+func (r *reader) parameterID(name string) string {
+	id := Label(r.stack, r.difference.stacks.Env, name)
+	if place := cmp.Or(r.stack.Account, r.stack.Group); place != "" {
+		id += " in " + place
+	}
+	return id
 }
 
 // declaredInTwin is nil unless the stack's other version leaves the parameter open too.
@@ -101,7 +110,7 @@ func allowedValues(parameter *cfntemplate.Node) []string {
 // parameter is one variable for both versions, since an update keeps a parameter's value. It can take whatever either allows.
 func (r *reader) parameter(name string, declared *cfntemplate.Node) *guard.Variable {
 	label := Label(r.stack, r.difference.stacks.Env, name)
-	v, isNew := r.Symbols.Variable(unknown(label).Expression)
+	v, isNew := r.Symbols.Variable(unknown(r.parameterID(name)).Expression)
 	if other := r.declaredInTwin(name); isNew {
 		v.Label, v.Values = label, allowedValues(declared)
 		if other != nil && allowedValues(other) == nil {

@@ -3,6 +3,7 @@ package declared
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/offline"
@@ -76,12 +77,11 @@ func loopMayBearOnAccess(loop *cfntemplate.Node) bool {
 func (r *reader) readOther(resource *cfntemplate.Resource, when *guard.Guard) {
 	self, properties := r.made(resource, when), resource.Properties
 	r.add(self[0].text, exists, "", when)
-	r.addEach(self, Setting, r.settings("Connectors", resource.Node.Get("Connectors"), when))
+	r.addEach(self, Setting, r.connectors(resource, "Connectors", resource.Node.Get("Connectors"), when))
 	if resource.Type == "AWS::Serverless::Connector" {
-		r.referByID(resource, properties)
+		r.addEach(self, Setting, r.connectors(resource, "Connector", properties, when))
+		return
 	}
-	r.referByID(resource, resource.Node.Get("Connectors"))
-
 	whole := isAccessType(resource.Type)
 	if whole && !hasKey(properties, isStatement) {
 		r.addEach(self, Setting, r.settings(resource.Type, properties, when))
@@ -103,13 +103,19 @@ func (r *reader) readOther(resource *cfntemplate.Resource, when *guard.Guard) {
 	}
 }
 
-// referByID notes the ends of a connector, which it names without a Ref.
-func (r *reader) referByID(resource *cfntemplate.Resource, connectors *cfntemplate.Node) {
-	connectors.Visit(func(n *cfntemplate.Node) {
-		if id := n.Get("Id").String(); id != "" {
-			_, _ = r.attribute(strings.TrimPrefix(resource.NestedIn()+"."+id, "."), "Id") // Only the note is wanted.
-		}
-	})
+var connectorEnd = regexp.MustCompile(`"Id":"\w+"`)
+
+// connectors words SAM's connectors. They name their ends without a Ref, so each id is made to count as one.
+func (r *reader) connectors(resource *cfntemplate.Resource, name string, n *cfntemplate.Node, when *guard.Guard) []text {
+	found := r.settings(name, n, when)
+	for i, setting := range found {
+		found[i].text = connectorEnd.ReplaceAllStringFunc(setting.text, func(end string) string {
+			id := strings.TrimPrefix(resource.NestedIn()+"."+strings.Split(end, `"`)[3], ".")
+			_, _ = r.attribute(id, "Id") // It notes the reference.
+			return `"Id":` + strconv.Quote(r.label(id))
+		})
+	}
+	return found
 }
 
 // readGlobals reads what SAM adds to every resource of a kind, in each template of the stack.
