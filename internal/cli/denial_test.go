@@ -132,21 +132,23 @@ func TestAFailedCallNeverPassesForAFullResult(t *testing.T) {
 		if cmd.Example == "" {
 			t.Errorf("%s has no example", cmd.Name())
 		}
-		for example := range strings.Lines(cmd.Example) {
-			line, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(strings.TrimSpace(example), "policylatch "), "'", ""), " > ")
-			t.Run(line, func(t *testing.T) {
-				t.Parallel()
+		t.Run(cmd.Name(), func(t *testing.T) {
+			t.Parallel()
+			tried, triedRestored := map[string]bool{}, map[string]bool{}
+			for example := range strings.Lines(cmd.Example) {
+				line, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(strings.TrimSpace(example), "policylatch "), "'", ""), " > ")
 				// A lost claim matters to the commands that could act on its absence.
-				if failEachCall(t, line, false) && cmd.Name() != "selftest" {
-					failEachCall(t, line, true)
+				if failEachCall(t, line, false, tried) && tried["Scan"] {
+					failEachCall(t, line, true, triedRestored)
 				}
-			})
-		}
+			}
+		})
 	}
 }
 
-// failEachCall reports whether the command changes anything.
-func failEachCall(t *testing.T, line string, restored bool) (changes bool) {
+// failEachCall reports whether the command changes anything. Without -every-call it passes
+// over the operations that have been tried, but for the reads of each stack before a plan.
+func failEachCall(t *testing.T, line string, restored bool, tried map[string]bool) (changes bool) {
 	synctest.Test(t, func(t *testing.T) {
 		s := troubled(t, restored)
 		full := s.try(line, "", 0, awssim.Fault{})
@@ -154,27 +156,32 @@ func failEachCall(t *testing.T, line string, restored bool) (changes bool) {
 			return
 		}
 		if full.code() == 1 {
-			t.Fatalf("the example fails with no fault: %v\n%s%s", full.err, full.stdout, full.stderr)
+			t.Fatalf("%s fails with no fault: %v\n%s%s", line, full.err, full.stdout, full.stderr)
 		}
 		changes = full.changed
-		changed, counts, operations := full.changed, map[string]int{}, map[string]bool{}
+		changed, counts := full.changed, map[string]int{}
 		for _, call := range full.calls {
 			key := callKey(call)
-			if counts[key]++; !*everyCall && (counts[key] > 1 || operations[call.Operation] && call.Service != "cloudformation" || operations[call.Operation] && len(full.calls) > 150) {
+			counts[key]++
+			ofAStack := restored && call.Service == "cloudformation" && counts[key] == 1
+			if !*everyCall && tried[call.Operation] && !ofAStack {
 				continue
 			}
-			operations[call.Operation] = true
+			tried[call.Operation] = true
 			for name, fault := range map[string]awssim.Fault{"denied": {Code: "AccessDeniedException"}, "unanswered": {Hang: true}} {
+				if restored && fault.Hang && !*everyCall {
+					continue
+				}
 				if changed {
 					s = troubled(t, restored)
 				}
 				got := s.try(line, key, counts[key], fault)
 				if changed = got.changed; got.code() != 1 && (got.code() != full.code() || got.stdout != full.stdout) {
-					t.Errorf("with %s %s, it exits %d after\n%s\nand in full, %d after\n%s", key, name, got.code(), got.stdout, full.code(), full.stdout)
+					t.Errorf("%s, with %s %s, exits %d after\n%s\nand in full, %d after\n%s", line, key, name, got.code(), got.stdout, full.code(), full.stdout)
 				}
 				for _, removal := range got.removed {
 					if !slices.Contains(full.removed, removal) {
-						t.Errorf("with %s %s, it detached %s", key, name, removal)
+						t.Errorf("%s, with %s %s, detached %s", line, key, name, removal)
 					}
 				}
 			}

@@ -92,7 +92,7 @@ func TestARebuiltRuleFollowsTheOrganisationAgain(t *testing.T) {
 		time.Sleep(time.Hour)
 		o.want("doctor", 2, "enable-rule")
 		o.must(o.Cloud.Org.Move(o.b, "Root/A"))
-		o.Reconcile()
+		o.must(o.Reconcile())
 		time.Sleep(5 * time.Minute)
 		o.want("doctor", 0, "The last pass ended well")
 		o.want("history permission-set/OnCall", 0, "group/sre in "+o.b, "the scheduled pass: the account came under the rule")
@@ -103,7 +103,7 @@ func TestARebuiltRuleFollowsTheOrganisationAgain(t *testing.T) {
 			}
 			return fault
 		})
-		o.Reconcile()
+		o.must(o.Reconcile())
 		time.Sleep(5 * time.Minute)
 		o.want("doctor", 2, "The last pass, at", "failed")
 	})
@@ -132,7 +132,7 @@ func TestAHoldStopsAutoRepairUntilItIsLifted(t *testing.T) {
 		o.deploy("s", "PolicyArn: ReadOnlyAccess, AutoRepair: true")
 		o.want("hold role/app --reason INC-42", 0)
 		o.must(o.Cloud.IAM.Detach("person", awssim.Role, "app", managed+"ReadOnlyAccess"))
-		pass := func() { o.Reconcile(); time.Sleep(5 * time.Minute) }
+		pass := func() { o.must(o.Reconcile()); time.Sleep(5 * time.Minute) }
 		pass()
 		for line, code := range map[string]int{"status": 0, "status role/app": 0, "drift": 2, "repair --yes": 2, "doctor": 0} {
 			o.want(line, code, "INC-42")
