@@ -58,6 +58,7 @@ func run(ctx context.Context, names []string, out io.Writer) error {
 			err = controls.pass(ctx, m.suite, caught)
 		}
 		if err != nil {
+			_, _ = fmt.Fprintf(out, "%-38s NOT CAUGHT; the reason follows at the end\n", m.name)
 			failures = append(failures, fmt.Errorf("%s: %w", m.name, err))
 			continue
 		}
@@ -106,8 +107,10 @@ func (c controls) pass(ctx context.Context, suite string, caught catch) (err err
 		}
 	}
 	if _, known := c.results[suite+caught.where]; !known {
-		if _, err = test(ctx, c.binaries[suite], caught.control...); err != nil {
-			err = fmt.Errorf("%s fails without the mutant too (%w); see: go test %s %s", caught.where, err, suite, strings.Join(caught.control, " "))
+		var output []byte
+		if output, err = test(ctx, c.binaries[suite], caught.control...); err != nil {
+			err = fmt.Errorf("%s fails without the mutant too (%w); see: go test %s %s\n%s",
+				caught.where, err, suite, strings.Join(caught.control, " "), output[:min(len(output), 2000)])
 		}
 		c.results[suite+caught.where] = err
 	}

@@ -5,6 +5,9 @@
 // people take access away. Then the faults stop, an operator brings stuck stacks to rest, one more pass
 // runs, and package model checks the organisation. At the end every stack is deleted.
 //
+// The function's goroutines that wake at one instant have no fixed order, so a seed that has
+// failed may need a few runs to fail again. TestSeeds prints the story of the run that did.
+//
 //	go test ./test/orgchaos -run TestSeeds -seeds=1000 -first=5000
 //	go test ./test/orgchaos -run TestSeeds -seed=5042          # its story
 //	go test ./test/orgchaos -run TestSeeds -seed=5042 -calls   # with every call and log line

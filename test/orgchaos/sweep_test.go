@@ -77,10 +77,12 @@ func TestCrashSweep(t *testing.T) {
 			calls := f.play(t, crash{})
 			for call := *every; call <= calls && !t.Failed(); call += *every {
 				for _, c := range []crash{{call, false}, {call, true}} {
-					if made := f.play(t, c); made < call {
+					// Goroutines that wake at one instant have no order, so a flow can take a poll more or fewer.
+					if made := f.play(t, c); made >= call {
+						crashes.Add(1)
+					} else if call < calls-3 {
 						t.Errorf("%+v never struck: the flow made only %d calls", c, made)
 					}
-					crashes.Add(1)
 				}
 			}
 		})
