@@ -28,8 +28,9 @@ func read(t *testing.T, path string) string {
 // inEachPage calls check with the groups of each match in the manual.
 func inEachPage(t *testing.T, pattern string, check func(page string, groups []string)) {
 	pages, _ := filepath.Glob("*.md")
+	development, _ := filepath.Glob("development/*.md")
 	matches := 0
-	for _, page := range append(pages, "../README.md") {
+	for _, page := range slices.Concat(pages, development, []string{"../README.md", "../CHANGELOG.md"}) {
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(read(t, page), -1) {
 			check(page, match[1:])
 			matches++

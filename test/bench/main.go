@@ -1,5 +1,5 @@
 // Command bench measures the built function against the simulator, beside
-// OpenTofu and a minimal handler, and prints the tables in docs/performance.md.
+// OpenTofu and a minimal handler, and prints the tables in docs/development/benchmark.md.
 // It fails if a deploy fails or leaves a wrong state, not if a target is missed.
 package main
 

@@ -1,5 +1,5 @@
 // Package cost measures the calls, table bytes and time that deploys take on
-// the simulator, and holds them to the targets in docs/performance.md. Its tests
+// the simulator, and holds them to the targets in docs/development/benchmark.md. Its tests
 // run the rows in virtual time; test/bench runs them on the built binary.
 package cost
 
