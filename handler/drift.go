@@ -14,7 +14,7 @@ func (in *invocation) reportDrift(ctx context.Context) error {
 	report, err := in.scan(ctx)
 	err = cmp.Or(err, report.NotChecked.Err())
 	for _, f := range report.Findings {
-		in.log.Warn("drift", "kind", f.Kind, "target", f.Target.String(), "policy", f.Policy,
+		in.log.Warn("drift", "kind", f.Kind, "target", f.Target.String(), "policy", f.Policy, "principal", f.Assignee.ID, "account", f.Account,
 			"stack", f.Owner.StackID, "resource", f.Owner.LogicalID, "claim", f.Claim, "detail", f.Detail)
 	}
 	// A count of zero clears the alarm, so only a finished scan may report one.

@@ -42,6 +42,32 @@ func manySlowSets(lab Lab) ([]Finding, error) {
 	}}, nil
 }
 
+// threeAtOnce is manySlowSets under each reading of AWS's limit of three provisionings. If it counts those that
+// have not ended, 40 sets need 14 turns, which is longer than CloudFormation waits. So that figure is for 8 sets.
+func threeAtOnce(lab Lab) (findings []Finding, err error) {
+	const policies = 5
+	lab.Concurrency = 10
+	for _, c := range []struct {
+		limit awssim.ProvisioningLimit
+		what  string
+		sets  int
+	}{{awssim.ThreeCalls, "calls", lab.size(40)}, {awssim.ThreeUnfinished, "unfinished provisionings", 8}} {
+		run, err := lab.attach(inLargeOrganisation(func(rig *Rig) (Work, error) {
+			rig.Cloud.SetBehaviour(func(b *awssim.Behaviour) { b.ProvisioningLimit = c.limit })
+			return setsWork(c.sets, policies, true)(rig)
+		}))
+		if err != nil {
+			return nil, err
+		}
+		most := slices.Max(slices.Collect(maps.Values(run.provisioningsBySet())))
+		findings = append(findings, Finding{
+			Work:   fmt.Sprintf("%d resources on %d permission sets, with three %s at once", c.sets*policies, c.sets, c.what),
+			Figure: fmt.Sprintf("%s; provisionings of one set: %d at most", minutes(run.Took()), most), Run: run,
+		})
+	}
+	return findings, nil
+}
+
 func billedWaiting(lab Lab) ([]Finding, error) {
 	const resources = 20
 	run, err := lab.attach(inLargeOrganisation(setsWork(1, resources, true)))

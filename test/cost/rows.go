@@ -44,6 +44,7 @@ var Rows = []Row{
 	{Name: "concurrency", Measure: lowConcurrency, VirtualOnly: true},
 	{Name: "lock-step", Measure: lockStep, VirtualOnly: true},
 	{Name: "organisation", Measure: manySlowSets, VirtualOnly: true},
+	{Name: "three-at-once", Measure: threeAtOnce, VirtualOnly: true},
 	{Name: "waiting", Measure: billedWaiting, VirtualOnly: true},
 	{Name: "blame", Measure: oneBadReference, VirtualOnly: true},
 	{Name: "one-more", Measure: oneMoreRole, VirtualOnly: true},

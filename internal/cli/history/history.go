@@ -59,7 +59,7 @@ func (h targetHistory) write(p *terminal.Page) {
 	p.Line("%s", h.Target)
 	for _, entry := range h.Entries {
 		tone, detail := terminal.Plain, entry.Detail
-		if entry.Action == ledger.ActionRefused || entry.Action == ledger.ActionNotRestored || entry.Action == ledger.ActionUnproven || entry.Action == "given-up" {
+		if entry.Action == ledger.ActionRefused || entry.Action == ledger.ActionNotRestored || entry.Action == ledger.ActionUnproven || entry.Action == ledger.ActionGivenUp {
 			tone = terminal.Red
 		}
 		subject := cmp.Or(string(entry.Policy), "-")

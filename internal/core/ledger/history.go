@@ -25,6 +25,8 @@ const (
 	ActionSave = "save"
 	// ActionRebuild is a claim that was recorded again after the table lost it.
 	ActionRebuild = "rebuild"
+	// ActionGivenUp is something that AutoRepair has stopped putting back.
+	ActionGivenUp = "given-up"
 	// ActionAssign and ActionUnassign are an account assignment that was created or deleted.
 	ActionAssign   = "assign"
 	ActionUnassign = "unassign"

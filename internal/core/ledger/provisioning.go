@@ -7,7 +7,7 @@ import (
 )
 
 // Provisioning is how far a permission set's provisioning has come.
-// docs/architecture.md has the transitions.
+// docs/development/architecture.md has the transitions.
 //
 // Invariant: the set is changed only while State is Idle and nothing is Unanswered. So a
 // provisioning that succeeds has carried every change that was made before it, and no

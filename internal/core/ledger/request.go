@@ -115,7 +115,7 @@ type Job struct {
 	Report
 }
 
-// Stage is how far a job has come. docs/architecture.md has the transitions.
+// Stage is how far a job has come. docs/development/architecture.md has the transitions.
 type Stage string
 
 // The stages.
