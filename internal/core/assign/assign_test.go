@@ -92,6 +92,21 @@ func TestWhatStayedIsNamedAfterACrash(t *testing.T) {
 	s.play(release, "delete sre in b", "AWS would not delete these assignments, so they may still exist: Set:group/sre:a (the account is closed).")
 }
 
+func TestAnExcusedOperationIsNotAskedForAgainWhileAnotherWaitsBehindIt(t *testing.T) {
+	s := newScript(t)
+	s.play(s.apply("rule", "sre", "devs"), "create sre in a", "create devs in a")
+	const stayed = "AWS would not delete these assignments, so they may still exist: Set:group/sre:a (the account is closed)"
+	release := s.release("rule")
+	s.answers = map[string]answer{"delete sre in a": closed, "delete devs in a": busy}
+	s.play(release, "delete sre in a", "delete devs in a", "the rule is stored first", stayed+".")
+	s.answers = map[string]answer{"delete devs in a": closed}
+	s.play(release, "delete devs in a", "the rule is stored first", stayed+", Set:group/devs:a (the account is closed).")
+
+	// The account is reopened, and a later request asks again.
+	s.listed = []string{"sre", "devs"}
+	s.play(exclusive(s.apply("strict")), "delete sre in a", "delete devs in a")
+}
+
 func TestALaterTurnGoesOnFromTheFirstAccountThatIsNotDone(t *testing.T) {
 	s := newScript(t)
 	s.organise("b", "c", "d")

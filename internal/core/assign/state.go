@@ -114,6 +114,15 @@ type Assignment struct {
 	// Confirmed is when it was last known to exist, and Deleted when we deleted it. At most one is set.
 	Confirmed time.Time `json:"confirmed,omitzero"`
 	Deleted   time.Time `json:"deleted,omitzero"`
+	// Excused is the last operation that failed because the account or the assignee had gone.
+	Excused Excused `json:"excused,omitzero"`
+}
+
+// Excused spares a request's later visits an operation that fails slowly, and may conflict with the account's others.
+type Excused struct {
+	Action Action    `json:"action"`
+	Why    string    `json:"why"`
+	At     time.Time `json:"at"`
 }
 
 // goesWithRules reports whether the assignment is to be deleted once no rule wants it.

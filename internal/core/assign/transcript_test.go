@@ -110,6 +110,10 @@ func (s *script) turn(r *Request) (transcript []string) {
 		creates, deletes := v.Plan(s.now, listing)
 		for _, op := range slices.Concat(creates, deletes) {
 			line := fmt.Sprint(op.Action, " ", op.Assignee.ID, " in ", v.Account.ID)
+			if op.Failed() {
+				v.Ended(s.now, op)
+				continue
+			}
 			if transcript = append(transcript, line); s.answers[line].dies {
 				return append(transcript, "dies")
 			}

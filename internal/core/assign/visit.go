@@ -196,7 +196,9 @@ func (v *Visit) operation(action Action, assignee attach.Assignee, reason ledger
 	} else {
 		a.Operation, a.Started = "", time.Time{}
 	}
-	a.Intent = action
+	if a.Intent = action; a.Excused.Action == action && !a.Excused.At.Before(v.job.Since) {
+		op.Excuse = a.Excused.Why
+	}
 	if action == Create && !v.job.Allows(v.job.Limits, v.job.Set.Target, assignee, places) {
 		op.Status = Status{State: Refused, Advice: "The provider's AllowedAssignments or AllowedTargets does not cover it. Add it there."}
 	}
@@ -223,6 +225,9 @@ func (v *Visit) Ended(now time.Time, op *Operation) {
 		*a = op.before
 		a.Operation, a.Started = "", time.Time{}
 		op.forgetRemoval()
+	}
+	if op.Excuse != "" && op.NeedsExcuse() {
+		a.Excused = Excused{op.Action, op.Excuse, now}
 	}
 	switch {
 	case op.Action == Delete && op.Excuse != "":
@@ -253,7 +258,7 @@ func (v *Visit) giveUpOn(op *Operation, list *List, action, why string) {
 }
 
 func (v *Visit) made(a *Assignment, op *Operation) {
-	a.Intent, a.Operation, a.Started = "", "", time.Time{}
+	a.Intent, a.Operation, a.Started, a.Excused = "", "", time.Time{}, Excused{}
 	action := ledger.ActionAssign
 	if op.Action == Create {
 		a.Confirmed, a.Deleted = v.now, time.Time{}
@@ -294,7 +299,7 @@ func (v *Visit) Finish() (done bool) {
 	// An entry that no rule needs is kept only while a stale list could contradict it.
 	account.Assignments = slices.DeleteFunc(account.Assignments, func(a *Assignment) bool {
 		old := func(at time.Time) bool { return v.now.Sub(at) > 2*timing.Staleness }
-		return a.Origin == ledger.Untracked && a.Intent == "" && old(a.Confirmed) && old(a.Deleted)
+		return a.Origin == ledger.Untracked && a.Intent == "" && old(a.Confirmed) && old(a.Deleted) && a.Excused.At.Before(v.job.Since)
 	})
 	return !v.unfinished
 }

@@ -81,7 +81,9 @@ func (m *Model) checkGrant(g Grant, s *state, by *caller) {
 		}
 		return by.serves(c.Exchange) && m.mayCover(c, g, c.Sent) && m.mayAllow(g, c.Sent)
 	})
-	putBack := s.removed && !by.pass && some(m.removers(g), func(c *claim) bool { return !c.Committed })
+	// Excused: if a person deletes it as Exclusive does, and a reply is lost, the rollback cannot tell who did.
+	inDoubt := g.Kind == Assignment && s.origin == either && s.touched.After(m.rested)
+	putBack := (s.removed || inDoubt) && !by.pass && m.mayBePutBack(g)
 	switch {
 	case !declared && !putBack && by.pass:
 		m.violate("undeclared grant by a pass", "%s was made, and no resource at rest in its stack asks a pass for it", m.Spell(g))
