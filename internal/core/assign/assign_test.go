@@ -24,6 +24,21 @@ func TestAnAssignmentGoesWithItsLastRuleUnlessItWasFound(t *testing.T) {
 	s.play(s.release("second"), "delete sre in a")
 }
 
+func TestExclusiveOverrulesKeepUnlessItsStackIsGoingToo(t *testing.T) {
+	for teardown, want := range map[bool]string{
+		false: "delete found in a",
+		true:  "These assignments stay, because they were there before any rule and IfAlreadyAttached is not Adopt: Set:group/found:a.",
+	} {
+		s := newScript(t)
+		s.listed = []string{"found"}
+		s.play(s.apply("keeping", "found"), "create found in a")
+		s.play(exclusive(s.apply("strict")))
+		release := s.release("keeping")
+		release.Teardown = teardown
+		s.play(release, want)
+	}
+}
+
 func TestARollbackDoesNotBringBackWhatWasToGoWithItsRule(t *testing.T) {
 	s := newScript(t)
 	s.play(s.apply("old", "sre"), "create sre in a")

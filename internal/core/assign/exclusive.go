@@ -131,7 +131,9 @@ func (v *Visit) forgetPutBack(op *Operation) {
 // Keep holds it once its last rule has gone. That is how a name struck from such a rule goes.
 func (v *Visit) excluding(assignee attach.Assignee) bool {
 	return slices.ContainsFunc(v.job.Set.Covering(v.Account), func(rule *Rule) bool {
-		return rule.Exclusive != attach.Shared && rule.Stage == Applied && !rule.Except.MatchAssignee(assignee)
+		// One whose stack is being deleted is going too, and the order of the Deletes must not matter.
+		going := v.job.Teardown && rule.Owner.StackID == v.job.Owner.StackID
+		return rule.Exclusive != attach.Shared && rule.Stage == Applied && !going && !rule.Except.MatchAssignee(assignee)
 	})
 }
 

@@ -51,9 +51,10 @@ type Request struct {
 	Since time.Time
 	// Inherits says that what the same resource has already needs no call.
 	Inherits bool
-	// Rollback, Committed, NoRemovals, Leave and Operator are as in ledger.Request.
+	// Rollback, Committed, Teardown, NoRemovals, Leave and Operator are as in ledger.Request.
 	Rollback   bool
 	Committed  int64
+	Teardown   bool
 	NoRemovals bool
 	Leave      bool
 	Operator   string

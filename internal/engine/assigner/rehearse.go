@@ -9,6 +9,15 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 )
 
+// Rehearsal is what a request would do to one set.
+type Rehearsal struct {
+	Changes []Change
+	// Came are the accounts that have come under the rule and are yet to be served, and Went those that have left it.
+	Came, Went []string
+	// Report has what Submit would tell before any operation. Its Failure is a refusal of the whole request.
+	Report assign.Report
+}
+
 // RehearseInTurn says what the requests would do to one set, each after those before it.
 // It only reads, and lists each account once however many of the rules cover it.
 func (e *Engine) RehearseInTurn(ctx context.Context, target attach.Target, requests []*assign.Request) ([]Rehearsal, error) {

@@ -72,7 +72,8 @@ func (p *phase) restoreRule(ctx context.Context, attempt *owner.Attempt, claim *
 func (p *phase) releaseRule(ctx context.Context, claim *owner.Claim) error {
 	release := claim.Release
 	return p.submitRule(ctx, &assign.Request{
-		Op: assign.Release, Claim: claim.ID, Seq: release.Seq, Spec: claim.Spec, Rollback: release.Rollback, Committed: release.Committed,
+		Op: assign.Release, Claim: claim.ID, Seq: release.Seq, Spec: claim.Spec,
+		Rollback: release.Rollback, Committed: release.Committed, Teardown: release.Teardown,
 	})
 }
 
