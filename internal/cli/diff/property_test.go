@@ -73,7 +73,9 @@ func (g *genome) value(name, kind string, depth int) any {
 	return oneOf(g, "value "+name+" literal", pools[kind]...)
 }
 
-func (g *genome) conditionName(name string) string { return oneOf(g, "condition of "+name, "A", "B", "C") }
+func (g *genome) conditionName(name string) string {
+	return oneOf(g, "condition of "+name, "A", "B", "C")
+}
 
 func (g *genome) maybe(name string, value any) any {
 	if g.pick("condition on "+name, 2) == 0 {

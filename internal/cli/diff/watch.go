@@ -68,7 +68,7 @@ func (w *watch) changeCount() (count int) {
 }
 
 func (w *watch) deploy(next *offline.Stack, options stacksim.Options) (stacksim.Result, error) {
-	result, err := w.Account.Deploy(next, options)
+	result, err := w.Deploy(next, options)
 	for _, r := range result.After.Resources {
 		kind := native.Of(r.Type).Kind
 		if kind == "" || offline.Text(r.Properties[native.Of(r.Type).Name]) != "" {

@@ -138,6 +138,12 @@ func TestWhatElseBearsOnAccess(t *testing.T) {
 		{"a bucket's policy", edited(resources+resource("P", "S3::BucketPolicy", "Bucket: b, PolicyDocument: {Statement: {Effect: Allow, Principal: {AWS: a}}}"), "{AWS: a}", "'*'"),
 			compare, 2, []string{"resource/{P}\n  + resource policy: Allow to *"}},
 		{"a type that is not known", edited(resources+resource("T", "Future::Thing", "Size: 1, Run: {ExecutionRoleArn: a}"), ": a}", ": b}"), compare, 2, []string{"+ Run.ExecutionRoleArn: b"}},
+		{"a custom resource that calls IAM", edited(resources+`  C: {Type: 'Custom::AWS', Properties: {Create: '{"service":"IAM","action":"getRole"}', Hash: a}}`, "getRole", "putRolePolicy"),
+			compare, 2, []string{"resource/{C}", "putRolePolicy"}},
+		{"SAM's other roles", files(empty, serverless+resource("F", "Serverless::Function", "Role: r, DeploymentPreference: {Type: AllAtOnce}")+
+			resource("M", "Serverless::StateMachine", "Role: r, PermissionsBoundary: 'arn:aws:iam::aws:policy/SecurityAudit', Events: {E: {Type: Api}}")+
+			resource("G", "Serverless::GraphQLApi", "DataSources: {DynamoDb: {T: {TableName: t}}}")+resource("P", "Serverless::CapacityProvider", "")), compare, 2,
+			[]string{"role/{CodeDeployServiceRole}", "role/{MERole} (new)\n  + boundary SecurityAudit", "role/{GCloudWatchRole}", "role/{GTDynamoDBDataSourceRole}", "role/{POperatorRole}", "!{FRole}"}},
 		{"a property that is not known", edited(resources+resource("R", "IAM::Role", "Wings: 1"), "1", "2"), compare, 2, []string{"+ Wings: 2"}},
 		{"a password is not shown", files(resources+resource("U", "IAM::User", ""), resources+resource("U", "IAM::User", "LoginProfile: {Password: hunter2}")), compare, 2, []string{"LoginProfile of U", "!hunter2"}},
 		{"nor a NoEcho value", secret, "diff t0 t0 --old-parameter K=hunter2 -p K=hunter3", 2, []string{"${the given K}", "!hunter"}},

@@ -50,7 +50,9 @@ func LooksLikeAWS(name string) bool {
 }
 
 // IsDistinctive reports whether nobody would choose the name for a policy of their own, unless to copy AWS's.
-func IsDistinctive(name string) bool { return LooksLikeAWS(name) || strings.Contains(name, "Access") || name == "SecurityAudit" }
+func IsDistinctive(name string) bool {
+	return LooksLikeAWS(name) || strings.Contains(name, "Access") || name == "SecurityAudit"
+}
 
 var (
 	// version is the suffix with which AWS publishes a policy's successor.

@@ -26,7 +26,7 @@ var looksLikeJSON = regexp.MustCompile(`^\s*\{\s*"`)
 func addHint(text []byte, err error) error {
 	const reach = 2 // lines; a parser often notices a mistake only after it
 	fault, ok := errors.AsType[*Error](err)
-	if !ok {
+	if !ok || fault.Line == 0 {
 		return err
 	}
 	from := offsetOfLine(text, fault.Line-reach)

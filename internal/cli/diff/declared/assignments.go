@@ -6,13 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/policylatch/policylatch/internal/cli/offline"
 	"github.com/policylatch/policylatch/internal/cli/orgaccess"
-	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/guard"
-	"github.com/policylatch/policylatch/internal/spec/native"
 )
 
 // holding is one principal's assignment of some set: in an account, or in those that join a unit later.
@@ -167,11 +164,6 @@ func (d *Difference) noteNative(c Change) {
 	}
 }
 
-// RuleGives reports whether a rule of NEW covers a native assignment.
-func (d *Difference) RuleGives(set, assignment string) bool {
-	return d.viewOf(d.setName(set)).newRules[d.holdingOf(assignment)] != nil
-}
-
 // addExcluded adds the loss of each assignment that the --org file shows, and that an exclusive rule would delete.
 func (d *Difference) addExcluded(rule exclusiveRule) {
 	members, known := d.members(rule.scope)
@@ -239,64 +231,10 @@ func (d *Difference) warnOfDeletedRoles(v *setView) {
 	}
 }
 
-// NameAccounts counts accounts of the --org file, and names a few.
-func (d *Difference) NameAccounts(ids []string) string {
-	const most = 5
-	var names []string
-	for _, id := range ids {
-		names = append(names, d.org.Organization.Accounts[id].Name)
-	}
-	if len(ids) > most {
-		return terminal.Count(len(ids), "account")
-	}
-	return terminal.Count(len(ids), "account") + ": " + strings.Join(offline.SortedSet(names), ", ")
-}
-
 // setName spells a target that is a permission set by its name, if the --org file has it.
 func (d *Difference) setName(target string) string {
 	if name, isSet := strings.CutPrefix(target, string(attach.PermissionSet)+"/"); isSet && d.org.Set(name) != nil {
 		return string(attach.PermissionSet) + "/" + d.org.Set(name).Name
 	}
 	return target
-}
-
-// inSet lists the policies or the inline statements that the --org file shows in a set, and that the deploy does not take away.
-func (d *Difference) inSet(target string, kind Kind) (values []string) {
-	name, isSet := strings.CutPrefix(target, string(attach.PermissionSet)+"/")
-	set := d.org.Set(name)
-	if !isSet || set == nil {
-		return nil
-	}
-	if kind == Kind(native.Inline) {
-		values = statementsIn(cfntemplate.Escape(set.InlinePolicy), "")
-	}
-	for _, policy := range set.Policies {
-		if kind == Policy {
-			values = append(values, string(policy))
-		}
-	}
-	// What a template declares is listed as NEW has it.
-	return slices.DeleteFunc(values, func(value string) bool {
-		k := keyOf(target, kind, value)
-		return d.old.facts[k] != nil || d.next.facts[k] != nil
-	})
-}
-
-// setHolders lists who has a set after the deploy, as an Assignment's value or as "group NAME in PLACE".
-func (d *Difference) setHolders(set string, when *guard.Guard) (holders []string) {
-	holders = d.After(set, Assignment, when)
-	for _, value := range d.After(set, Rule, when) {
-		g := GrantOf(value)
-		holders = append(holders, strings.Replace(g.Principal, "/", " ", 1)+" in "+g.Where())
-	}
-	if !strings.HasPrefix(set, string(attach.PermissionSet)+"/") {
-		return holders
-	}
-	v := d.viewOf(set)
-	for h := range v.exists {
-		if v.newRules[h] == nil && v.newNatives[h] == nil && v.lost[h] == nil {
-			holders = append(holders, strings.Replace(h.principal, "/", " ", 1)+InAccount+h.member)
-		}
-	}
-	return holders
 }

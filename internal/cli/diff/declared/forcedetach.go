@@ -15,10 +15,11 @@ import (
 const (
 	// forceDetach is on the principal of such a resource. Its value is inlineToo if it has DeleteInlinePolicies.
 	forceDetach Kind = "force-detach"
-	inlineToo        = "inline"
 	// tagged is on a principal that may have the tag without which the resource does nothing.
 	tagged Kind = "tagged"
 )
+
+const inlineToo = "inline"
 
 func (r *reader) readForceDetach(resource *cfntemplate.Resource, targets []text, when *guard.Guard) {
 	r.addEach(targets, forceDetach, []text{{"", when}})

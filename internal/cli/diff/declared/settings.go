@@ -23,8 +23,11 @@ var (
 	// accessKey matches a property, at any depth, that names who may act or as whom.
 	accessKey = regexp.MustCompile(`(?i)(Roles?(Arns?|Names?)?|InstanceProfile(Arn|Name)?|Principals?|Permissions?|Grants|` +
 		`Policy(Arns?|Document|Text)|(Access|Resource|Key|Repository)Polic(y|ies))$|^(Polic(y|ies)|(Authorizer)?Credentials(Arn)?|AccessControl|Auth|Auth(orization)?Type)$`)
+	// accessText matches a principal's or a policy's ARN under any key, a document in a
+	// string, and a call that the CDK's AwsCustomResource makes to IAM or Identity Center.
+	accessText = regexp.MustCompile(`:iam::|:sso:::|"Statement"|"service":"(?i:(@aws-sdk/client-)?(iam|sso))`)
 	// codeKeys hold a program or its data. What it may do is up to its role.
-	codeKeys = []string{"Code", "InlineCode", "Definition", "Environment", "UserData", "Tags"}
+	codeKeys = []string{"Code", "InlineCode", "Definition", "Environment", "UserData", "Tags", "Description"}
 	// eventKeys say who may start a SAM function or state machine.
 	eventKeys = strings.Fields(`Auth ApiId RestApiId Path Method Bucket Topic UserPool LogGroupName SkillId EventBusName RoleArn`)
 )
@@ -40,30 +43,27 @@ func isSAM(resource *cfntemplate.Resource) bool {
 	return resource.Type == "AWS::Serverless::Function" || resource.Type == "AWS::Serverless::StateMachine"
 }
 
-// hasKey reports whether a node holds a matching key at any depth.
-func hasKey(n *cfntemplate.Node, matches func(string) bool) bool {
-	if n == nil {
-		return false
-	}
-	return slices.ContainsFunc(n.Items, func(item *cfntemplate.Node) bool { return hasKey(item, matches) }) ||
-		slices.ContainsFunc(n.Keys, func(key string) bool {
-			return matches(key) || !slices.Contains(codeKeys, key) && hasKey(n.Get(key), matches)
-		})
+// holds reports whether a node, or one at any depth under it, matches. It does not look into code.
+func holds(n *cfntemplate.Node, matches func(*cfntemplate.Node) bool) bool {
+	return n != nil && (matches(n) || slices.ContainsFunc(n.Items, func(item *cfntemplate.Node) bool { return holds(item, matches) }) ||
+		slices.ContainsFunc(n.Keys, func(key string) bool { return !slices.Contains(codeKeys, key) && holds(n.Get(key), matches) }))
 }
 
-func isStatement(key string) bool { return key == "Statement" }
+func isDocument(n *cfntemplate.Node) bool { return n.Get("Statement") != nil }
 
-func isAboutAccess(key string) bool { return isStatement(key) || accessKey.MatchString(key) }
+func isAboutAccess(n *cfntemplate.Node) bool {
+	return isDocument(n) || slices.ContainsFunc(n.Keys, accessKey.MatchString) || accessText.MatchString(n.Text)
+}
 
 func mayBearOnAccess(resource *cfntemplate.Resource) bool {
 	// A nested stack's resources are read in its place, and one that cannot be followed is reported as that.
 	return !resource.IsStack() && (native.Listed(resource.Type) || isAccessType(resource.Type) || isSAM(resource) ||
-		resource.Node.Get("Connectors") != nil || hasKey(resource.Properties, isAboutAccess))
+		resource.Node.Get("Connectors") != nil || holds(resource.Properties, isAboutAccess))
 }
 
 // loopMayBearOnAccess is false only for a loop that makes resources, none of which does.
 func loopMayBearOnAccess(loop *cfntemplate.Node) bool {
-	makesResources, bears := false, hasKey(loop, isAboutAccess)
+	makesResources, bears := false, holds(loop, isAboutAccess)
 	loop.Visit(func(n *cfntemplate.Node) {
 		if name := n.Get("Type").String(); strings.Contains(name, "::") {
 			makesResources = true
@@ -83,7 +83,7 @@ func (r *reader) readOther(resource *cfntemplate.Resource, when *guard.Guard) {
 		return
 	}
 	whole := isAccessType(resource.Type)
-	if whole && !hasKey(properties, isStatement) {
+	if whole && !holds(properties, isDocument) {
 		r.addEach(self, Setting, r.settings(resource.Type, properties, when))
 		return
 	}
@@ -95,7 +95,7 @@ func (r *reader) readOther(resource *cfntemplate.Resource, when *guard.Guard) {
 				kind, source := n.Get(event).Get("Type").String(), n.Get(event).Get("Properties").Only(eventKeys...)
 				r.addEach(self, Setting, r.settings(kind+" event", source, when))
 			}
-		case whole && name != "Tags" && name != "Description" && !hasKey(n, isStatement):
+		case whole && name != "Tags" && name != "Description" && !holds(n, isDocument):
 			r.addEach(self, Setting, r.settings(name, n, when))
 		default:
 			r.search(self, name, n, when)
@@ -122,7 +122,7 @@ func (r *reader) connectors(resource *cfntemplate.Resource, name string, n *cfnt
 func (r *reader) readGlobals(when *guard.Guard) {
 	seen := map[*cfntemplate.Node]bool{}
 	for _, resource := range r.Template.Resources {
-		if globals := resource.Section("Globals"); !seen[globals] && hasKey(globals, isAboutAccess) {
+		if globals := resource.Section("Globals"); !seen[globals] && holds(globals, isAboutAccess) {
 			seen[globals], r.resource = true, r.label(strings.TrimPrefix(resource.NestedIn()+".Globals", "."))
 			for _, kind := range globals.Keys {
 				r.search([]text{{"resource/{" + r.resource + "}", when}}, kind, globals.Get(kind), when)
@@ -135,16 +135,16 @@ func (r *reader) readGlobals(when *guard.Guard) {
 func (r *reader) search(self []text, path string, n *cfntemplate.Node, when *guard.Guard) {
 	switch name := path[strings.LastIndex(path, ".")+1:]; {
 	case slices.Contains(codeKeys, name):
-	case accessKey.MatchString(name) && !hasKey(n, isStatement):
+	case accessKey.MatchString(name) && !holds(n, isDocument):
 		r.addEach(self, Setting, r.settings(path, n, when))
-	case hasKey(n, isAboutAccess):
+	case holds(n, isAboutAccess):
 		r.Items(n, when, func(n *cfntemplate.Node, when *guard.Guard) {
 			function, _, isCall := n.Function()
 			switch {
 			case n.Get("Statement") != nil || function == "Fn::ToJsonString":
 				r.addEach(self, ResourcePolicy, r.statements(path, n, when))
 			case isCall || n.Kind == cfntemplate.Scalar:
-				if accessKey.MatchString(name) || hasKey(n, isAboutAccess) {
+				if accessKey.MatchString(name) || holds(n, isAboutAccess) {
 					r.addEach(self, Setting, r.settings(path, n, when))
 				}
 			default:
