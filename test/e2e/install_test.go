@@ -54,6 +54,8 @@ func install(t *testing.T, parameters map[string]string) *installation {
 		&lambda.GetFunctionConfigurationInput{FunctionName: new("policylatch")})
 	must(t, err)
 	in.checkRoleAndTable(t, function)
+	// Waking a parked event takes an asynchronous invocation, which the emulator lacks. With no queue, the function waits in place.
+	delete(function.Environment.Variables, "POLICYLATCH_QUEUE")
 	environment := []string{"AWS_ENDPOINT_URL=" + in.moto.url, "POLICYLATCH_RESPONSE_HOSTS=127.0.0.1"}
 	for name, value := range function.Environment.Variables {
 		environment = append(environment, name+"="+value)
