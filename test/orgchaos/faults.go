@@ -20,7 +20,7 @@ func drawFaults(seed uint64) chaos.Faults {
 			*habit = habits>>i&1 == 1
 		}
 		b.AccountConflicts, b.OrgRateLimit, b.TeardownNotFound = habits>>20&7 == 0, habits>>24&3 == 0, habits>>28&3 == 0
-		b.AssignmentTime, b.ClosedFailureTime = time.Second, 8*time.Second
+		b.AssignmentTime, b.ClosedFailureTime = time.Second, time.Second
 		// Small pages multiply the calls, so they are rare.
 		if habits>>32&3 != 0 {
 			b.PageSize, b.ShortPages = 0, false
@@ -29,6 +29,7 @@ func drawFaults(seed uint64) chaos.Faults {
 		b.PolicyQuota, b.SetQuota, b.LostWrites, b.NotFoundFor = 0, 0, 0, 0
 	}
 	storm := &f.Storm
+	storm.ClosedFailureTime = 8 * time.Second
 	storm.AssignmentTime = chaos.Pick(d, time.Second, time.Second, 1500*time.Millisecond, 1500*time.Millisecond, 3*time.Second)
 	if d.OneIn(25) {
 		storm.AssignmentTime, storm.ClosedFailureTime = 25*time.Second, time.Minute

@@ -2,6 +2,7 @@ package orgchaos
 
 import (
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -58,8 +59,8 @@ var allowLists = map[string]func(set, principal string, within []string) bool{
 func (s *simulation) populate(units []string) {
 	cloud := s.Cloud
 	for _, unit := range units {
-		if parent, name, _ := cutLast(paths[unit]); unit != awssim.RootID {
-			cloud.Org.AddUnit(awssim.OrgUnit{ID: unit, Name: name, Parent: parent})
+		if unit != awssim.RootID {
+			cloud.Org.AddUnit(awssim.OrgUnit{ID: unit, Name: path.Base(paths[unit]), Parent: path.Dir(paths[unit])})
 		}
 	}
 	for _, name := range setNames {
@@ -71,11 +72,6 @@ func (s *simulation) populate(units []string) {
 		s.model.Made(cloud.Directory.Add(awssim.Identity{Kind: kind, Name: name}))
 	}
 	must(cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: role, Path: "/"}))
-}
-
-func cutLast(path string) (parent, name string, found bool) {
-	i := strings.LastIndexByte(path, '/')
-	return path[:max(i, 0)], path[i+1:], i >= 0
 }
 
 // place adds an account to a unit, moves it there, or brings it back.

@@ -59,7 +59,10 @@ var flows = []flow{
 	},
 }
 
-// crash is where an invocation dies. The zero value is nowhere.
+// shortestFlow is fewer calls than any flow makes.
+const shortestFlow = 15
+
+// crash is where an invocation dies.
 type crash struct {
 	// call counts the flow's calls from 1.
 	call  int64
@@ -74,16 +77,16 @@ func TestCrashSweep(t *testing.T) {
 	for _, f := range flows {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
-			calls := f.play(t, crash{})
-			for call := *every; call <= calls && !t.Failed(); call += *every {
-				for _, c := range []crash{{call, false}, {call, true}} {
-					// Goroutines that wake at one instant have no order, so a flow can take a poll more or fewer.
-					if made := f.play(t, c); made >= call {
-						crashes.Add(1)
-					} else if call < calls-3 {
-						t.Errorf("%+v never struck: the flow made only %d calls", c, made)
-					}
+			// Goroutines that wake at one instant have no order, so the flow's length varies
+			// by a few calls. The sweep ends at the first crash that comes too late to strike.
+			call := *every
+			for ; !t.Failed() && f.play(t, crash{call, false}) >= call; call += *every {
+				if crashes.Add(1); f.play(t, crash{call, true}) >= call {
+					crashes.Add(1)
 				}
+			}
+			if call < shortestFlow && !t.Failed() {
+				t.Errorf("the flow ended before its call number %d", call)
 			}
 		})
 	}

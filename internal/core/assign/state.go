@@ -114,7 +114,7 @@ type Assignment struct {
 	// Confirmed is when it was last known to exist, and Deleted when we deleted it. At most one is set.
 	Confirmed time.Time `json:"confirmed,omitzero"`
 	Deleted   time.Time `json:"deleted,omitzero"`
-	// Excused is the last operation that failed because the account or the assignee had gone.
+	// Excused is the last operation that was given up because the account or the assignee had gone.
 	Excused Excused `json:"excused,omitzero"`
 }
 

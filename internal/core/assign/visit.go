@@ -196,7 +196,8 @@ func (v *Visit) operation(action Action, assignee attach.Assignee, reason ledger
 	} else {
 		a.Operation, a.Started = "", time.Time{}
 	}
-	if a.Intent = action; a.Excused.Action == action && !a.Excused.At.Before(v.job.Since) {
+	a.Intent = action
+	if mayGiveUp := action == Delete || v.job.Rollback; mayGiveUp && a.Excused.Action == action && !a.Excused.At.Before(v.job.Since) {
 		op.Excuse = a.Excused.Why
 	}
 	if action == Create && !v.job.Allows(v.job.Limits, v.job.Set.Target, assignee, places) {
@@ -226,9 +227,6 @@ func (v *Visit) Ended(now time.Time, op *Operation) {
 		a.Operation, a.Started = "", time.Time{}
 		op.forgetRemoval()
 	}
-	if op.Excuse != "" && op.NeedsExcuse() {
-		a.Excused = Excused{op.Action, op.Excuse, now}
-	}
 	switch {
 	case op.Action == Delete && op.Excuse != "":
 		// If it was ours it stays so, in case its account is reopened.
@@ -252,6 +250,9 @@ func (v *Visit) Ended(now time.Time, op *Operation) {
 }
 
 func (v *Visit) giveUpOn(op *Operation, list *List, action, why string) {
+	if op.Excuse != "" && op.NeedsExcuse() {
+		v.Account.Assignment(op.Assignee).Excused = Excused{op.Action, op.Excuse, v.now}
+	}
 	list.add(v.spell(op.Assignee) + " (" + why + ")")
 	v.record(action, op.Assignee, why)
 	v.forgetPutBack(op)

@@ -20,8 +20,8 @@ type Model struct {
 	cloud  *awssim.Cloud
 	events *events.Model
 	Settings
-	allowed Allowed
-	stale   time.Duration
+	stale time.Duration
+	began time.Time
 
 	mu         sync.Mutex
 	claims     []*claim
@@ -56,9 +56,9 @@ type Settings struct {
 func New(cloud *awssim.Cloud, stacks *events.Model, settings Settings) *Model {
 	m := &Model{
 		// A URL tells when its event was sent only to the second.
-		cloud: cloud, events: stacks, Settings: settings, allowed: settings.Allowed, stale: settings.Storm.StaleFor + time.Second,
+		cloud: cloud, events: stacks, Settings: settings, stale: settings.Storm.StaleFor + time.Second,
 		states: map[Grant]*state{}, places: map[string][]place{}, principals: map[string]*principal{}, callers: map[string]*caller{},
-		orphaned: map[string]time.Time{},
+		orphaned: map[string]time.Time{}, began: time.Now(),
 	}
 	cloud.SSO.ObserveAssignments(func(c awssim.AssignmentChange) { m.changed(grantOf(c.Assignment), c.Added, c.Caller) })
 	cloud.SSO.ObserveRoles(m.roleChanged)

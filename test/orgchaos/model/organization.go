@@ -18,7 +18,6 @@ type place struct {
 
 // principal is a user or group, from its making to its deletion.
 type principal struct {
-	kind          awssim.Kind
 	name          string
 	made, deleted time.Time
 }
@@ -42,7 +41,7 @@ func (m *Model) Placed(id string) {
 func (m *Model) Made(id string) {
 	identity, _ := m.cloud.Directory.Get(id)
 	m.enter(func() {
-		m.principals[id] = &principal{kind: identity.Kind, name: strings.ToLower(string(identity.Kind)) + "/" + identity.Name, made: time.Now()}
+		m.principals[id] = &principal{name: strings.ToLower(string(identity.Kind)) + "/" + identity.Name, made: time.Now()}
 	})
 }
 
@@ -89,7 +88,7 @@ func (m *Model) mustCover(c *claim, g Grant, since time.Time) bool {
 }
 
 func (m *Model) allowedIn(g Grant) func(place) bool {
-	return func(p place) bool { return m.allowed(g.Target, m.principals[g.Item].name, p.within) }
+	return func(p place) bool { return m.Allowed(g.Target, m.principals[g.Item].name, p.within) }
 }
 
 func (m *Model) mayAllow(g Grant, since time.Time) bool {
@@ -101,6 +100,8 @@ func (m *Model) mustAllow(g Grant, since time.Time) bool {
 }
 
 // wasOutOfReach reports whether the account has been closed, or out of the organisation, since then.
+// Excused: if even DescribeAccount can be stale, one that has only just joined can seem to have left.
 func (m *Model) wasOutOfReach(account string, since time.Time) bool {
-	return some(m.seen(account, since), func(p place) bool { return !p.since.IsZero() && !p.active })
+	joined := account != "" && m.Storm.StaleLookups && m.places[account][0].since.After(m.began)
+	return some(m.seen(account, since), func(p place) bool { return !p.active && (!p.since.IsZero() || joined) })
 }

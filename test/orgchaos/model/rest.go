@@ -130,7 +130,7 @@ func (m *Model) checkUndeclared(g Grant, s *state, told func() string) {
 	made := s.origin == ours || s.removed && !m.mayBePutBack(g)
 	switch {
 	case s.exists && (made || m.mustGo(g, s)):
-		if !s.stayed && !(m.mayStay(g) && m.mentions(told(), g)) {
+		if !s.stayed && (!m.mayStay(g) || !m.mentions(told(), g)) {
 			m.violate("leaked", "%s exists, no resource declares it, and it was made or adopted by one", m.Spell(g))
 		}
 		s.stayed, s.origin = true, ours
@@ -138,7 +138,7 @@ func (m *Model) checkUndeclared(g Grant, s *state, told func() string) {
 		if s.origin = foreign; s.stayed || m.mayStay(g) {
 			s.origin = either
 		}
-	case s.origin == foreign && s.removed && !m.mayGo(g) && !(m.mayNotReturn(g) && m.mentions(told(), g)):
+	case s.origin == foreign && s.removed && !m.mayGo(g) && (!m.mayNotReturn(g) || !m.mentions(told(), g)):
 		m.violate("not put back", "%s was there before, and no deploy that stood removed it", m.Spell(g))
 	default:
 		s.origin = ours

@@ -27,19 +27,25 @@ func (m *Model) roleChanged(change awssim.RoleChange) {
 			return
 		}
 		if change.Added {
-			if !by.pass && slices.Contains(m.lostRoles, lostRole{change.Set, change.Account, by, nil}) && !some(m.claims, func(c *claim) bool { return by.serves(c.Exchange) && c.Exclusive && len(c.ids) == 0 }) {
+			// An exclusive rule that names nobody asks for the role to go, and puts it back if it then fails.
+			empties := some(m.claims, func(c *claim) bool { return by.serves(c.Exchange) && c.Exclusive && len(c.ids) == 0 })
+			// Excused: an Update first takes back a failed deploy's claim that CloudFormation never recorded, and its role.
+			retries := some(m.recent(), func(c *claim) bool {
+				return by.serves(c.Exchange) && some(m.of(c), func(failed *claim) bool {
+					return failed.Sent.Before(c.Sent) && !failed.Committed && failed.over.IsZero()
+				})
+			})
+			if !by.pass && !empties && !retries && slices.Contains(m.lostRoles, lostRole{change.Set, change.Account, by, nil}) {
 				m.violate("role remade", "one event deleted the role of %s in %s, and then made it again", change.Set, change.Account)
 			}
 			return
 		}
 		lost := lostRole{set: change.Set, account: change.Account, by: by}
 		for _, c := range m.claims {
-			if !some(m.grants(c), func(g Grant) bool {
+			due := func(g Grant) bool {
 				return here(g) && m.alive(g) && m.state(g).broken.IsZero() && m.mustCover(c, g, by.began) && m.mustAllow(g, by.began)
-			}) {
-				continue
 			}
-			if by.pass && c.Wanted && c.follows() && m.heldSince(c, time.Now()) && m.leftAlone(c, by.began) {
+			if by.pass && c.Wanted && c.follows() && some(m.grants(c), due) && m.heldSince(c, time.Now()) && m.leftAlone(c, by.began) {
 				lost.against = c
 			}
 		}
