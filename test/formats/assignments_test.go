@@ -94,7 +94,7 @@ func TestFormat3IsRecordedWithWorkInFlight(t *testing.T) {
 	must(t, err)
 	for _, mark := range []string{
 		`"stage":"applied"`, `"stage":"applying"`, `"stage":"releasing"`, `"intent":"delete"`, `"operation":`, `"leaving":true`, `"pending":`,
-		`"removed":`, `"excess":`, `"next":`, `"covered":`, "assigningUntil",
+		`"removed":`, `"excess":`, `"next":`, `"covered":`, `"asOf":`, "assigningUntil",
 	} {
 		if !strings.Contains(strings.ReplaceAll(string(text), `\"`, `"`), mark) {
 			t.Errorf("the recording does not hold %s", mark)

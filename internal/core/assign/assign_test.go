@@ -39,6 +39,16 @@ func TestExclusiveOverrulesKeepUnlessItsStackIsGoingToo(t *testing.T) {
 	}
 }
 
+func TestOnlyAnOperationThatBeganAfterARequestSparesItACall(t *testing.T) {
+	s := newScript(t)
+	early, first := s.apply("early", "sre"), s.apply("first", "sre")
+	s.answers = map[string]answer{"create sre in a": {takes: 3 * time.Second}}
+	s.play(first, "create sre in a")
+	s.play(early)
+	// It was asked for before that status was read, but a person may have deleted the assignment by then.
+	s.play(s.apply("late", "sre"), "create sre in a")
+}
+
 func TestARollbackDoesNotBringBackWhatWasToGoWithItsRule(t *testing.T) {
 	s := newScript(t)
 	s.play(s.apply("old", "sre"), "create sre in a")

@@ -81,6 +81,8 @@ type Operation struct {
 	Excuse string
 
 	failures, conflicts int
+	// asked is no later than the first of its tries.
+	asked time.Time
 	// before is the assignment as it was, and notedIn the cover in which this operation noted a removal.
 	before  Assignment
 	notedIn *Cover

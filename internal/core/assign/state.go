@@ -114,6 +114,8 @@ type Assignment struct {
 	// Confirmed is when it was last known to exist, and Deleted when we deleted it. At most one is set.
 	Confirmed time.Time `json:"confirmed,omitzero"`
 	Deleted   time.Time `json:"deleted,omitzero"`
+	// AsOf is the earliest moment that the confirmation can speak of, since a status or a list tells of the past.
+	AsOf time.Time `json:"asOf,omitzero"`
 	// Excused is the last operation that was given up because the account or the assignee had gone.
 	Excused Excused `json:"excused,omitzero"`
 }

@@ -30,6 +30,8 @@ type script struct {
 type answer struct {
 	state  State
 	excuse string
+	// takes is how long it is until its status is read.
+	takes time.Duration
 	// dies says that the invocation does, with the intent stored.
 	dies bool
 }
@@ -118,7 +120,7 @@ func (s *script) turn(r *Request) (transcript []string) {
 				return append(transcript, "dies")
 			}
 			s.answer(op, s.answers[line])
-			v.Ended(s.now, op)
+			v.Ended(s.now.Add(s.answers[line].takes), op)
 		}
 		if !v.Finish() {
 			undone = append(undone, v.Account.ID)

@@ -72,13 +72,13 @@ func (v *Visit) since() time.Time {
 }
 
 // has reports whether the table alone shows that the assignment needs no call: it was
-// confirmed after the request was made, or the same resource had it already.
+// seen to exist after the request was made, or the same resource had it already.
 func (v *Visit) has(assignee attach.Assignee) bool {
 	a := v.Account.Assignment(assignee)
 	if a.Origin == ledger.Untracked || a.Intent != "" || a.Confirmed.IsZero() {
 		return false
 	}
-	return !a.Confirmed.Before(v.since()) || v.job.Inherits && slices.ContainsFunc(v.job.Set.Wanting(v.Account, assignee), func(rule *Rule) bool {
+	return !a.AsOf.Before(v.since()) || v.job.Inherits && slices.ContainsFunc(v.job.Set.Wanting(v.Account, assignee), func(rule *Rule) bool {
 		return rule.Owner == v.job.Owner && v.Account.Cover(rule.Claim).settled()
 	})
 }
@@ -134,7 +134,7 @@ func (v *Visit) claim(assignee attach.Assignee, listing Listing) *Operation {
 	// A repair only looks for what is missing, and the next one sees what this one could not.
 	believed := v.job.Op == Repair || v.job.Op == Rebuild || !listing.At.Before(v.since().Add(timing.Staleness))
 	if listed && believed && a.Intent == "" {
-		a.Confirmed, a.Deleted = listing.At, time.Time{}
+		a.Confirmed, a.AsOf, a.Deleted = listing.At, listing.At.Add(-timing.Staleness), time.Time{}
 		return nil
 	}
 	if v.job.Op == Rebuild {
@@ -189,10 +189,10 @@ func (v *Visit) afterRelease(origin ledger.Origin, others []*Rule) ledger.Origin
 // operation stores an intent, and returns the operation that carries it out.
 func (v *Visit) operation(action Action, assignee attach.Assignee, reason ledger.Reason, places []string) *Operation {
 	a := v.Account.track(assignee)
-	op := &Operation{Action: action, Assignee: assignee, Reason: reason, before: *a}
+	op := &Operation{Action: action, Assignee: assignee, Reason: reason, before: *a, asked: v.now}
 	if a.Intent == action && !a.Started.Before(v.job.Since) {
 		// This request has left it running. Its result is worth more than that of another try.
-		op.ID, op.Started, op.failures = a.Operation, a.Started, maxFailures-1
+		op.ID, op.Started, op.asked, op.failures = a.Operation, a.Started, a.Started, maxFailures-1
 	} else {
 		a.Operation, a.Started = "", time.Time{}
 	}
@@ -262,7 +262,7 @@ func (v *Visit) made(a *Assignment, op *Operation) {
 	a.Intent, a.Operation, a.Started, a.Excused = "", "", time.Time{}, Excused{}
 	action := ledger.ActionAssign
 	if op.Action == Create {
-		a.Confirmed, a.Deleted = v.now, time.Time{}
+		a.Confirmed, a.AsOf, a.Deleted = v.now, op.asked, time.Time{}
 	} else {
 		action, a.Origin, a.Confirmed, a.Deleted = ledger.ActionUnassign, ledger.Untracked, time.Time{}, v.now
 	}

@@ -18,9 +18,6 @@ import (
 	"github.com/policylatch/policylatch/internal/engine/drift"
 )
 
-// actionGivenUp is the history's word for AutoRepair giving up.
-const actionGivenUp = "given-up"
-
 // watched is a target with claims that have AutoRepair.
 type watched struct {
 	*pass
@@ -214,7 +211,7 @@ func (w *watched) worthRepairing(ctx context.Context, c claim, losses []loss) (w
 			continue
 		}
 		entry := lost.entry
-		entry.At, entry.Action, entry.Operator = time.Now(), actionGivenUp, Operator
+		entry.At, entry.Action, entry.Operator = time.Now(), ledger.ActionGivenUp, Operator
 		entry.Detail = fmt.Sprintf("it has gone again after %d repairs; stop what removes it, then deploy or run \"policylatch repair\"", repair.Tries)
 		metrics.Count(ctx, metrics.RepairGivenUp, 1)
 		w.log.Error("not repaired", "target", w.target.String(), "what", lost.thing, "owner", c.owner.String(), "reason", entry.Detail)

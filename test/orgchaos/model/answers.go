@@ -70,11 +70,6 @@ func (m *Model) needNotMake(c *claim, g Grant, s *state) bool {
 		// Excused: for a minute a list can still show a policy that a person has detached.
 		return s.broken.After(c.Sent.Add(-m.stale))
 	}
-	// Excused: the result of an operation or a list that another rule has just read spares the call,
-	// though it may be from before a person deleted the assignment, within a minute of this deploy.
-	if len(m.tenure(g)) > 1 && s.broken.After(c.Sent.Add(-events.StaleBound)) {
-		return true
-	}
 	// An update writes only what differs, unless it changes Trigger.
 	return c.RequestType == stacksim.Update && m.Meaning(c.OldResourceProperties).Trigger == c.Trigger &&
 		some(m.of(c), func(earlier *claim) bool { return earlier != c && earlier.over.IsZero() && earlier.names(g) })
