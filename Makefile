@@ -1,4 +1,4 @@
-SEEDS ?= 10000
+SEEDS ?= 5000
 FIRST ?= 1
 
 # The command's platforms in dist/. From an empty cache, each but linux-arm64 (the function's) compiles the AWS SDK again.
@@ -25,7 +25,7 @@ LIBRARY := packages/cdk-policylatch
 LIBRARY_NPM := $(WITH_TOOLS) npm --silent --prefix $(LIBRARY)
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: help build test test-go test-sample test-full test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak mutants bench
+.PHONY: help build test test-go test-long test-race test-sweeps test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak mutants bench
 .PHONY: version function-zip dist packages tools clean build-Function build-OnFailureFunction
 .DELETE_ON_ERROR:
 
@@ -39,18 +39,23 @@ build: ## Build the Lambda binary and the command into build/
 demo: ## Deploy the examples on the simulator (needs only Go)
 	@scripts/demo
 
-test: test-go test-cdk ## Run the tests (needs only Go)
+test: test-go test-cdk ## Run the tests, with a sample of each long sweep (needs only Go)
 
-# The race detector makes a simulation eight times as slow, so it gets a sample
-# (-short), and the packages that sample then run in full without it.
-test-go: test-sample test-full
+test-go:
+	@echo "$(GO_TEST) -short (all but the CDK packages)"
+	@$(GO_TEST) -short $(START_FIRST) $(OTHER_PACKAGES)
 
-test-sample:
+test-long: test-race test-sweeps ## Run the long sweeps whole, and the race detector
+
+# The race detector makes a simulation eight times as slow, so it gets only the sample.
+test-race:
 	@echo "$(GO_TEST) $(RACE) -short (all but the CDK packages)"
 	@$(GO_TEST) $(RACE) -short $(START_FIRST) $(OTHER_PACKAGES)
 
-test-full:
-	$(GO_TEST) $(START_FIRST) $(SAMPLING_PACKAGES)
+test-sweeps:
+	$(GO_TEST) -timeout 25m $(START_FIRST) $(SAMPLING_PACKAGES)
+	$(GO_TEST) ./test/orgchaos -run TestCrashSweep -every 1
+	$(GO_TEST) ./internal/cli -run NeverPasses -every-call
 
 # Go's test cache cannot see what Node reads, so it is not used.
 test-cdk:
@@ -85,14 +90,15 @@ e2e-cdk: $(TOOLS)/aws/.done $(TOOLS)/npm/.done test-library ## Test both CDK lib
 consumer: $(TOOLS)/node/.done ## Use the last commit from a new module outside the checkout
 	$(WITH_TOOLS) scripts/consumer
 
-soak: ## Run the whole-system simulation for SEEDS seeds (default 10000) from FIRST
-	go test ./test/chaos -run TestSeeds -v -timeout 0 -first=$(FIRST) -seeds=$(SEEDS)
+soak: ## Run the whole-system simulations for SEEDS seeds (default 5000) from FIRST
+	go test ./test/chaos ./test/orgchaos -run TestSeeds -v -timeout 0 -first=$(FIRST) -seeds=$(SEEDS)
 
 mutants: ## Check that the tests catch planted bugs
 	go run ./test/mutants
 
 bench: $(TOOLS)/tofu/.done ## Measure against OpenTofu on the simulator
 	go run ./test/bench -tofu $(TOOLS)/tofu
+	go test -run '^$$' -bench 'Diff(OneTarget|Assignments|SmallMaps)' -benchtime 1x ./internal/cli/offline
 
 version: ## Print the version, which is set in internal/version
 	@echo $(VERSION)

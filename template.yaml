@@ -183,7 +183,7 @@ Globals:
       LogGroup: !Ref LogGroup
     Environment:
       Variables:
-        POLICYLATCH_VERSION: 0.2.0
+        POLICYLATCH_VERSION: 0.3.0
         POLICYLATCH_FORMAT: "3"
         POLICYLATCH_TABLE: !If
           - TableGivenByArn

@@ -3,6 +3,7 @@
 package docs
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -72,18 +73,27 @@ func TestMakeTargetsExist(t *testing.T) {
 	})
 }
 
-func TestTheReadmesResourceDeploys(t *testing.T) {
-	template := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(read(t, "../README.md"))[1]
-	synctest.Test(t, func(t *testing.T) {
-		w := world.New(world.Options{})
-		defer w.Close()
-		if _, err := w.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Name: "ecsTaskRole"}); err != nil {
-			t.Fatal(err)
+// The first example is deployed on the install page's own lists, and the second on the second tutorial's.
+func TestTheReadmesExamplesDeploy(t *testing.T) {
+	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(read(t, "../README.md"), -1)
+	for i, page := range []string{"install.md", "tutorial-organisation.md"} {
+		block := regexp.MustCompile("(?s)```(?:sh|ini)\n(.*?)```").FindString(read(t, page))
+		parameters := map[string]string{}
+		for _, match := range regexp.MustCompile(`(\w+)=([^'\s]+)`).FindAllStringSubmatch(block, -1) {
+			parameters[match[1]] = match[2]
 		}
-		result, err := w.Deploy("app", template, nil, stacksim.Options{})
-		want := []string{"arn:aws:iam::aws:policy/AmazonKinesisFullAccess", "arn:aws:iam::aws:policy/AmazonSNSFullAccess"}
-		if got := w.Cloud.IAM.Attached(awssim.Role, "ecsTaskRole"); err != nil || !slices.Equal(got, want) {
-			t.Errorf("the role has %v: %v\n%s", got, err, result)
-		}
-	})
+		synctest.Test(t, func(t *testing.T) {
+			w := world.New(world.Options{Install: parameters})
+			defer w.Close()
+			_, roleErr := w.Cloud.IAM.Create(awssim.Principal{Kind: awssim.Role, Path: "/app/", Name: "orders-task"})
+			_, setErr := w.Cloud.SSO.CreatePermissionSet("OnCall")
+			w.Cloud.Directory.AddGroup("okta-sre")
+			w.Cloud.Org.AddAccount("shop", "Root/Prod")
+			result, err := w.Deploy("app", examples[i][1], nil, stacksim.Options{})
+			granted := []int{len(w.Cloud.IAM.Attached(awssim.Role, "orders-task")), len(w.Cloud.SSO.Assignments())}
+			if err = errors.Join(roleErr, setErr, err); err != nil || granted[i] != 1 {
+				t.Errorf("example %d granted %v: %v\n%s", i+1, granted, err, result)
+			}
+		})
+	}
 }

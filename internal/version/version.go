@@ -2,4 +2,4 @@
 package version
 
 // Version is the one version of the command, the function and the packages.
-const Version = "0.2.0"
+const Version = "0.3.0"

@@ -34,16 +34,6 @@ func codeBlocks(t *testing.T, page, heading, language string) (blocks []string) 
 	return blocks
 }
 
-// overrides are the 'Name=value' arguments of a section's first commands.
-func overrides(t *testing.T, page, heading string) map[string]string {
-	t.Helper()
-	parameters := map[string]string{}
-	for _, match := range regexp.MustCompile(`'(\w+)=([^']*)'`).FindAllStringSubmatch(codeBlocks(t, page, heading, "sh")[0], -1) {
-		parameters[match[1]] = match[2]
-	}
-	return parameters
-}
-
 // evaluateTemplate also holds each value to its parameter's AllowedPattern, as CloudFormation would.
 func evaluateTemplate(t *testing.T, parameters map[string]string) installs.Provider {
 	t.Helper()

@@ -268,10 +268,14 @@ func TestOnlyTheRoleTouchesParkedEvents(t *testing.T) {
 	))
 }
 
-// The lists of a first install are there for selftest, and must give nobody any access.
+// The trial lists are there for selftest, and must give nobody any access.
 func TestTheTrialListsGrantNothing(t *testing.T) {
 	const throwaway, denyAll = iamARN + "role/policylatch-smoke/x", awsPolicy + "AWSDenyAll"
-	parameters := overrides(t, "install.md", "With SAM")
+	parameters := map[string]string{}
+	for _, line := range strings.Fields(codeBlocks(t, "verify.md", "It grants nothing", "ini")[0]) {
+		name, value, _ := strings.Cut(line, "=")
+		parameters[name] = value
+	}
 	if got := parameters["AllowedPolicies"]; got != "arn:*:iam::aws:policy/AWSDenyAll" {
 		t.Errorf("the trial lists allow the policies %s", got)
 	}

@@ -18,7 +18,7 @@ func numbered(format string, count int) string {
 
 var refusals = []struct{ resourceType, body, property, says string }{
 	{"Custom::RolePolicyAtachment", ``, "Type", "Did you mean Custom::RolePolicyAttachment?"},
-	{"Custom::Bucket", ``, "Type", "or Custom::ForceDetach."},
+	{"Custom::Bucket", ``, "Type", "Custom::ForceDetach or Custom::PermissionSetAssignment."},
 	{props.RoleType, `'PolicyArn':'$sns'`, "RoleName", "is missing"},
 	{props.RoleType, `'RoleName':'r','PolicyArn':''`, "PolicyArn", "Give PolicyArn or PolicyArns"},
 	{props.RoleType, `'RoleName':'r','PolicyArn':'$sns','policyARNs':[]`, "policyARNs", "Did you mean PolicyArns?"},

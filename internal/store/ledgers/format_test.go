@@ -43,8 +43,8 @@ func fill(value reflect.Value, n *int) {
 		value.Set(reflect.ValueOf(map[string]time.Time{"claim": time.UnixMilli(1).UTC()}))
 	case reflect.Struct:
 		for field, part := range value.Fields() {
-			// It is waited out by the event, and never reaches a ledger.
-			if field.Name != "SettleSeconds" {
+			// These are for the event and the scheduled pass, and never reach a ledger.
+			if field.Name != "SettleSeconds" && field.Name != "AutoRepair" {
 				fill(part, n)
 			}
 		}

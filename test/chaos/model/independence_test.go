@@ -19,7 +19,7 @@ func TestTheModelImportsNothingOfTheFunction(t *testing.T) {
 		for _, imported := range pkg.Imports {
 			switch own, isOwn := strings.CutPrefix(imported, module); {
 			case !isOwn:
-			case strings.HasPrefix(own, "internal/sim/"), own == "internal/spec/cfntemplate", own == "internal/spec/awspolicy":
+			case strings.HasPrefix(own, "internal/sim/"), own == "internal/spec/cfntemplate", own == "internal/spec/guard", own == "internal/spec/awspolicy":
 				visit(own)
 			default:
 				t.Errorf("%s imports %s", directory, own)
