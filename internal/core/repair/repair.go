@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// Tries is how often one thing is put back. The count starts again after Memory without a repair.
-	Tries  = 3
+	// Tries is how often one thing is put back.
+	Tries = 3
+	// Memory is how long without a repair makes the count start again.
 	Memory = 24 * time.Hour
 	// maxThings keeps a log within its item. What it has no room for is put back without being counted.
 	maxThings = 2000
