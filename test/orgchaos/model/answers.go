@@ -102,7 +102,7 @@ func (m *Model) checkFailure(x *stacksim.Exchange, c *claim, reason string) {
 			return says(id) && m.wasOutOfReach(id, x.Sent) && m.moved(id, x.Sent)
 		})
 	case c.invalid():
-		caused = says("has no such") || says(c.Mistake)
+		caused = says("has no such") || m.cannotBeMade(c, says)
 	case says("IfAlreadyAttached is Fail"):
 		caused = c.IfAlreadyAttached == "Fail" && some(m.grants(c), func(g Grant) bool { return m.mayCover(c, g, c.Sent) && m.mayBeForeign(g) })
 	case says("MaxRemovals is"):
