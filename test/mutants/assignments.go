@@ -6,6 +6,8 @@ const (
 	request   = "internal/core/assign/request.go"
 	turn      = "internal/engine/assigner/turn.go"
 	follow    = "internal/engine/reconcile/follow.go"
+
+	slowWork = "TestSlowWorkExcludesTheOtherKind"
 )
 
 var assignmentMutants = []mutant{
@@ -42,10 +44,10 @@ var assignmentMutants = []mutant{
 	{name: "a later turn skips an account", test: seeds, edits: []edit{
 		{request, "if id >= j.from && ", "if id > j.from && "},
 	}},
-	{name: "policies change while assigning", test: seeds, edits: []edit{
+	{name: "policies change while assigning", test: slowWork, edits: []edit{
 		{"internal/store/ledgers/assigning.go", "return s.time(assigningAttribute)", "return time.Time{}"},
 	}},
-	{name: "assigning while provisioning", test: seeds, edits: []edit{
+	{name: "assigning while provisioning", test: slowWork, edits: []edit{
 		opening("internal/engine/assigner/assigner.go", "(again time.Time, abandoned bool, err error)", "if true { return }"),
 	}},
 	{name: "a pass only grants", test: sweep, edits: []edit{

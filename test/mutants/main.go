@@ -24,8 +24,8 @@ import (
 
 var (
 	seedLimit = flag.Int("seeds", 1500, "how many seeds a mutant may survive")
-	// violation matches the line in which either test reports a broken rule, and where it happened.
-	violation = regexp.MustCompile(`(?m)_test\.go:\d+: (?:seed (\d+)|\{.*\}): [\d:.]+ ([^:]+):`)
+	// violation matches the line in which a test reports a broken rule, and where it happened.
+	violation = regexp.MustCompile(`(?m)_test\.go:\d+: (?:seed (\d+): |\{.*\}: )?[\d:.]+ ([^:]+):`)
 )
 
 func main() {
@@ -123,11 +123,8 @@ func hunt(ctx context.Context, scratch string, m mutant) (catch, error) {
 		return catch{}, err
 	}
 	defer func() { _ = os.Remove(binary) }()
-	tests := []string{seeds, sweep}
-	if m.test == sweep {
-		slices.Reverse(tests)
-	}
-	for _, name := range tests {
+	others := slices.DeleteFunc([]string{seeds, sweep}, func(name string) bool { return name == m.test })
+	for _, name := range append([]string{m.test}, others...) {
 		arguments := []string{"-test.run=" + name, fmt.Sprint("-seeds=", *seedLimit)}
 		if m.suite == orgChaos {
 			arguments = append(arguments, "-every=1")
@@ -140,7 +137,7 @@ func hunt(ctx context.Context, scratch string, m mutant) (catch, error) {
 		case name == seeds:
 			return catch{"seed " + string(found[1]), string(found[2]), []string{"-test.run=" + seeds, "-seed=" + string(found[1])}}, nil
 		default:
-			return catch{"the crash sweep", string(found[2]), arguments}, nil
+			return catch{name, string(found[2]), arguments}, nil
 		}
 	}
 	return catch{}, errors.New("it survived: strengthen the simulation")

@@ -1,6 +1,7 @@
 package orgchaos
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -161,6 +162,26 @@ func TestAPassRepairsNothingOnceADeployHasSwitchedThatOff(t *testing.T) {
 		s.pass()
 		deploy.Wait()
 		s.has()
+	})
+}
+
+// Work that is slow enough gives up the set's lock while AWS goes on with it.
+func TestSlowWorkExcludesTheOtherKind(t *testing.T) {
+	passes(t, chaos.Faults{Queue: true}, func(s *simulation) {
+		s.assignByHand(vendor, one)
+		slow := s.faults.Habits
+		slow.AssignmentTime, slow.ProvisionTime = 45*time.Second, 45*time.Second
+		s.behave(slow)
+		policy := func(arn string) resource {
+			return resource{id: "Policy", Declaration: model.Declaration{Kind: model.Policy, Targets: s.sets[:1], Items: []string{arn}}}
+		}
+		for i, pair := range [][2]resource{{policy(policyP), s.rule(prod, sre)}, {s.rule(prod, devs), policy(policyQ)}} {
+			var first sync.WaitGroup
+			first.Go(func() { s.create(fmt.Sprint("first", i), pair[0]) })
+			time.Sleep(15 * time.Second)
+			s.create(fmt.Sprint("second", i), pair[1])
+			first.Wait()
+		}
 	})
 }
 

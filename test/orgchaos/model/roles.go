@@ -101,14 +101,20 @@ func (m *Model) Applies(call awssim.Call, b awssim.Behaviour) {
 	if call.Service != "sso" || strings.HasPrefix(call.Operation, "List") || strings.HasPrefix(call.Operation, "Describe") || strings.HasPrefix(call.Operation, "Get") {
 		return
 	}
-	w := work{call, time.Now(), time.Now()}
-	if assigns(call) {
-		w.till = w.from.Add(b.AssignmentTime)
-	} else if set, _ := m.cloud.SSO.Get(strings.Fields(call.Resource)[0]); call.Operation == "ProvisionPermissionSet" && len(set.Accounts) > 0 {
-		w.till = w.from.Add(min(b.ProvisionTime, 5*time.Second))
-	}
+	set, _ := m.cloud.SSO.Get(strings.Fields(call.Resource)[0])
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	w := work{call, time.Now(), time.Now()}
+	switch {
+	case assigns(call):
+		w.till = w.from.Add(b.AssignmentTime)
+	case call.Operation != "ProvisionPermissionSet" || len(set.Accounts) == 0:
+	case some(slices.Collect(maps.Keys(m.places)), func(id string) bool { return m.wasOutOfReach(id, time.Time{}) }):
+		// It may be of one account, to catch up after a failure, and that is quicker.
+		w.till = w.from.Add(min(b.ProvisionTime, 5*time.Second))
+	default:
+		w.till = w.from.Add(b.ProvisionTime)
+	}
 	m.work = append(m.work, w)
 }
 
