@@ -58,6 +58,7 @@ var assignmentMutants = []mutant{
 	}},
 	{name: "a pass repairs without AutoRepair", test: seeds, edits: []edit{
 		{"internal/engine/reconcile/repair.go", "func(c claim) bool { return !c.Spec.AutoRepair }", "func(c claim) bool { return false }"},
+		{"internal/engine/reconcile/repair.go", " || !now.Spec.AutoRepair", ""},
 	}},
 	{name: "no assignment repaired", test: seeds, edits: []edit{
 		{"internal/engine/reconcile/repair_rules.go", "case i < 0 || a.Assignee.In(listed):", "case i < 0 || a.Assignee.In(listed) || true:"},
