@@ -38,8 +38,8 @@ var assignmentMutants = []mutant{
 	{name: "the allow-list checked only at a deploy", test: seeds, edits: []edit{
 		opening(visit, "places []string) bool", "if true { return true }"),
 	}},
-	{name: "a late request obeyed", test: seeds, edits: []edit{
-		{request, "case r.Op == Apply && (going || rule.Seq > r.Seq):", "case r.Op == Apply && going:\nrule.Stage = Applying\nreturn Report{}, false\ncase false:"},
+	{name: "an older tree undoes a newer", test: "TestADeliveryWithAnOlderTreeDoesNotUndoAnother", edits: []edit{
+		{turn, "if t.Tree != nil && rule != nil", "if false && rule != nil"},
 	}},
 	{name: "a later turn skips an account", test: seeds, edits: []edit{
 		{request, "if id >= j.from && ", "if id > j.from && "},

@@ -165,6 +165,32 @@ func TestAPassRepairsNothingOnceADeployHasSwitchedThatOff(t *testing.T) {
 	})
 }
 
+func TestADeliveryWithAnOlderTreeDoesNotUndoAnother(t *testing.T) {
+	passes(t, chaos.Faults{}, func(s *simulation) {
+		var other sync.WaitGroup
+		var paused, killed atomic.Bool
+		s.inject = func(call awssim.Call) awssim.Fault {
+			// The first delivery is frozen with its tree. A second acts on a newer one, and dies before it ends.
+			if call.Operation == "DescribeAccountAssignmentCreationStatus" && !paused.Swap(true) {
+				other.Go(func() {
+					s.place(one, dev)
+					s.place(two, prod)
+					s.create("reader", resource{id: "Rule", Declaration: model.Declaration{Targets: s.sets[1:], Items: []string{devs}, Units: []string{dev}}})
+					check(s.Engine.Exchanges()[0].Redeliver())
+				})
+				return awssim.Fault{PauseAfter: time.Minute}
+			}
+			return awssim.Fault{KillBefore: call.Operation == "DescribeAccountAssignmentDeletionStatus" && !killed.Swap(true)}
+		}
+		s.storming.Store(true)
+		s.create("main", s.rule(prod, sre))
+		other.Wait()
+		if got := s.Cloud.SSO.Assignments(s.sets[0]); !killed.Load() || len(got) != 1 || got[0].Account != two {
+			s.Events.Report("wrong end state", "a delivery was killed: %t; the assignments are %v", killed.Load(), got)
+		}
+	})
+}
+
 // Work that is slow enough gives up the set's lock while AWS goes on with it.
 func TestSlowWorkExcludesTheOtherKind(t *testing.T) {
 	passes(t, chaos.Faults{Queue: true}, func(s *simulation) {

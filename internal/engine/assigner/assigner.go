@@ -30,8 +30,8 @@ import (
 type Engine struct {
 	// Approved is set by a caller that has shown a person what it will do. No other operation is made.
 	Approved func(Change) bool
-	// Tree, if it is set, gives a request its tree once that is needed. An event that wakes only to wait again needs none.
-	Tree func(context.Context) (*org.Tree, error)
+	// Tree, if it is set, gives a request a tree from that time or later, once it needs one. An event that wakes only to wait again needs none.
+	Tree func(ctx context.Context, from time.Time) (*org.Tree, error)
 
 	*provider.Provider
 	rounds round.Engine
@@ -127,7 +127,7 @@ func (r *run) loadTree(ctx context.Context) (err error) {
 	r.loading <- struct{}{}
 	defer func() { <-r.loading }()
 	if r.request.Tree == nil && r.Tree != nil {
-		r.request.Tree, err = r.Tree(ctx)
+		r.request.Tree, err = r.Tree(ctx, r.request.Since)
 	}
 	return err
 }

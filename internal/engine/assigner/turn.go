@@ -117,11 +117,18 @@ func (t *turn) begin(ctx context.Context) (*assign.Job, assign.Report, error) {
 	if err := t.loadTree(ctx); err != nil {
 		return nil, assign.Report{}, err
 	}
+	// Another delivery, or a pass, may have acted on a newer tree, and we must not undo that.
+	request, rule := *t.request, rules[t.request.Claim]
+	if t.Tree != nil && rule != nil && rule.Observed.After(request.Tree.Read) {
+		if request.Tree, err = t.Tree(ctx, rule.Observed); err != nil {
+			return nil, assign.Report{}, err
+		}
+	}
 	set := &assign.Set{Target: target, Rules: rules}
-	if set.Accounts, err = t.Rules.ReadAccounts(ctx, target, t.request.From(rules[t.request.Claim])); err != nil {
+	if set.Accounts, err = t.Rules.ReadAccounts(ctx, target, request.From(rule)); err != nil {
 		return nil, assign.Report{}, err
 	}
-	job := t.request.Begin(set, t.Limits, t.surveyOf(target))
+	job := request.Begin(set, t.Limits, t.surveyOf(target))
 	return job, assign.Report{}, t.saveRule(ctx, job.Rule)
 }
 

@@ -8,7 +8,6 @@ import (
 	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
-	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/core/owner"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/assigner"
@@ -85,7 +84,7 @@ func (p *phase) submitRule(ctx context.Context, request *assign.Request) error {
 	request.Owner, request.Since = p.event.Owner, p.event.asked()
 	engine := assigner.New(p.Provider, p.rounds)
 	if request.Op == assign.Apply {
-		engine.Tree = func(ctx context.Context) (*org.Tree, error) { return p.resolver().Tree(ctx, request.Since) }
+		engine.Tree = p.resolver().Tree
 	}
 	report, err := engine.Submit(ctx, request)
 	if err != nil {
