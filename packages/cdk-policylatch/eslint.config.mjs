@@ -9,6 +9,10 @@ export default defineConfig(
   { languageOptions: { globals: { console: "readonly", process: "readonly" } } },
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs" } },
   {
+    files: ["internal/cli/access/page.js"],
+    languageOptions: { sourceType: "script", globals: { addEventListener: "readonly", document: "readonly", location: "readonly" } },
+  },
+  {
     files: ["**/*.ts", "**/*.mts"],
     extends: [typescript.configs.strictTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },

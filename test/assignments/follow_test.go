@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
@@ -126,5 +127,22 @@ func TestARuleSaysWhenNothingWillFollowItsUnits(t *testing.T) {
 		s.must(s.Cloud.Org.Move(s.accounts["prod-a"], "Root/Dev"))
 		s.deploy("app", resources{"Rule": rule(sre, prod, object{"Trigger": 1})}).succeeds()
 		s.has("OnCall sre prod-b", "OnCall sre prod-eu")
+	})
+}
+
+func TestAnAccountKeepsItsRoleWhileTheRuleThatItJoinsIsDeployed(t *testing.T) {
+	run(t, nil, func(s *story) {
+		s.deploy("prod", resources{"Rule": rule(sre, prod)}).succeeds()
+		s.deploy("dev", resources{"Rule": rule(devs, dev)}).succeeds()
+		var deploy sync.WaitGroup
+		deploy.Go(func() { s.deploy("dev", resources{"Rule": rule(devs, dev, object{"SettleSeconds": 120})}) })
+		time.Sleep(30 * time.Second)
+		s.must(s.Cloud.Org.Move(s.accounts["prod-a"], "Root/Dev"))
+		s.goodPass()
+		deploy.Wait()
+		s.goodPass()
+		if s.has("OnCall sre prod-b", "OnCall sre prod-eu", "OnCall devs dev", "OnCall devs prod-a"); s.rolesLost > 0 {
+			t.Error("the set's role was deleted")
+		}
 	})
 }

@@ -3,6 +3,7 @@ package assignments
 import (
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -321,5 +322,30 @@ func TestAPolicyChangeReachesAccountsThatAreBeingAssigned(t *testing.T) {
 		if n := len(s.Cloud.SSO.Assignments()); n != 401 {
 			t.Errorf("%d assignments, want 401", n)
 		}
+	})
+}
+
+func TestAnExclusiveRulesRollbackPutsBackWhatWentWithAnotherRule(t *testing.T) {
+	run(t, nil, func(s *story) {
+		s.byHand("OnCall vendor dev")
+		s.deploy("other", resources{"Rule": rule(list{"vendor"}, dev)}).succeeds()
+		var deploy sync.WaitGroup
+		deploy.Go(func() {
+			s.deployWith("app", resources{"Rule": rule(sre, dev, object{"Exclusive": true, "SettleSeconds": 120})}, stacksim.Options{FailAtEnd: true})
+		})
+		time.Sleep(30 * time.Second)
+		s.remove("other").succeeds()
+		s.has("OnCall sre dev")
+		deploy.Wait()
+		s.has("OnCall vendor dev")
+	})
+}
+
+func TestTheRollbackOfAnOptionIsNotHeldUpByAClosedAccount(t *testing.T) {
+	run(t, nil, func(s *story) {
+		s.deploy("app", resources{"Rule": rule(sre, nil, object{"Accounts": "dev"})}).succeeds()
+		time.AfterFunc(30*time.Second, func() { _ = s.Cloud.Org.Close(s.accounts["dev"]) })
+		s.deployWith("app", resources{"Rule": rule(sre, nil, object{"Accounts": "dev", "SettleSeconds": 60})}, stacksim.Options{FailAtEnd: true}).
+			is("UPDATE_ROLLBACK_COMPLETE")
 	})
 }

@@ -112,6 +112,14 @@ func TestEvents(t *testing.T) {
 			t.Error("the function did not report that there is no drift")
 		}
 	})
+	t.Run("reconcile", func(t *testing.T) {
+		payload, err := os.ReadFile("../../events/reconcile.json")
+		must(t, err)
+		in.invoke(t, payload)
+		if !strings.Contains(in.emulator.log(t), `"ReconcileFailed":[0]`) {
+			t.Error("the function did not report a good pass")
+		}
+	})
 	if strings.Contains(in.emulator.log(t), "X-Amz-Signature") {
 		t.Error("a ResponseURL was logged")
 	}
@@ -142,7 +150,7 @@ func TestEveryEventIsSent(t *testing.T) {
 	must(t, err)
 	for _, file := range files {
 		name := strings.TrimSuffix(filepath.Base(file), ".json")
-		if name != "drift" && !slices.ContainsFunc(steps, func(s step) bool { return s.file == name }) {
+		if name != "drift" && name != "reconcile" && !slices.ContainsFunc(steps, func(s step) bool { return s.file == name }) {
 			t.Errorf("no step sends %s", file)
 		}
 	}

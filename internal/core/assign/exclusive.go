@@ -88,7 +88,7 @@ func (v *Visit) remove(cover *Cover, removal Removal) *Operation {
 	op := v.operation(Delete, removal.Assignee, ledger.Excluded, nil)
 	noted := slices.ContainsFunc(cover.Removed, func(r Removal) bool { return r.Seq == removal.Seq && r.Assignee.Is(removal.Assignee) })
 	// No rollback undoes an operator's repair, or brings back what was to go with its last rule.
-	if !noted && v.job.Op == Apply && !op.before.goesWithRules() {
+	if !noted && v.job.Op != Repair && !op.before.goesWithRules() {
 		cover.Removed, op.notedIn = append(cover.Removed, removal), cover
 	}
 	return op
@@ -127,14 +127,17 @@ func (v *Visit) forgetPutBack(op *Operation) {
 	}
 }
 
-// excluding reports whether an exclusive rule forbids the assignment, so that not even
-// Keep holds it once its last rule has gone. That is how a name struck from such a rule goes.
-func (v *Visit) excluding(assignee attach.Assignee) bool {
-	return slices.ContainsFunc(v.job.Set.Covering(v.Account), func(rule *Rule) bool {
+// excluding is an exclusive rule that forbids the assignment, or nil. Not even Keep then holds
+// it once its last rule has gone. That is how a name struck from such a rule goes.
+func (v *Visit) excluding(assignee attach.Assignee) *Rule {
+	for _, rule := range v.job.Set.Covering(v.Account) {
 		// One whose stack is being deleted is going too, and the order of the Deletes must not matter.
 		going := v.job.Teardown && rule.Owner.StackID == v.job.Owner.StackID
-		return rule.Exclusive != attach.Shared && rule.Stage == Applied && !going && !rule.Except.MatchAssignee(assignee)
-	})
+		if rule.Exclusive != attach.Shared && rule.Stage == Applied && !going && !rule.Except.MatchAssignee(assignee) {
+			return rule
+		}
+	}
+	return nil
 }
 
 // Spell names an assignment as an entry of AllowedAssignments would.

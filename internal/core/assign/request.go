@@ -179,7 +179,7 @@ func (j *Job) Visits() (visits []*Visit) {
 // Tell takes what a visit has to tell. It reports whether the job's Rule must be stored before the visit's
 // account is: the account forgets what was left undone, and the answer must name that even after a crash.
 func (j *Job) Tell(report Report) (store bool) {
-	// A failure is the event's to keep. Its next try may succeed.
+	// A failure is not stored with the rule, since the next request may succeed. The event's record has it.
 	j.failure, report.Failure = cmp.Or(j.failure, report.Failure), ""
 	j.report.Add(report)
 	return j.fromEvent() && report.Stayed.Len()+report.NotRestored.Len() > 0

@@ -160,8 +160,10 @@ func (v *Visit) giveUp() (deletes []*Operation) {
 			a.Origin, a.Intent = ledger.Untracked, ""
 		case a.goesWithRules():
 			deletes = append(deletes, v.operation(Delete, assignee, ledger.Released, nil))
-		case excluding && !v.job.Rollback:
-			deletes = append(deletes, v.operation(Delete, assignee, ledger.Excluded, nil))
+		case excluding != nil && !v.job.Rollback:
+			// It is the exclusive rule's removal, which that rule's rollback puts back.
+			removal := Removal{Assignee: assignee, Places: []string{v.Account.ID}, Seq: excluding.Seq}
+			deletes = append(deletes, v.remove(v.Account.Cover(excluding.Claim), removal))
 		default:
 			if a.Origin, a.Intent = ledger.Untracked, ""; !v.job.Rollback {
 				v.record(ledger.ActionKeep, assignee, "it was there before any rule, and IfAlreadyAttached is not Adopt")
@@ -292,6 +294,7 @@ func (v *Visit) Finish() (done bool) {
 	switch {
 	case v.unfinished || v.job.Op == Restore:
 	case v.job.Spares != nil:
+		// It may have spared an assignment that the cover still waits for.
 	case v.leaves:
 		account.Covers = slices.DeleteFunc(account.Covers, func(c *Cover) bool { return c.Claim == v.job.Claim })
 	case !v.lacking:

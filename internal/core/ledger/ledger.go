@@ -91,8 +91,8 @@ type Claim struct {
 	Refusal string
 	Yields  []Yield
 	Removed []Removal
-	// Origins is set once another user or group has taken the name of this claim's. They are
-	// those that its policies had on its own principal, which may only have been renamed.
+	// Origins keeps the origins of the claim's policies once a different user or group has taken
+	// the target's name. The claim's own principal may have been renamed, and still have them.
 	Origins []Origin
 }
 
@@ -140,13 +140,13 @@ const (
 	Adopted Origin = "adopted"
 	// Kept was found, and outlives its last claim.
 	Kept Origin = "kept"
-	// Shared is ours, but is also claimed in the ledger of the principal's earlier name.
+	// OursUnderTwoNames is ours, but is also claimed in the ledger of the principal's earlier name.
 	// It becomes Ours when the last claim there is released.
-	Shared Origin = "shared"
+	OursUnderTwoNames Origin = "shared"
 )
 
 // Foreign reports whether somebody else attached the policy.
-func (o Origin) Foreign() bool { return o != Untracked && o != Ours && o != Shared }
+func (o Origin) Foreign() bool { return o != Untracked && o != Ours && o != OursUnderTwoNames }
 
 // Boundary is what we know of the permissions boundary.
 type Boundary struct {
@@ -163,7 +163,7 @@ type Write struct {
 	Policy attach.Policy
 	// InFlight says that no read has shown it yet. It may or may not have been made.
 	InFlight bool
-	// GivenUp says that it ended so: only a read from well after it shows whether it was made.
+	// GivenUp says that we stopped trying before any read showed it. Only a read from a minute later tells whether it was made.
 	GivenUp bool
 	// At is when it was decided if it is in flight, and otherwise when it ended.
 	At time.Time

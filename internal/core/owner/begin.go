@@ -67,6 +67,16 @@ func (r *Record) RollbackSpec(event Event, deploy Deploy) (attach.Spec, bool) {
 	return attach.Spec{}, false
 }
 
+// RollbackRule is the spec of the rule that an Update names, if a rollback returns it to an earlier version.
+// Only its options can differ. Its names must not be looked up again, since an account may have closed meanwhile.
+func (r *Record) RollbackRule(event Event, deploy Deploy) (attach.Spec, bool) {
+	named := r.live(event.PhysicalID)
+	if named == nil || named.Spec.Rule == nil || !deploy.RollingBack {
+		return attach.Spec{}, false
+	}
+	return named.Spec, slices.ContainsFunc(named.Versions, func(v Version) bool { return v.Status != Pending && slices.Contains(event.Properties, v.Properties) })
+}
+
 // Begin records the event and what it means. For a Create or an Update, spec is
 // what it declares, or else failure says why that is not known.
 func (r *Record) Begin(event Event, deploy Deploy, spec attach.Spec, failure string) *Attempt {

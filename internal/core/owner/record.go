@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
 const (
@@ -170,6 +171,11 @@ func (r *Record) Attempt(key string) *Attempt {
 		return r.Attempts[i]
 	}
 	return nil
+}
+
+// AtWork reports whether an event has begun, has no answer, and may still be worked on.
+func (r *Record) AtWork(now time.Time) bool {
+	return slices.ContainsFunc(r.Attempts, func(a *Attempt) bool { return now.Sub(a.Received) < timing.EventLifetime })
 }
 
 // Spec is what the attempt asks for.

@@ -68,8 +68,8 @@ func (s *State) originNow(policy attach.Policy) ledger.Origin {
 	case origin == ledger.Untracked && s.believedAttached(policy):
 		return ledger.Found
 	case origin.Foreign() && s.presence(policy) == absent && !s.anyYielded(policy) && !s.marksOn(subject{policy}).any(ledger.PutBack):
-		// It is not we who have it off for a while. Whoever attached it has
-		// detached it, so attaching it now makes it ours.
+		// It is absent, and not because we took it off for a yield or mean to put it back.
+		// Somebody else has detached it, so attaching it now makes it ours.
 		return ledger.Untracked
 	}
 	return origin
@@ -155,7 +155,7 @@ func (r *Round) whyKept(claim *ledger.Claim, origin ledger.Origin) string {
 	switch {
 	case r.IsRemade(claim):
 		return fmt.Sprintf("the %s was made anew, and no claim put it on the new one", r.Ledger.Target.Kind.Noun())
-	case origin == ledger.Shared:
+	case origin == ledger.OursUnderTwoNames:
 		return fmt.Sprintf("a resource still declares it under an earlier name of the %s", r.Ledger.Target.Kind.Noun())
 	case origin == ledger.Untracked:
 		return "somebody else has attached it since"

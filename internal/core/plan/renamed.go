@@ -191,7 +191,7 @@ func (r *Round) followRename(job *ledger.Job) {
 		relevant := job.Op == ledger.OpRelease || policy.In(job.Policies)
 		carried := renamed.Origins[i]
 		if carried == ledger.Ours && policy.In(renamed.Others) {
-			carried = ledger.Shared
+			carried = ledger.OursUnderTwoNames
 		}
 		if claim.Names(policy) && relevant && (origin == ledger.Untracked || carried == ledger.Ours) {
 			r.Ledger.Track(policy).Origin = carried

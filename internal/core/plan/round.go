@@ -154,7 +154,7 @@ func (r *Round) Next(now time.Time, result Result) Step {
 		r.intakes = 0
 		r.forgetView()
 		r.pruneLedger()
-		r.newPass()
+		r.newBatch()
 		// Storing is how a round learns of new requests.
 		r.unstored = r.Ledger.Provisioning.State == ledger.Idle
 	}
@@ -178,7 +178,7 @@ func (r *Round) decide() Step {
 		// Before new jobs start, so that they reckon with a grant that must be made again.
 		r.checkProofs()
 		r.start()
-		if r.reconcile() || r.finish() {
+		if r.settleMarks() || r.finish() {
 			continue
 		}
 		// A view from before that time proves nothing, even if the time has come since.

@@ -8,19 +8,19 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-// reconcile drops the marks that need no more work, and fails the jobs whose marks
+// settleMarks drops the marks that need no more work, and fails the jobs whose marks
 // cannot be dealt with. It reports whether it changed anything.
-func (r *Round) reconcile() (changed bool) {
+func (r *Round) settleMarks() (changed bool) {
 	// The history is to show changes in the order of their calls.
 	subjects := r.marked()
 	slices.SortStableFunc(subjects, func(a, b subject) int { return r.lastCall(a).Compare(r.lastCall(b)) })
 	for _, subject := range subjects {
-		if len(r.marksOn(subject)) > 0 && r.reconcileOne(subject) {
+		if len(r.marksOn(subject)) > 0 && r.settleMarksOn(subject) {
 			changed = true
 		}
 	}
 	if changed {
-		r.newPass()
+		r.newBatch()
 	}
 	return r.abandonUnmarked() || changed
 }
@@ -33,7 +33,7 @@ func (r *Round) lastCall(subject subject) time.Time {
 	return r.now
 }
 
-func (r *Round) reconcileOne(subject subject) bool {
+func (r *Round) settleMarksOn(subject subject) bool {
 	change, desired := r.desired(subject)
 	pending := r.pendingWrites[subject.key()]
 	if pending != nil && !pending.change.Is(change) {
@@ -47,7 +47,7 @@ func (r *Round) reconcileOne(subject subject) bool {
 		r.failMarks(subject, r.marksOn(subject), r.unreadable)
 		return true
 	case r.targetIsGone():
-		return r.reconcileOnMissingTarget(subject)
+		return r.settleOnMissingTarget(subject)
 	case !r.viewIsUsable():
 		return false
 	case r.needless(change):
@@ -200,9 +200,9 @@ func (r *Round) recordVerified(pending *pendingWrite) {
 	}
 }
 
-// reconcileOnMissingTarget deals with a mark on a target that does not exist. What should
+// settleOnMissingTarget deals with a mark on a target that does not exist. What should
 // leave it has left, and a claim waits in case the target is about to appear.
-func (r *Round) reconcileOnMissingTarget(subject subject) (changed bool) {
+func (r *Round) settleOnMissingTarget(subject subject) (changed bool) {
 	// A grant in flight may have reached a new principal of this name, which reads do not show yet.
 	// Ending the write stamps it with the present time, so "not found" is not believed for another minute.
 	if write := *r.write(subject); write != nil && write.InFlight && write.Policy != "" && !r.marksOn(subject).any(ledger.Claimed) {

@@ -11,17 +11,17 @@ import (
 	"github.com/policylatch/policylatch/internal/core/timing"
 )
 
-// A round works in passes. Each pass stores the writes that it intends, makes
+// A round works in batches. Each batch stores the writes that it intends, makes
 // them one at a time, since AWS may lose or refuse concurrent changes to one
 // target, and then reads the target to verify them.
 
-// maxRepeats bounds the removals that one pass makes to be sure of one.
+// maxRepeats bounds the removals that one batch makes to be sure of one.
 const maxRepeats = 9
 
 // writing is what a round remembers of its calls.
 type writing struct {
 	pendingWrites map[string]*pendingWrite
-	// blocked says that AWS would refuse the rest of this pass's writes.
+	// blocked says that AWS would refuse the rest of this batch's writes.
 	blocked bool
 	// unverified says that a call has been made since the last read.
 	unverified bool
@@ -36,7 +36,7 @@ type pendingWrite struct {
 	// redundant says that the change seemed made already, so it is not history.
 	redundant bool
 
-	// calls counts those of this pass, and first and last are times of calls in any pass.
+	// calls counts those of this batch, and first and last are times of calls in any batch.
 	calls       int
 	first, last time.Time
 	accepted    bool
@@ -52,7 +52,7 @@ func (p *pendingWrite) isFirstChange() bool {
 	return p.before != nil && (p.before.Write == nil || !p.before.Write.GivenUp)
 }
 
-func (r *Round) newPass() {
+func (r *Round) newBatch() {
 	r.blocked = false
 	for _, pending := range r.pendingWrites {
 		pending.calls = 0
@@ -79,7 +79,7 @@ func makesChange(write *ledger.Write, change targets.Change) bool {
 	return write != nil && (change.Removes() && write.Policy == "" || !change.Removes() && write.Policy.Is(change.Policy))
 }
 
-// nextWrite is the next step of the pass, if it has one.
+// nextWrite is the next step of the batch, if it has one.
 func (r *Round) nextWrite() (Step, bool) {
 	if r.viewIsUsable() && !r.blocked && r.Ledger.Unanswered.At.IsZero() {
 		changes := r.pendingChanges()
@@ -128,11 +128,15 @@ func (r *Round) awaitsOwnAttaches(change targets.Change) bool {
 	if write := *r.write(subject); makesChange(write, change) && write.InFlight {
 		return false
 	}
-	return !slices.ContainsFunc(r.marksOn(subject).askingFor(change), func(m marking) bool {
-		claimed := filter(m.job.Marks, func(other ledger.Mark) bool { return other.Reason == ledger.Claimed })
-		return m.Reason != ledger.Excluded || len(claimed) == 0 ||
-			slices.ContainsFunc(claimed, func(other ledger.Mark) bool { return clash(other.Policy, m.Policy) })
-	})
+	// It waits only if every job that asks for it is such a list, with a policy still to attach that does not need its place.
+	for _, m := range r.marksOn(subject).askingFor(change) {
+		toAttach := filter(m.job.Marks, func(other ledger.Mark) bool { return other.Reason == ledger.Claimed })
+		needsItsPlace := slices.ContainsFunc(toAttach, func(other ledger.Mark) bool { return clash(other.Policy, m.Policy) })
+		if m.Reason != ledger.Excluded || len(toAttach) == 0 || needsItsPlace {
+			return false
+		}
+	}
+	return true
 }
 
 // recordIntent writes the change into the ledger, unless it is there already. From then
@@ -173,7 +177,7 @@ func (r *Round) recordIntent(change targets.Change) {
 	if subject == theBoundary {
 		next.Earlier = r.earlierBoundaries()
 		if previous := *write; makesChange(previous, change) && !change.Policy.In(previous.Earlier) {
-			// Setting the same boundary again does not make it one that a read from before it could show.
+			// A repeat of the same write does not count as an earlier boundary, or no read could ever confirm it.
 			next.Earlier = without(next.Earlier, previous.Policy)
 		}
 	} else if attachment := r.Ledger.Track(change.Policy); change.Action == targets.Attach {

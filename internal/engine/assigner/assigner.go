@@ -200,7 +200,8 @@ func (r *run) tryTurn(ctx context.Context, set attach.Target, work func(*turn, c
 	if err = errors.Join(err, lock.EndAssigning(ctx, lock.AssigningUntil())); err != nil || !abandoned {
 		return again, err
 	}
-	// A request with nothing to do has a round see the provisioning to its end.
+	// A request with nothing to do has a round see the provisioning to its end. Its id changes
+	// each minute, since a round would only repeat the outcome of an id that it has served.
 	_, err = r.rounds.Submit(ctx, set, ledger.Request{
 		ID: fmt.Sprintf("%s@%d/0", r.request.Claim, time.Now().Unix()/60), Op: ledger.OpRepair, Owner: r.request.Owner,
 		Received: time.Now(), Deadline: time.Now().Add(timing.LongestPause),
@@ -209,7 +210,7 @@ func (r *run) tryTurn(ctx context.Context, set attach.Target, work func(*turn, c
 }
 
 // awaitProvisioning says when to try again if a provisioning of the set may be running.
-// It is abandoned if no event seems to be minding it.
+// abandoned reports that no event seems to be waiting for that provisioning any more.
 func (r *run) awaitProvisioning(ctx context.Context, lock *ledgers.Turn) (again time.Time, abandoned bool, err error) {
 	l := lock.Ledger
 	again = r.later(ctx, timing.FirstStatusRead)

@@ -23,7 +23,7 @@ const (
 	// checkInterval is how often a turn looks who waits.
 	checkInterval = 5 * time.Second
 	// crowdedPause is the least that a request stays away when others have all the instance's operations.
-	crowdedPause = 12 * time.Second
+	crowdedPause = 8 * time.Second
 )
 
 var (
@@ -68,18 +68,23 @@ func (t *turn) fenced(ctx context.Context) context.Context {
 	})
 }
 
-func (t *turn) extend(moment *time.Time, to time.Time) time.Time {
+func (t *turn) extend(moment *time.Time, to time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if to.After(*moment) {
 		*moment = to
 	}
+}
+
+func (t *turn) read(moment *time.Time) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	return *moment
 }
 
 // landed waits until no call of this turn can still take effect, so that none overtakes a later one.
 func (t *turn) landed(ctx context.Context) error {
-	return retry.Sleep(ctx, time.Until(t.extend(&t.lands, time.Time{})))
+	return retry.Sleep(ctx, time.Until(t.read(&t.lands)))
 }
 
 // hold does the work, and then releases the lock if that is safe.
@@ -96,7 +101,7 @@ func (t *turn) hold(ctx context.Context, work func(*turn, context.Context) (time
 		return again, err
 	}
 	// While a call may still land, others must wait for the lease to run out.
-	if time.Now().After(t.extend(&t.lands, time.Time{})) || t.landed(ctx) == nil {
+	if time.Now().After(t.read(&t.lands)) || t.landed(ctx) == nil {
 		if err := t.lock.EndAssigning(storing, t.assigningUntil); err != nil {
 			t.rounds.Log.Warn("lock left to run out", "error", err.Error())
 		}
@@ -180,7 +185,13 @@ func (t *turn) visitAll(ctx context.Context, visits []*assign.Visit) (undone []s
 	}
 	var watcher sync.WaitGroup
 	watching, stopWatching := context.WithCancel(ctx)
-	watcher.Go(func() { _ = parallel.Catch(func() error { return t.watch(ctx, watching) }) })
+	watcher.Go(func() {
+		// Without the watcher's mark, no more operations may begin.
+		if err := parallel.Catch(func() error { return t.watch(ctx, watching) }); err != nil {
+			t.rounds.Log.Warn("turn ended early", "error", err.Error())
+			t.stop(err)
+		}
+	})
 	defer watcher.Wait()
 	defer stopWatching()
 
@@ -204,7 +215,7 @@ func (t *turn) visitAll(ctx context.Context, visits []*assign.Visit) (undone []s
 // end nobody saw is taken to be over a minute later (assumption assignment-operations).
 func (t *turn) markAssigning(ctx context.Context) error {
 	until := time.Now().Add(timing.Staleness + checkInterval)
-	if earlier := t.extend(&t.assigningUntil, time.Time{}); earlier.After(until) {
+	if earlier := t.read(&t.assigningUntil); earlier.After(until) {
 		until = earlier
 	}
 	return t.lock.Assign(ctx, until)
@@ -214,7 +225,6 @@ func (t *turn) markAssigning(ctx context.Context) error {
 func (t *turn) watch(ctx, watching context.Context) error {
 	for began := time.Now(); retry.Sleep(watching, checkInterval) == nil; {
 		if err := t.markAssigning(ctx); err != nil {
-			t.stop(err)
 			return err
 		}
 		if time.Since(began) >= batch && t.lock.Wanted(time.Now()) {

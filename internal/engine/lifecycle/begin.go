@@ -31,7 +31,7 @@ func (r *run) begin() error {
 		if spec, restored = r.record.RollbackSpec(r.event.Event, deploy); restored || r.event.Kind == owner.Delete || r.record.Late(r.event.Event) {
 			return nil
 		}
-		if spec, err = r.declare(ctx); err != nil {
+		if spec, err = r.declare(ctx, deploy); err != nil {
 			return err
 		}
 		return r.checkSettle(spec)
@@ -71,7 +71,7 @@ func (r *run) deploy(ctx context.Context) (deploy owner.Deploy, err error) {
 
 // declare turns the event's properties into a spec whose policies are allowed.
 // Its targets are checked in the round, against the ARNs that IAM returns.
-func (r *run) declare(ctx context.Context) (attach.Spec, error) {
+func (r *run) declare(ctx context.Context, deploy owner.Deploy) (attach.Spec, error) {
 	declaration, err := props.Parse(r.event.ResourceType, r.event.ResourceProperties, r.event.Account)
 	if err != nil {
 		return attach.Spec{}, err
@@ -81,6 +81,10 @@ func (r *run) declare(ctx context.Context) (attach.Spec, error) {
 	}
 	if declaration.DeleteInline && !r.Limits.InlineDeletion {
 		return attach.Spec{}, errors.New("DeleteInlinePolicies is true, but the provider's AllowInlineDeletion is false; set that to true, or remove DeleteInlinePolicies")
+	}
+	if spec, known := r.record.RollbackRule(r.event.Event, deploy); known {
+		spec.Options = declaration.Options
+		return spec, nil
 	}
 	if r.IdentityCenterOff && declaration.OnPermissionSet() {
 		return attach.Spec{}, errors.New("permission sets are switched off in this install of policylatch; set the provider's IdentityCenterRegion")

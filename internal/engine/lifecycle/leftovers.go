@@ -41,7 +41,7 @@ func FinishLeftovers(ctx context.Context, p *provider.Provider, log *slog.Logger
 	if r.record, _, err = p.Records.Load(ctx, event.Event); err != nil {
 		return false, err
 	}
-	if slices.ContainsFunc(r.record.Attempts, func(a *owner.Attempt) bool { return now.Sub(a.Received) < timing.EventLifetime }) {
+	if r.record.AtWork(now) {
 		// An event is at work, and may yet finish it.
 		return false, nil
 	}

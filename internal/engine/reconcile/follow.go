@@ -61,9 +61,13 @@ func (s *pass) follow(ctx context.Context, claims []claim, invocation string) er
 		m.overtaken, err = f.submit(ctx, assign.Grant, m.claim, m.gaining)
 		return err
 	})
-	// Whoever has overtaken us may not have granted yet, so those accounts are left for a later pass to revoke.
+	// An account that is yet to get a rule's assignments is left for a later pass to revoke, if that
+	// is only because a deploy or another pass has the rule. A grant that failed holds nothing up.
 	for _, m := range moves {
 		maps.DeleteFunc(f.located, func(id string, _ bool) bool { return m.overtaken && slices.Contains(m.came, id) })
+	}
+	for _, c := range claims {
+		maps.DeleteFunc(f.located, func(id string, _ bool) bool { return c.deploying && tree.Covers(c.Spec.Rule.Scope, id) })
 	}
 	each(ctx, s, moves, assign.Outstanding, func(m *move) error {
 		_, err := f.submit(ctx, assign.Revoke, m.claim, m.differing)

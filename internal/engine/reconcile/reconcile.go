@@ -52,6 +52,8 @@ type pass struct {
 type claim struct {
 	*owner.Claim
 	owner attach.Owner
+	// deploying says that an event is at work on its resource.
+	deploying bool
 }
 
 // Run makes one pass. What fails for one resource does not keep it from the others.
@@ -112,7 +114,7 @@ func (s *pass) readClaims(ctx context.Context, entries []agenda.Entry) (claims [
 		s.mu.Lock()
 		for _, c := range scheduled {
 			if c.Release == nil && c.Answered() {
-				claims = append(claims, claim{c, entry.Owner})
+				claims = append(claims, claim{c, entry.Owner, record.AtWork(time.Now())})
 			}
 		}
 		s.mu.Unlock()
