@@ -7,6 +7,9 @@ const (
 	Outstanding = 15
 	// probeInterval is how long after being throttled we keep to what we have.
 	probeInterval = 8 * time.Second
+	// smallestShare is the least that is worth an invocation. Many with one operation each would use up
+	// Lambda's concurrency, and Lambda then holds other events back for minutes.
+	smallestShare = 2
 	// spacing spreads the operations out. Each needs about three of the 20 calls that a second allows.
 	spacing = 150 * time.Millisecond
 
@@ -67,9 +70,9 @@ func (w *Window) Answered(now time.Time, state State) {
 // Ended is for an operation that was Running.
 func (w *Window) Ended() { w.running-- }
 
-// Crowded reports whether others have all the room, so that there is no use in waiting here.
+// Crowded reports whether others have nearly all the room, so that the caller should finish what it has begun and come back later.
 func (w *Window) Crowded(now time.Time) bool {
-	return w.share == 0 && w.running+w.asking == 0 && now.Before(w.probeAt)
+	return w.share < smallestShare && now.Before(w.probeAt)
 }
 
 // FirstRead is the age at which an operation's status is first worth reading.

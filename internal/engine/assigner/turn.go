@@ -23,7 +23,7 @@ const (
 	// checkInterval is how often a turn looks who waits.
 	checkInterval = 5 * time.Second
 	// crowdedPause is the least that a request stays away when others have all the instance's operations.
-	crowdedPause = 8 * time.Second
+	crowdedPause = 10 * time.Second
 )
 
 var (
