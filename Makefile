@@ -25,7 +25,7 @@ LIBRARY := packages/cdk-policylatch
 LIBRARY_NPM := $(WITH_TOOLS) npm --silent --prefix $(LIBRARY)
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: help build test test-go test-long test-race test-sweeps test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak mutants bench
+.PHONY: help build test test-go test-long test-race test-sweeps test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak denials mutants bench
 .PHONY: version function-zip dist packages tools clean build-Function build-OnFailureFunction
 .DELETE_ON_ERROR:
 
@@ -47,15 +47,15 @@ test-go:
 
 test-long: test-race test-sweeps ## Run the long sweeps whole, and the race detector
 
-# The race detector makes a simulation eight times as slow, so it gets only the sample.
+# The race detector makes a simulation eight times as slow, so it gets only the sample. It
+# cannot see into the built command, which is what the two packages that are left out test.
 test-race:
-	@echo "$(GO_TEST) $(RACE) -short (all but the CDK packages)"
-	@$(GO_TEST) $(RACE) -short $(START_FIRST) $(OTHER_PACKAGES)
+	@echo "$(GO_TEST) $(RACE) -short (all but the CDK packages and those of the built command)"
+	@$(GO_TEST) $(RACE) -short $(START_FIRST) $(filter-out %/cmd/policylatch %/cli/offline,$(OTHER_PACKAGES))
 
 test-sweeps:
 	$(GO_TEST) -timeout 25m $(START_FIRST) $(SAMPLING_PACKAGES)
 	$(GO_TEST) ./test/orgchaos -run TestCrashSweep -every 1
-	$(GO_TEST) ./internal/cli -run NeverPasses -every-call
 
 # Go's test cache cannot see what Node reads, so it is not used.
 test-cdk:
@@ -92,6 +92,9 @@ consumer: $(TOOLS)/node/.done ## Use the last commit from a new module outside t
 
 soak: ## Run the whole-system simulations for SEEDS seeds (default 5000) from FIRST
 	go test ./test/chaos ./test/orgchaos -run TestSeeds -v -timeout 0 -first=$(FIRST) -seeds=$(SEEDS)
+
+denials: ## Deny and time out every AWS call of every subcommand, not only one of each kind
+	$(GO_TEST) ./internal/cli -run NeverPasses -every-call -timeout 0
 
 mutants: ## Check that the tests catch planted bugs
 	go run ./test/mutants

@@ -47,7 +47,7 @@ func TestAnAccountThatMovesBetweenRulesKeepsItsRole(t *testing.T) {
 		s.must(s.Cloud.Org.Move(s.accounts["prod-a"], "Root/Dev"))
 		s.must(s.Reconcile())
 		s.goodPass()
-		if s.hasDeleted("OnCall sre prod-a"); s.rolesLost > 0 {
+		if s.hasDeleted("OnCall sre prod-a"); s.rolesLost.Load() > 0 {
 			t.Error("the set's role was deleted")
 		}
 		s.has("OnCall sre prod-b", "OnCall sre prod-eu", "OnCall devs dev", "OnCall devs prod-a", "ReadOnly vendor dev", "ReadOnly vendor prod-a")
@@ -141,7 +141,7 @@ func TestAnAccountKeepsItsRoleWhileTheRuleThatItJoinsIsDeployed(t *testing.T) {
 		s.goodPass()
 		deploy.Wait()
 		s.goodPass()
-		if s.has("OnCall sre prod-b", "OnCall sre prod-eu", "OnCall devs dev", "OnCall devs prod-a"); s.rolesLost > 0 {
+		if s.has("OnCall sre prod-b", "OnCall sre prod-eu", "OnCall devs dev", "OnCall devs prod-a"); s.rolesLost.Load() > 0 {
 			t.Error("the set's role was deleted")
 		}
 	})

@@ -69,7 +69,7 @@ func TestSwappingAGroupKeepsTheRoleEvenIfItRollsBack(t *testing.T) {
 				s.deployWith("app", resources{"Rule": rule(devs, dev)}, stacksim.Options{FailAtEnd: true}).is("UPDATE_ROLLBACK_COMPLETE")
 				s.hasDeleted("OnCall devs dev")
 				s.deploy("app", resources{"Rule": rule(devs, dev)}).succeeds()
-				if s.has("OnCall devs dev"); s.rolesLost > 0 {
+				if s.has("OnCall devs dev"); s.rolesLost.Load() > 0 {
 					t.Error("the set's role was deleted")
 				}
 			})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -37,7 +38,7 @@ type story struct {
 	names map[string]string
 	// deleted are the assignments that the function has deleted, and rolesLost counts the roles that went with them.
 	deleted   []string
-	rolesLost int
+	rolesLost atomic.Int32
 }
 
 func run(t *testing.T, install map[string]string, tell func(*story)) {
@@ -75,10 +76,8 @@ func runWith(t *testing.T, options world.Options, tell func(*story)) {
 			}
 		})
 		s.Cloud.SSO.ObserveRoles(func(change awssim.RoleChange) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
 			if !change.Added {
-				s.rolesLost++
+				s.rolesLost.Add(1)
 			}
 		})
 		time.Sleep(2 * time.Minute)
@@ -231,6 +230,8 @@ func (s *story) has(want ...string) {
 
 func (s *story) hasDeleted(want ...string) {
 	s.t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if got := slices.Sorted(slices.Values(s.deleted)); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 		s.t.Errorf("the function has deleted %q, want %q", got, want)
 	}

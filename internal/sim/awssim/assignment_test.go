@@ -83,11 +83,11 @@ func (a assigner) listed(account string) int {
 func TestARoleLivesFromTheFirstAssignmentToTheLast(t *testing.T) {
 	assigning(t, awssim.Behaviour{}, func(t *testing.T, c *awssim.Cloud, a assigner) {
 		start := time.Now()
-		var seen []string
+		changes := make(chan string, 16)
 		c.SSO.ObserveAssignments(func(change awssim.AssignmentChange) {
-			seen = append(seen, fmt.Sprint(time.Since(start).Round(time.Second), change.Added))
+			changes <- fmt.Sprint(time.Since(start).Round(time.Second), change.Added)
 		})
-		c.SSO.ObserveRoles(func(change awssim.RoleChange) { seen = append(seen, fmt.Sprint("role ", change.Added)) })
+		c.SSO.ObserveRoles(func(change awssim.RoleChange) { changes <- fmt.Sprint("role ", change.Added) })
 		same(t, []string{a.do("create", a.sre, first), a.do("create", a.qa, first), a.do("create", a.qa, first)}, "[SUCCEEDED SUCCEEDED SUCCEEDED]")
 		role := c.SSO.Role("Dev", first)
 		holds(t, role, "AWSReservedSSO_Dev_")
@@ -98,6 +98,10 @@ func TestARoleLivesFromTheFirstAssignmentToTheLast(t *testing.T) {
 		same(t, c.SSO.Assignments(), []awssim.Assignment{a.of(a.qa, first)})
 		same(t, a.do("delete", a.qa, first), "SUCCEEDED")
 		holds(t, a.do("delete", a.qa, first), "FAILED Received a 404 status error: EntitlementItem doesn't exist")
+		var seen []string
+		for len(changes) > 0 {
+			seen = append(seen, <-changes)
+		}
 		same(t, seen, "[role true 3s true 1m3s true 3m3s false 4m3s false role false]")
 		same(t, c.SSO.AddAssignment("hand", a.of(a.qa, first)), nil)
 		if again := c.SSO.Role("Dev", first); again == role || again == "" {
