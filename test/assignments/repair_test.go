@@ -239,3 +239,17 @@ func TestAPassFinishesWhatEventsLeftBehind(t *testing.T) {
 		s.remove("app").succeeds()
 	})
 }
+
+func TestAutoRepairPutsBackABoundaryThatANewerResourceDeclaresToo(t *testing.T) {
+	run(t, repairing, func(s *story) {
+		s.makeRole()
+		for _, stack := range []string{"opted", "plain"} {
+			s.deploy(stack, resources{"Boundary": onRole(sns, object{"Type": "Custom::PermissionsBoundaryAttachment", "AutoRepair": stack == "opted"})}).succeeds()
+		}
+		s.must(s.Cloud.IAM.SetBoundary("person", awssim.Role, "app", ""))
+		s.goodPass()
+		if role, _ := s.Cloud.IAM.Get(awssim.Role, "app"); role.Boundary != sns {
+			t.Errorf("the boundary is %q", role.Boundary)
+		}
+	})
+}

@@ -149,6 +149,10 @@ func lost(state *plan.State, id string) (missing []attach.Policy) {
 	if claim == nil || claim.Releasing || claim.Purpose == attach.Boundary && state.View.Boundary != "" {
 		return nil
 	}
+	// A newer claim's boundary is in force. If it is the same one, it is this claim's too.
+	if inForce := state.ClaimedBoundary(); claim.Purpose == attach.Boundary && inForce != nil && !state.IsRemade(claim) && inForce.Policies[0].In(claim.Policies) {
+		claim = inForce
+	}
 	for _, finding := range drift.Differences(state, claim) {
 		if finding.Kind == drift.Missing {
 			missing = append(missing, finding.Policy)
