@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strings"
@@ -93,6 +94,9 @@ func (m *Model) checkFailure(x *stacksim.Exchange, c *claim, reason string) {
 		caused = len(those(m.cloud.Lambda.Invocations(), func(i awssim.Invocation) bool { return i.Err != nil && i.End.After(x.Sent) })) >= 3
 	case says(awssim.InternalFailure):
 		caused = m.Storm.FailedAssignments > 0 && says("in account")
+	case says("the invocations that Lambda allows"):
+		// Excused: without a queue, an event has 14 invocations, and those of a short timeout can run out.
+		caused = len(those(m.cloud.Lambda.Invocations(), func(i awssim.Invocation) bool { return bytes.Contains(i.Payload, []byte(x.RequestID)) })) >= 14
 	case says("Not finished within"):
 		// Excused: an operation that never ends cannot be told from a slow one.
 		caused = m.Storm.StuckAssignments > 0 || m.Storm.LostMessages > 0 || m.starved(x)

@@ -38,6 +38,7 @@ func (m *Model) Rest(pass time.Time, told func() string) {
 				return c.Wanted && c.names(g) && (m.mayCover(c, g, pass) || !c.follows() && m.mayCover(c, g, c.Since))
 			}); len(declaring) > 0 {
 				m.checkDeclared(g, s, declaring, pass)
+				s.stayed = s.stayed || s.exists && m.mayStay(g) && m.mentions(told(), g)
 			} else {
 				m.checkUndeclared(g, s, told)
 				unclaimed = append(unclaimed, s)

@@ -133,10 +133,19 @@ func (m *Model) checkExclusion() {
 	setOf := func(w work) string { return strings.Fields(w.call.Resource)[0] }
 	for i, first := range m.work {
 		for _, second := range m.work[i+1:] {
-			if accepted[first.call] && second.from.Before(first.till) && assigns(first.call) != assigns(second.call) && setOf(first) == setOf(second) {
+			if accepted[first.call] && second.from.Before(first.till) && assigns(first.call) != assigns(second.call) && setOf(first) == setOf(second) &&
+				!m.seemedOver(first, second.from) {
 				m.violate("overlap", "%s came during %s", second.call, first.call)
 			}
 		}
 	}
 	m.work = nil
+}
+
+// seemedOver reports whether AWS had said by then that it knew of no such provisioning. Excused: it
+// may say so once the set's last assignment is deleted, and nobody can then tell that it goes on.
+func (m *Model) seemedOver(w work, by time.Time) bool {
+	return m.Storm.TeardownNotFound && !assigns(w.call) && some(m.cloud.Calls(), func(call awssim.Call) bool {
+		return call.Operation == "DescribePermissionSetProvisioningStatus" && call.Outcome == "ResourceNotFoundException" && call.Time.After(w.from) && call.Time.Before(by)
+	})
 }
