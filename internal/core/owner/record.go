@@ -178,6 +178,13 @@ func (r *Record) AtWork(now time.Time) bool {
 	return slices.ContainsFunc(r.Attempts, func(a *Attempt) bool { return now.Sub(a.Received) < timing.EventLifetime })
 }
 
+// Awaited reports whether CloudFormation may still wait for such an event. It waits for none that another has followed.
+func (r *Record) Awaited(now time.Time) bool {
+	return slices.ContainsFunc(r.Attempts, func(a *Attempt) bool {
+		return now.Sub(a.Received) < timing.EventLifetime && !a.Received.Before(r.Latest.Sent)
+	})
+}
+
 // Spec is what the attempt asks for.
 func (r *Record) Spec(attempt *Attempt) attach.Spec {
 	spec := r.Claim(attempt.Claim).Spec

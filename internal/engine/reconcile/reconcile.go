@@ -52,7 +52,7 @@ type pass struct {
 type claim struct {
 	*owner.Claim
 	owner attach.Owner
-	// deploying says that an event is at work on its resource.
+	// deploying says that CloudFormation waits for an event of its resource.
 	deploying bool
 }
 
@@ -114,7 +114,7 @@ func (s *pass) readClaims(ctx context.Context, entries []agenda.Entry) (claims [
 		s.mu.Lock()
 		for _, c := range scheduled {
 			if c.Release == nil && c.Answered() {
-				claims = append(claims, claim{c, entry.Owner, record.AtWork(time.Now())})
+				claims = append(claims, claim{c, entry.Owner, record.Awaited(time.Now())})
 			}
 		}
 		s.mu.Unlock()
