@@ -150,7 +150,9 @@ func (m *Model) checkUndeclared(g Grant, s *state, told func() string) {
 // mustGo reports whether nothing but adopters claimed the grant, and no rollback had a say.
 func (m *Model) mustGo(g Grant, s *state) bool {
 	tenure := m.tenure(g)
-	return s.origin == foreign && !s.removed && some(tenure, func(c *claim) bool { return m.mustCover(c, g, c.Sent) && m.mustAllow(g, c.Sent) }) &&
+	// A rollback returns a rule to the accounts that it had, so it adopts nothing in one that has joined since.
+	adopted := func(c *claim) bool { return !c.restores() && m.mustCover(c, g, c.Sent) && m.mustAllow(g, c.Sent) }
+	return s.origin == foreign && !s.removed && some(tenure, adopted) &&
 		all(tenure, func(c *claim) bool { return c.IfAlreadyAttached == "Adopt" && c.Committed }) && !m.mayBePutBack(g)
 }
 
