@@ -1,10 +1,13 @@
 package orgchaos
 
 import (
+	"slices"
 	"time"
 
 	"github.com/policylatch/policylatch/internal/sim/awssim"
+	"github.com/policylatch/policylatch/internal/sim/stacksim"
 	"github.com/policylatch/policylatch/test/chaos"
+	events "github.com/policylatch/policylatch/test/chaos/model"
 )
 
 // drawFaults adds the switches for assignments, the identity store and Organizations to test/chaos's mix.
@@ -59,9 +62,21 @@ func (s *simulation) stopFaults() {
 	s.behave(s.faults.Habits)
 }
 
+// longestStorm is for how long faults may hold up one event. Faults that never stop could use up
+// any ServiceTimeout, so what the model demands is that the rest of a long one is enough.
+const longestStorm = 5 * time.Minute
+
+// relents reports whether an event has been held up for that long, and still has no answer.
+func (s *simulation) relents() bool {
+	return slices.ContainsFunc(s.Engine.Exchanges(), func(x *stacksim.Exchange) bool {
+		age := time.Since(x.Sent)
+		return age > longestStorm && age < events.ServiceTimeout(x) && len(x.Answers()) == 0
+	})
+}
+
 // intercept decides each call's fate, and tells the model of those that reach AWS at once.
 func (s *simulation) intercept(call awssim.Call) (fault awssim.Fault) {
-	if s.storming.Load() {
+	if s.storming.Load() && !s.relents() {
 		fault = s.inject(call)
 	}
 	after := awssim.Fault{LoseReply: fault.LoseReply, KillAfter: fault.KillAfter, PauseAfter: fault.PauseAfter}

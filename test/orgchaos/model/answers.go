@@ -99,7 +99,7 @@ func (m *Model) checkFailure(x *stacksim.Exchange, c *claim, reason string) {
 		caused = len(those(m.cloud.Lambda.Invocations(), func(i awssim.Invocation) bool { return bytes.Contains(i.Payload, []byte(x.RequestID)) })) >= 14
 	case says("Not finished within"):
 		// Excused: an operation that never ends cannot be told from a slow one.
-		caused = m.Storm.StuckAssignments > 0 || m.Storm.LostMessages > 0 || m.starved(x)
+		caused = m.Storm.StuckAssignments > 0 || m.Storm.LostMessages > 0
 	case c == nil:
 		// Excused: if even DescribeAccount can be stale, it cannot explain a refusal in an account that has only just gone.
 		caused = m.Storm.StaleLookups && some(slices.Collect(maps.Keys(m.places)), func(id string) bool {
@@ -120,15 +120,6 @@ func (m *Model) checkFailure(x *stacksim.Exchange, c *claim, reason string) {
 	if !caused {
 		m.violate("failure without cause", "of the %s of %s at %s: %s", x.RequestType, x.LogicalID, x.Sent.Format("15:04:05.000"), reason)
 	}
-}
-
-// starved reports whether slow operations lost many replies. Excused: each such loss
-// leaves an operation whose id is unknown, and with which the next try conflicts.
-func (m *Model) starved(x *stacksim.Exchange) bool {
-	lost := those(m.cloud.Calls(), func(call awssim.Call) bool {
-		return call.Time.After(x.Sent) && assigns(call) && strings.HasPrefix(call.Outcome, "ok, ")
-	})
-	return time.Duration(len(lost))*m.Storm.AssignmentTime > events.ServiceTimeout(x)/4
 }
 
 func (m *Model) mayBeForeign(g Grant) bool {
