@@ -146,3 +146,18 @@ func TestAnAccountKeepsItsRoleWhileTheRuleThatItJoinsIsDeployed(t *testing.T) {
 		}
 	})
 }
+
+func TestADeployOnAnotherSetHoldsBackNoRevocation(t *testing.T) {
+	run(t, nil, func(s *story) {
+		readOnly := object{"PermissionSets": list{"ReadOnly"}}
+		s.deploy("prod", resources{"Rule": rule(sre, prod)}).succeeds()
+		s.deploy("dev", resources{"Rule": rule(devs, dev, readOnly)}).succeeds()
+		var deploy sync.WaitGroup
+		defer deploy.Wait()
+		deploy.Go(func() { s.deploy("dev", resources{"Rule": rule(devs, dev, readOnly, object{"SettleSeconds": 120})}) })
+		time.Sleep(30 * time.Second)
+		s.must(s.Cloud.Org.Move(s.accounts["prod-a"], "Root/Dev"))
+		s.goodPass()
+		s.hasDeleted("OnCall sre prod-a")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -251,5 +252,30 @@ func TestAutoRepairPutsBackABoundaryThatANewerResourceDeclaresToo(t *testing.T) 
 		if role, _ := s.Cloud.IAM.Get(awssim.Role, "app"); role.Boundary != sns {
 			t.Errorf("the boundary is %q", role.Boundary)
 		}
+	})
+}
+
+func TestAPassFailsIfItCannotStoreThatItGaveUp(t *testing.T) {
+	run(t, repairing, func(s *story) {
+		s.deploy("app", resources{"Rule": rule(list{"sre", "devs"}, dev, object{"AutoRepair": true})}).succeeds()
+		for range 3 {
+			time.Sleep(5 * time.Minute)
+			s.removeByHand("OnCall sre dev")
+			s.goodPass()
+		}
+		time.Sleep(5 * time.Minute)
+		s.removeByHand("OnCall sre dev")
+		s.removeByHand("OnCall devs dev")
+		var refused atomic.Bool
+		s.Cloud.Intercept(func(call awssim.Call) (fault awssim.Fault) {
+			if call.Service == "dynamodb" && strings.Contains(s.Logs(), "not repaired") && !refused.Swap(true) {
+				fault.Code = "ValidationException"
+			}
+			return fault
+		})
+		if s.pass() || !refused.Load() {
+			t.Errorf("the pass counted as good; a write was refused: %t", refused.Load())
+		}
+		s.has("OnCall devs dev")
 	})
 }

@@ -349,3 +349,21 @@ func TestTheRollbackOfAnOptionIsNotHeldUpByAClosedAccount(t *testing.T) {
 			is("UPDATE_ROLLBACK_COMPLETE")
 	})
 }
+
+func TestWhatGoesWithAnotherRuleObeysTheAllowList(t *testing.T) {
+	run(t, nil, func(s *story) {
+		before := list{"OnCall vendor prod-a", "OnCall vendor prod-eu"}
+		s.byHand(before...)
+		s.deploy("vendor", resources{"Rule": rule(list{"vendor"}, prod)}).succeeds()
+		s.Setenv("POLICYLATCH_ALLOWED_ASSIGNMENTS", "OnCall:group/sre:*,OnCall:group/vendor:"+s.Cloud.Org.Unit("Root/Prod/Eu"))
+		var deploy sync.WaitGroup
+		deploy.Go(func() {
+			s.deployWith("strict", resources{"Rule": rule(sre, prod, object{"Exclusive": true, "SettleSeconds": 120})}, stacksim.Options{FailAtEnd: true})
+		})
+		time.Sleep(time.Minute)
+		s.remove("vendor").succeeds().says("OnCall:group/vendor:" + s.accounts["prod-a"])
+		s.hasDeleted("OnCall vendor prod-b", "OnCall vendor prod-eu")
+		deploy.Wait()
+		s.has(before...)
+	})
+}

@@ -36,10 +36,10 @@ var assignmentMutants = []mutant{
 		{exclusive, "case r.Spec.Except.MatchAssignee(assignee):\n", ""},
 	}},
 	{name: "the allow-list checked only at a deploy", test: seeds, edits: []edit{
-		opening(visit, "places []string) bool", "if true { return true }"),
+		opening(visit, "setName string, assignee attach.Assignee, places []string) bool", "if true { return true }"),
 	}},
 	{name: "an older tree undoes a newer", test: "TestADeliveryWithAnOlderTreeDoesNotUndoAnother", edits: []edit{
-		{turn, "if t.Tree != nil && rule != nil", "if false && rule != nil"},
+		{"internal/engine/assigner/assigner.go", "rule != nil && rule.Observed.After(", "false && rule.Observed.After("},
 	}},
 	{name: "a later turn skips an account", test: seeds, edits: []edit{
 		{request, "if id >= j.from && ", "if id > j.from && "},

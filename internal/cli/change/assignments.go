@@ -41,7 +41,7 @@ func (p *Plan) Assign(a *Action, request assign.Request, changes []assigner.Chan
 		a.Assignments, approved[key(c)] = append(a.Assignments, shown), true
 	}
 	if a.Accounts != nil {
-		request.Only = func(account string) bool { return slices.Contains(a.Accounts, account) }
+		request.Only = func(_ attach.Target, account string) bool { return slices.Contains(a.Accounts, account) }
 	}
 	a.Run = func(ctx context.Context) (string, error) {
 		// The question may have waited long enough for an account to come back.

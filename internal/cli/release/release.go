@@ -110,12 +110,17 @@ func planRelease(ctx context.Context, s *session.Session, names []string, leave 
 }
 
 // planRules adds the releases of the orphans that are rules on the set.
-func planRules(ctx context.Context, s *session.Session, p *change.Plan, contents drift.Contents, set *assign.Set, orphans []string, leave bool) error {
+func planRules(ctx context.Context, s *session.Session, p *change.Plan, contents drift.Contents, set *assign.Set, orphans []string, leave bool) (err error) {
 	var requests []*assign.Request
 	for _, rule := range drift.Rules(set) {
 		if slices.Contains(orphans, rule.Claim) {
 			spec := cmp.Or(contents.Spec(rule), &attach.Spec{Rule: &attach.Rule{}})
-			requests = append(requests, &assign.Request{Op: assign.Release, Claim: rule.Claim, Owner: rule.Owner, Seq: rule.Seq + 1, Spec: *spec, Since: time.Now(), Leave: leave})
+			request := &assign.Request{Op: assign.Release, Claim: rule.Claim, Owner: rule.Owner, Seq: rule.Seq + 1, Spec: *spec, Since: time.Now(), Leave: leave}
+			if requests = append(requests, request); request.NeedsTree(set.Rules, s.Provider.Limits) {
+				if request.Tree, err = s.Scanner.Tree(ctx); err != nil {
+					return err
+				}
+			}
 		}
 	}
 	if len(requests) == 0 {

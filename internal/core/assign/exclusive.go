@@ -43,12 +43,13 @@ func (r *Request) Unclaimed(set *Set, id string, listing Listing) []attach.Assig
 
 // Note adds an unclaimed assignment to the survey.
 func (s *Survey) Note(r *Request, limits attach.Limits, set attach.Target, account string, assignee attach.Assignee) {
-	places, spelt := r.Tree.Places(account), Spell(r.Spec.Rule.SetNames[set.Name], assignee, account)
+	setName := r.Spec.Rule.SetNames[set.Name]
+	places, spelt := r.Tree.Places(account), Spell(setName, assignee, account)
 	switch {
 	case assignee.In(r.Spec.Rule.Assignees):
 		s.Found.add(spelt)
 	case r.Spec.Except.MatchAssignee(assignee):
-	case r.Allows(limits, set, assignee, places):
+	case allowed(limits, set, setName, assignee, places):
 		s.Excess = append(s.Excess, Removal{Assignee: assignee, Places: places, Seq: r.Seq})
 	default:
 		s.Left.add(spelt)
@@ -127,13 +128,18 @@ func (v *Visit) forgetPutBack(op *Operation) {
 	}
 }
 
-// excluding is an exclusive rule that forbids the assignment, or nil. Not even Keep then holds
-// it once its last rule has gone. That is how a name struck from such a rule goes.
+func (rule *Rule) excludes() bool { return rule.Exclusive != attach.Shared && rule.Stage == Applied }
+
+// excluding is an exclusive rule that forbids the assignment and may delete it, or nil. Not even Keep
+// then holds it once its last rule has gone. That is how a name struck from such a rule goes.
 func (v *Visit) excluding(assignee attach.Assignee) *Rule {
+	if !v.allows(assignee, v.places()) {
+		return nil
+	}
 	for _, rule := range v.job.Set.Covering(v.Account) {
 		// One whose stack is being deleted is going too, and the order of the Deletes must not matter.
 		going := v.job.Teardown && rule.Owner.StackID == v.job.Owner.StackID
-		if rule.Exclusive != attach.Shared && rule.Stage == Applied && !going && !rule.Except.MatchAssignee(assignee) {
+		if rule.excludes() && !going && !rule.Except.MatchAssignee(assignee) {
 			return rule
 		}
 	}

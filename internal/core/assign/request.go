@@ -2,6 +2,7 @@ package assign
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -40,10 +41,10 @@ type Request struct {
 	Owner attach.Owner
 	Seq   int64
 	Spec  attach.Spec
-	// Tree says which accounts the rule covers now. Restore and Release need none.
+	// Tree says which accounts the rule covers now. Restore needs none, and Release only as NeedsTree says.
 	Tree *org.Tree
 	// Only, if it is set, limits the request to the accounts for which it is true.
-	Only func(account string) bool
+	Only func(set attach.Target, account string) bool
 	// Spares, if it is set, keeps a repair from creating the assignments for which it is true.
 	Spares func(account string, assignee attach.Assignee) bool
 
@@ -62,6 +63,17 @@ type Request struct {
 
 // fromEvent reports whether the request belongs to a deploy, and so has a Seq of its own.
 func (r *Request) fromEvent() bool { return r.Op == Apply || r.Op == Restore || r.Op == Release }
+
+// NeedsTree reports whether the request needs a Tree on a set with these rules. A Release needs
+// one only to tell whether the allow-list lets an exclusive rule delete what this one leaves.
+func (r *Request) NeedsTree(rules map[string]*Rule, limits attach.Limits) bool {
+	if r.Op != Release {
+		return r.Op != Restore
+	}
+	return limits.Assignments.NamesUnits() && slices.ContainsFunc(slices.Collect(maps.Values(rules)), func(rule *Rule) bool {
+		return rule.Claim != r.Claim && rule.excludes()
+	})
+}
 
 // StopsAtFailure reports whether the request is to be undone if any of it fails.
 // Any other goes on to do all that it can.
@@ -157,11 +169,11 @@ func (r *Request) Begin(set *Set, limits attach.Limits, survey Survey) *Job {
 func (j *Job) Visits() (visits []*Visit) {
 	add := func(id string, leaves bool) {
 		visit := &Visit{job: j, Account: j.Set.Account(id), leaves: leaves}
-		if id >= j.from && (j.Only == nil || j.Only(id)) && visit.needed() {
+		if id >= j.from && (j.Only == nil || j.Only(j.Set.Target, id)) && visit.needed() {
 			j.Set.Accounts[id], visits = visit.Account, append(visits, visit)
 		}
 	}
-	if j.Tree != nil && j.Op != Revoke {
+	if j.Op != Revoke && j.Op != Release && j.Op != Restore {
 		for _, id := range j.Tree.Covered(j.Spec.Rule.Scope) {
 			add(id, false)
 		}

@@ -140,7 +140,7 @@ func (v *Visit) claim(assignee attach.Assignee, listing Listing) *Operation {
 	if v.job.Op == Rebuild {
 		return nil
 	}
-	op := v.operation(Create, assignee, ledger.Claimed, v.job.Tree.Places(v.Account.ID))
+	op := v.operation(Create, assignee, ledger.Claimed, v.places())
 	// If whoever made it has deleted it, then making it now makes it ours.
 	if op.Repeats = listed; !exists && (a.Origin == ledger.Untracked || !a.Confirmed.IsZero() || op.before.Intent == Delete) {
 		a.Origin = ledger.Ours
@@ -162,7 +162,7 @@ func (v *Visit) giveUp() (deletes []*Operation) {
 			deletes = append(deletes, v.operation(Delete, assignee, ledger.Released, nil))
 		case excluding != nil && !v.job.Rollback:
 			// It is the exclusive rule's removal, which that rule's rollback puts back.
-			removal := Removal{Assignee: assignee, Places: []string{v.Account.ID}, Seq: excluding.Seq}
+			removal := Removal{Assignee: assignee, Places: v.places(), Seq: excluding.Seq}
 			deletes = append(deletes, v.remove(v.Account.Cover(excluding.Claim), removal))
 		default:
 			if a.Origin, a.Intent = ledger.Untracked, ""; !v.job.Rollback {
@@ -202,15 +202,27 @@ func (v *Visit) operation(action Action, assignee attach.Assignee, reason ledger
 	if mayGiveUp := action == Delete || v.job.Rollback; mayGiveUp && a.Excused.Action == action && !a.Excused.At.Before(v.job.Since) {
 		op.Excuse = a.Excused.Why
 	}
-	if action == Create && !v.job.Allows(v.job.Limits, v.job.Set.Target, assignee, places) {
+	if action == Create && !v.allows(assignee, places) {
 		op.Status = Status{State: Refused, Advice: "The provider's AllowedAssignments or AllowedTargets does not cover it. Add it there."}
 	}
 	return op
 }
 
-// Allows reports whether the provider may create the assignment, or delete it for Exclusive.
-func (r *Request) Allows(limits attach.Limits, set attach.Target, assignee attach.Assignee, places []string) bool {
-	return limits.Targets.Allows(set.Name) && limits.Assignments.Allows(r.Spec.Rule.SetNames[set.Name], assignee, places)
+// places are what an entry of the allow-list may call the account.
+func (v *Visit) places() []string {
+	if v.job.Tree == nil {
+		return []string{v.Account.ID}
+	}
+	return v.job.Tree.Places(v.Account.ID)
+}
+
+func (v *Visit) allows(assignee attach.Assignee, places []string) bool {
+	return allowed(v.job.Limits, v.job.Set.Target, v.job.Rule.SetName, assignee, places)
+}
+
+// allowed reports whether the provider may create the assignment, or delete it for Exclusive.
+func allowed(limits attach.Limits, set attach.Target, setName string, assignee attach.Assignee, places []string) bool {
+	return limits.Targets.Allows(set.Name) && limits.Assignments.Allows(setName, assignee, places)
 }
 
 // Ended takes an operation that the caller has done with, whether or not it was begun.

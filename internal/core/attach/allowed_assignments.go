@@ -30,6 +30,13 @@ func (list AllowedAssignments) Allows(setName string, assignee Assignee, places 
 	})
 }
 
+// NamesUnits reports whether what the list covers depends on the organisation's tree.
+func (list AllowedAssignments) NamesUnits() bool {
+	return slices.ContainsFunc(list, func(entry AllowedAssignment) bool {
+		return strings.HasPrefix(entry.Place, "ou-") || strings.HasPrefix(entry.Place, "r-")
+	})
+}
+
 func parseAllowedAssignments(value string) (list AllowedAssignments, err error) {
 	if strings.TrimSpace(value) == "*" {
 		return AllowedAssignments{{"*", "group/*", "*"}, {"*", "user/*", "*"}}, nil

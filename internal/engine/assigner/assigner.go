@@ -58,14 +58,16 @@ var errFailed = errors.New("another part of the request has failed")
 type run struct {
 	*Engine
 	request *assign.Request
-	// starting ends when the request must begin nothing more. What it has begun goes on.
-	starting context.Context
-	stop     context.CancelCauseFunc
+	// proceeding ends when the request must begin nothing more, on any set. What it has begun goes on.
+	proceeding context.Context
+	halt       context.CancelCauseFunc
 
-	// loading guards the request's tree. It is a channel, since it is held across calls.
-	loading chan struct{}
+	// loading guards the tree that the Engine gave, which all the request's sets share.
+	loading parallel.Mutex
+	tree    *org.Tree
 
-	mu      sync.Mutex
+	// results guards the rest.
+	results sync.Mutex
 	surveys map[attach.Target]assign.Survey
 	report  assign.Report
 }
@@ -73,9 +75,9 @@ type run struct {
 // Submit serves the request on all its sets. An error, which may be *round.Parked,
 // means that it has no outcome yet, and submitting it again goes on with it.
 func (e *Engine) Submit(ctx context.Context, request *assign.Request) (assign.Report, error) {
-	r := &run{Engine: e, request: request, loading: make(chan struct{}, 1), surveys: map[attach.Target]assign.Survey{}}
-	r.starting, r.stop = context.WithCancelCause(ctx)
-	defer r.stop(nil)
+	r := &run{Engine: e, request: request, surveys: map[attach.Target]assign.Survey{}}
+	r.proceeding, r.halt = context.WithCancelCause(ctx)
+	defer r.halt(nil)
 	if request.NeedsSurvey() {
 		if err := r.onEachSet(ctx, r.survey); err != nil || r.report.Failure != "" {
 			return r.report, err
@@ -103,14 +105,14 @@ func (r *run) onEachSet(ctx context.Context, step func(context.Context, attach.T
 	}
 	for len(sets) > 0 {
 		if _, err := parallel.Each(len(sets), assign.Outstanding, func(i int) (err error) {
-			if p := sets[i]; r.starting.Err() == nil && !p.due.After(time.Now()) {
+			if p := sets[i]; r.proceeding.Err() == nil && !p.due.After(time.Now()) {
 				if p.due, err = step(retry.WithSeed(ctx, p.set.Key()), p.set); err != nil {
-					r.stop(err)
+					r.halt(err)
 					return fmt.Errorf("%s: %w", p.set.Title(), err)
 				}
 			}
 			return nil
-		}); err != nil || r.starting.Err() != nil && r.report.Failure != "" {
+		}); err != nil || r.proceeding.Err() != nil && r.report.Failure != "" {
 			return err
 		}
 		if sets = slices.DeleteFunc(sets, func(p *pending) bool { return p.due.IsZero() }); len(sets) > 0 {
@@ -123,21 +125,33 @@ func (r *run) onEachSet(ctx context.Context, step func(context.Context, attach.T
 	return nil
 }
 
-func (r *run) loadTree(ctx context.Context) (err error) {
-	r.loading <- struct{}{}
-	defer func() { <-r.loading }()
-	if r.request.Tree == nil && r.Tree != nil {
-		r.request.Tree, err = r.Tree(ctx, r.request.Since)
+// withTree is a copy of the request, with a tree if it needs one on the set that has these rules.
+func (r *run) withTree(ctx context.Context, rules map[string]*assign.Rule) (_ *assign.Request, err error) {
+	request := *r.request
+	if r.Tree == nil || !request.NeedsTree(rules, r.Limits) {
+		return &request, nil
 	}
-	return err
+	r.loading.Lock()
+	defer r.loading.Unlock()
+	if r.tree == nil {
+		if r.tree, err = r.Tree(ctx, request.Since); err != nil {
+			return nil, err
+		}
+	}
+	// Another delivery, or a pass, may have acted on a newer tree, and we must not undo that.
+	request.Tree = r.tree
+	if rule := rules[request.Claim]; rule != nil && rule.Observed.After(r.tree.Read) {
+		request.Tree, err = r.Tree(ctx, rule.Observed)
+	}
+	return &request, err
 }
 
 // tell takes a set's last report.
 func (r *run) tell(report assign.Report) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.results.Lock()
+	defer r.results.Unlock()
 	if r.report.Add(report); report.Failure != "" && r.request.StopsAtFailure() {
-		r.stop(errFailed)
+		r.halt(errFailed)
 	}
 }
 

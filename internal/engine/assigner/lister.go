@@ -8,6 +8,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/assignments"
 	"github.com/policylatch/policylatch/internal/core/assign"
 	"github.com/policylatch/policylatch/internal/core/attach"
+	"github.com/policylatch/policylatch/internal/parallel"
 )
 
 // provisionedReuse is how long one list of a set's accounts stands in for the lists of those that it lacks.
@@ -18,8 +19,8 @@ type lister struct {
 	api assignments.Adapter
 	set attach.Target
 
-	// asking guards the rest. It is a channel, since it is held across a call.
-	asking      chan struct{}
+	// asking guards the rest.
+	asking      parallel.Mutex
 	provisioned []string
 	asked       time.Time
 	// many says that the set's accounts cannot be listed at one moment.
@@ -27,7 +28,7 @@ type lister struct {
 }
 
 func (e *Engine) newLister(set attach.Target) *lister {
-	return &lister{api: e.Assignments, set: set, asking: make(chan struct{}, 1)}
+	return &lister{api: e.Assignments, set: set}
 }
 
 func (l *lister) list(ctx context.Context, account string) (listing assign.Listing, err error) {
@@ -41,8 +42,8 @@ func (l *lister) list(ctx context.Context, account string) (listing assign.Listi
 
 // lacked is when the account was seen not to have the set, or zero.
 func (l *lister) lacked(ctx context.Context, account string) (time.Time, error) {
-	l.asking <- struct{}{}
-	defer func() { <-l.asking }()
+	l.asking.Lock()
+	defer l.asking.Unlock()
 	if now := time.Now(); !l.many && now.Sub(l.asked) > provisionedReuse {
 		accounts, whole, err := l.api.Provisioned(ctx, l.set)
 		if err != nil {

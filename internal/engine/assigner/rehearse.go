@@ -49,7 +49,7 @@ func (e *Engine) RehearseInTurn(ctx context.Context, target attach.Target, reque
 				return nil, err
 			}
 		}
-		if rehearsal.Report = (assign.Report{Left: survey.Left}); request.Tree != nil {
+		if rehearsal.Report = (assign.Report{Left: survey.Left}); request.Op != assign.Release && request.Tree != nil {
 			rehearsal.Came, rehearsal.Went = set.Moved(request.Claim, request.Tree, request.Spec.Rule.Scope)
 		}
 		for _, v := range request.Begin(set, e.Limits, survey).Visits() {

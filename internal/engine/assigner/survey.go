@@ -16,9 +16,9 @@ const listWidth = 2
 // survey looks at all of a set's accounts without its lock. An event then stores what it
 // found with its rule, so that a later invocation neither looks again nor finds more to delete.
 func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time, err error) {
-	r.mu.Lock()
+	r.results.Lock()
 	survey, known := r.surveys[target]
-	r.mu.Unlock()
+	r.results.Unlock()
 	if !known {
 		rules, err := r.Rules.ReadRules(ctx, target)
 		if err != nil {
@@ -28,15 +28,15 @@ func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time
 		stored := r.request.Op == assign.Apply && rule != nil && rule.Seq >= r.request.Seq
 		if stored {
 			survey.Excess = rule.Excess
-		} else if err := r.loadTree(ctx); err != nil {
+		} else if request, err := r.withTree(ctx, rules); err != nil {
 			return again, err
-		} else if survey, err = r.look(ctx, r.request, target); err != nil {
+		} else if survey, err = r.look(ctx, request, target); err != nil {
 			return again, err
 		}
-		r.mu.Lock()
+		r.results.Lock()
 		r.surveys[target] = survey
 		refusal := r.request.Refusal(r.surveys)
-		r.mu.Unlock()
+		r.results.Unlock()
 		if refusal != "" {
 			r.tell(assign.Report{Failure: refusal})
 		}
@@ -51,8 +51,8 @@ func (r *run) survey(ctx context.Context, target attach.Target) (again time.Time
 }
 
 func (r *run) surveyOf(target attach.Target) assign.Survey {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.results.Lock()
+	defer r.results.Unlock()
 	return r.surveys[target]
 }
 

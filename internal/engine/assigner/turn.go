@@ -43,9 +43,9 @@ type turn struct {
 	starting context.Context
 	stop     context.CancelCauseFunc
 
-	// job is set by work. telling guards its report, and is a channel, since it is held across a call.
+	// job is set by work. telling guards its report.
 	job     *assign.Job
-	telling chan struct{}
+	telling parallel.Mutex
 
 	mu sync.Mutex
 	// unfinished counts the visits that were begun and are to be made again, and failed those that are not.
@@ -56,7 +56,7 @@ type turn struct {
 }
 
 func newTurn(r *run, lock *ledgers.Turn) *turn {
-	return &turn{run: r, lock: lock, lister: r.newLister(lock.Ledger.Target), assigningUntil: lock.AssigningUntil(), telling: make(chan struct{}, 1)}
+	return &turn{run: r, lock: lock, lister: r.newLister(lock.Ledger.Target), assigningUntil: lock.AssigningUntil()}
 }
 
 // fenced ties the calls under a context to the lease. AWS cannot check our lock, so
@@ -93,7 +93,7 @@ func (t *turn) hold(ctx context.Context, work func(*turn, context.Context) (time
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(timing.Leaving, cancel) })()
 	t.storing = t.fenced(storing)
-	t.starting, t.stop = context.WithCancelCause(t.run.starting)
+	t.starting, t.stop = context.WithCancelCause(t.proceeding)
 	defer t.stop(nil)
 
 	again, err := work(t, t.fenced(ctx))
@@ -119,16 +119,11 @@ func (t *turn) begin(ctx context.Context) (*assign.Job, assign.Report, error) {
 	if report, over := t.request.Over(rules[t.request.Claim]); over {
 		return nil, report, nil
 	}
-	if err := t.loadTree(ctx); err != nil {
+	request, err := t.withTree(ctx, rules)
+	if err != nil {
 		return nil, assign.Report{}, err
 	}
-	// Another delivery, or a pass, may have acted on a newer tree, and we must not undo that.
-	request, rule := *t.request, rules[t.request.Claim]
-	if t.Tree != nil && rule != nil && rule.Observed.After(request.Tree.Read) {
-		if request.Tree, err = t.Tree(ctx, rule.Observed); err != nil {
-			return nil, assign.Report{}, err
-		}
-	}
+	rule := rules[request.Claim]
 	set := &assign.Set{Target: target, Rules: rules}
 	if set.Accounts, err = t.Rules.ReadAccounts(ctx, target, request.From(rule)); err != nil {
 		return nil, assign.Report{}, err
@@ -269,8 +264,8 @@ func (t *turn) visit(ctx context.Context, v *assign.Visit) (done bool, err error
 }
 
 func (t *turn) tellJob(ctx context.Context, report assign.Report) error {
-	t.telling <- struct{}{}
-	defer func() { <-t.telling }()
+	t.telling.Lock()
+	defer t.telling.Unlock()
 	if t.job.Tell(report) {
 		return t.saveRule(ctx, t.job.Rule)
 	}

@@ -39,7 +39,7 @@ type Scanner struct {
 
 // New returns a scanner. It makes no call.
 func New(p *provider.Provider) *Scanner {
-	return &Scanner{provider: p, pace: pace.New(), tree: treeCache{reader: p.Organization, reading: make(chan struct{}, 1)}}
+	return &Scanner{provider: p, pace: pace.New(), tree: treeCache{reader: p.Organization}}
 }
 
 // Paced has the calls under the context share the scanner's rate limits.

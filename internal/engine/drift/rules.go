@@ -19,6 +19,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/assigner"
 	"github.com/policylatch/policylatch/internal/engine/round"
+	"github.com/policylatch/policylatch/internal/parallel"
 )
 
 // Mending is one request that would put a rule right on one set, with the changes that it would make.
@@ -48,17 +49,16 @@ func Rules(set *assign.Set) []*assign.Rule {
 
 // treeCache reads the organisation once for a scan.
 type treeCache struct {
-	reader *organization.Reader
-	// reading is a lock that is held across calls. Unlike a mutex, it lets virtual time pass.
-	reading chan struct{}
+	reader  *organization.Reader
+	reading parallel.Mutex
 	tree    *org.Tree
 	err     error
 }
 
 // Tree returns the same tree each time.
 func (c *treeCache) Tree(ctx context.Context) (*org.Tree, error) {
-	c.reading <- struct{}{}
-	defer func() { <-c.reading }()
+	c.reading.Lock()
+	defer c.reading.Unlock()
 	if c.tree == nil && c.err == nil {
 		c.tree, c.err = c.reader.Tree(ctx)
 	}
@@ -205,7 +205,7 @@ func (s ruleScan) request(rule *assign.Rule, tree *org.Tree, stage int) *assign.
 	case stage == Excluding && r.Spec.Exclusive == attach.Shared:
 		return nil
 	default:
-		r.Only = func(account string) bool { return tree.Covers(r.Spec.Rule.Scope, account) }
+		r.Only = func(_ attach.Target, account string) bool { return tree.Covers(r.Spec.Rule.Scope, account) }
 	}
 	return r
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/stacks"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/stackwalk"
+	"github.com/policylatch/policylatch/internal/parallel"
 )
 
 // Standing says whether CloudFormation still holds a claim.
@@ -50,8 +51,7 @@ func (s stackState) atRest() bool {
 
 // stack is what a scan has read of one stack.
 type stack struct {
-	// reading is a lock that is held across calls. Unlike a mutex, it lets virtual time pass.
-	reading chan struct{}
+	reading parallel.Mutex
 	// state was read before resources, if it has been read.
 	state stackState
 	// resources are the custom ones, by physical id. It is nil until they have been listed.
@@ -72,12 +72,12 @@ func (c *stackCache) lock(id string) (known *stack, unlock func()) {
 		c.stacks = map[string]*stack{}
 	}
 	if c.stacks[id] == nil {
-		c.stacks[id] = &stack{reading: make(chan struct{}, 1), unlisted: map[string]Standing{}}
+		c.stacks[id] = &stack{unlisted: map[string]Standing{}}
 	}
 	known = c.stacks[id]
 	c.mu.Unlock()
-	known.reading <- struct{}{}
-	return known, func() { <-known.reading }
+	known.reading.Lock()
+	return known, known.reading.Unlock
 }
 
 // Standing asks the owner's stack about a claim that the caller has already read.

@@ -83,9 +83,7 @@ func (p *phase) submitRule(ctx context.Context, request *assign.Request) error {
 	}
 	request.Owner, request.Since = p.event.Owner, p.event.asked()
 	engine := assigner.New(p.Provider, p.rounds)
-	if request.Op == assign.Apply {
-		engine.Tree = p.resolver().Tree
-	}
+	engine.Tree = p.resolver().Tree
 	report, err := engine.Submit(ctx, request)
 	if err != nil {
 		return err

@@ -3,7 +3,6 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -18,8 +17,7 @@ type move struct {
 	claim
 	// gaining are its sets to which an account has come, and differing all that are out of line.
 	gaining, differing []attach.Target
-	// came are the accounts that have come, and overtaken says that a deploy or a later pass is to serve them.
-	came      []string
+	// overtaken says that a deploy or a later pass is to serve the accounts that have come.
 	overtaken bool
 }
 
@@ -58,19 +56,14 @@ func (s *pass) follow(ctx context.Context, claims []claim, invocation string) er
 		if live, err := s.live(ctx, m.claim); !live {
 			return err
 		}
-		m.overtaken, err = f.submit(ctx, assign.Grant, m.claim, m.gaining)
+		m.overtaken, err = f.submit(ctx, assign.Grant, m.claim, m.gaining, nil)
 		return err
 	})
-	// An account that is yet to get a rule's assignments is left for a later pass to revoke, if that
-	// is only because a deploy or another pass has the rule. A grant that failed holds nothing up.
-	for _, m := range moves {
-		maps.DeleteFunc(f.located, func(id string, _ bool) bool { return m.overtaken && slices.Contains(m.came, id) })
-	}
-	for _, c := range claims {
-		maps.DeleteFunc(f.located, func(id string, _ bool) bool { return c.deploying && tree.Covers(c.Spec.Rule.Scope, id) })
-	}
+	pending := slices.DeleteFunc(slices.Clone(claims), func(c claim) bool {
+		return !c.deploying && !slices.ContainsFunc(moves, func(m *move) bool { return m.ID == c.ID && m.overtaken })
+	})
 	each(ctx, s, moves, assign.Outstanding, func(m *move) error {
-		_, err := f.submit(ctx, assign.Revoke, m.claim, m.differing)
+		_, err := f.submit(ctx, assign.Revoke, m.claim, m.differing, pending)
 		return err
 	})
 	// An event that died could not ask for this, and its rule would never follow again.
@@ -135,16 +128,22 @@ func (f *following) compare(ctx context.Context, c claim) (m move, accounts []st
 		came, went := f.sets[target].Moved(c.ID, f.tree, c.Spec.Rule.Scope)
 		m.differing, accounts = append(m.differing, target), slices.Concat(accounts, came, went)
 		if len(came) > 0 {
-			m.gaining, m.came = append(m.gaining, target), append(m.came, came...)
+			m.gaining = append(m.gaining, target)
 		}
 	}
 	return m, accounts, nil
 }
 
-func (f *following) submit(ctx context.Context, op assign.Op, c claim, sets []attach.Target) (skipped bool, err error) {
+// submit leaves alone what a pending rule covers: a deploy or another pass is yet to serve that rule,
+// and to revoke first could delete the set's role. A later pass revokes. A grant that failed holds nothing up.
+func (f *following) submit(ctx context.Context, op assign.Op, c claim, sets []attach.Target, pending []claim) (skipped bool, err error) {
 	request := &assign.Request{
 		Op: op, Claim: c.ID, Owner: c.owner, Spec: c.Spec, Tree: f.tree, Since: time.Now(), Operator: Operator,
-		Only: func(account string) bool { return f.located[account] },
+		Only: func(set attach.Target, account string) bool {
+			return f.located[account] && !slices.ContainsFunc(pending, func(p claim) bool {
+				return slices.Contains(p.Spec.Targets, set) && f.tree.Covers(p.Spec.Rule.Scope, account)
+			})
+		},
 	}
 	request.Spec.Targets = sets
 	report, err := f.assigner.Submit(ctx, request)

@@ -16,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/core/timing"
 	"github.com/policylatch/policylatch/internal/engine/drift"
+	"github.com/policylatch/policylatch/internal/parallel"
 )
 
 // watched is a target with claims that have AutoRepair.
@@ -28,8 +29,8 @@ type watched struct {
 	suspected []attach.Policy
 	firstLook time.Time
 
-	// logging guards repairs. It is a channel, since it is held across calls.
-	logging chan struct{}
+	// logging guards repairs.
+	logging parallel.Mutex
 	repairs *repair.Log
 }
 
@@ -39,7 +40,7 @@ func (s *pass) repair(ctx context.Context, claims []claim) error {
 	for _, c := range slices.DeleteFunc(slices.Clone(claims), func(c claim) bool { return !c.Spec.AutoRepair }) {
 		for _, target := range c.Spec.Targets {
 			if byKey[target.Key()] == nil {
-				byKey[target.Key()] = &watched{pass: s, target: target, logging: make(chan struct{}, 1)}
+				byKey[target.Key()] = &watched{pass: s, target: target}
 			}
 			byKey[target.Key()].claims = append(byKey[target.Key()].claims, c)
 		}
@@ -205,8 +206,8 @@ func (w *watched) worthRepairing(ctx context.Context, c claim, losses []loss) (w
 	if held, err := w.Agenda.Held(ctx, w.target); held || err != nil {
 		return nil, err
 	}
-	w.logging <- struct{}{}
-	defer func() { <-w.logging }()
+	w.logging.Lock()
+	defer w.logging.Unlock()
 	var news []ledger.HistoryEntry
 	for _, lost := range losses {
 		putBack, givenUpNow := w.repairs.Missing(lost.thing)
@@ -248,8 +249,8 @@ func (w *watched) record(ctx context.Context, entries []ledger.HistoryEntry) err
 // tried counts a repair, and returns its failure.
 func (w *watched) tried(ctx context.Context, c claim, losses []loss, failure string, err error) error {
 	metrics.Count(ctx, metrics.Repaired, len(losses))
-	w.logging <- struct{}{}
-	defer func() { <-w.logging }()
+	w.logging.Lock()
+	defer w.logging.Unlock()
 	for _, lost := range losses {
 		w.log.Warn("repair", "target", w.target.String(), "what", lost.thing, "owner", c.owner.String(), "failure", failure)
 		w.repairs.Tried(lost.thing, time.Now())

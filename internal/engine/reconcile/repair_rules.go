@@ -65,7 +65,8 @@ func (w *watched) checkAccounts(ctx context.Context, set *assign.Set, rules []cl
 		}
 	}
 	for _, c := range rules {
-		err = errors.Join(err, w.repairRule(ctx, c, losses[c.ID]))
+		wanted, failure := w.worthRepairing(ctx, c, losses[c.ID])
+		err = errors.Join(err, failure, w.repairRule(ctx, c, wanted))
 	}
 	return again, err
 }
@@ -74,9 +75,8 @@ func thingOf(account string, assignee attach.Assignee) string { return account +
 
 // repairRule applies the rule again, as "policylatch repair" does, but only to what it has lost.
 func (w *watched) repairRule(ctx context.Context, c claim, losses []loss) error {
-	losses, err := w.worthRepairing(ctx, c, losses)
 	if len(losses) == 0 {
-		return err
+		return nil
 	}
 	// The tree is newer than any that follow has acted on in this pass, and is shared by the sweep's repairs.
 	tree, err := w.Resolver(w.began).Tree(ctx, w.sweepBegan)
@@ -89,7 +89,7 @@ func (w *watched) repairRule(ctx context.Context, c claim, losses []loss) error 
 	}
 	request := &assign.Request{
 		Op: assign.Repair, Claim: c.ID, Owner: c.owner, Spec: c.Spec, Tree: tree, Since: time.Now(), NoRemovals: true, Operator: Operator,
-		Only: func(account string) bool {
+		Only: func(_ attach.Target, account string) bool {
 			return slices.ContainsFunc(losses, func(l loss) bool { return l.entry.Account == account })
 		},
 		Spares: func(account string, assignee attach.Assignee) bool {
