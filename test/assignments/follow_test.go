@@ -161,3 +161,17 @@ func TestADeployOnAnotherSetHoldsBackNoRevocation(t *testing.T) {
 		s.hasDeleted("OnCall sre prod-a")
 	})
 }
+
+func TestAPassGrantsNothingForAResourceWhoseDeleteFailed(t *testing.T) {
+	run(t, nil, func(s *story) {
+		s.deploy("app", resources{"Rule": rule(sre, prod, object{"ServiceTimeout": 30})}).succeeds()
+		// The Delete cannot even store that it came.
+		s.Cloud.Intercept(func(call awssim.Call) awssim.Fault { return awssim.Fault{Hang: call.Service == "dynamodb"} })
+		s.remove("app").is("DELETE_FAILED")
+		s.settle()
+		s.Cloud.Intercept(func(awssim.Call) awssim.Fault { return awssim.Fault{} })
+		s.addAccount("prod-new", "Root/Prod")
+		s.goodPass()
+		s.has(sreInProd...)
+	})
+}

@@ -121,6 +121,17 @@ func (s *Scanner) Standing(ctx context.Context, owner attach.Owner, claim string
 	return known.unlisted[claim], nil
 }
 
+// Wanted reports whether the claim is Live, and nobody has tried to delete its resource.
+// A Delete that failed may have left no trace in the table.
+func (s *Scanner) Wanted(ctx context.Context, owner attach.Owner, claim string) (bool, error) {
+	if standing, err := s.Standing(ctx, owner, claim); standing != Live {
+		return false, err
+	}
+	known, unlock := s.stacks.lock(owner.StackID)
+	defer unlock()
+	return known.resources[claim].Status != types.ResourceStatusDeleteFailed, nil
+}
+
 func (s *Scanner) describe(ctx context.Context, owner attach.Owner) (stackState, error) {
 	out, err := s.provider.CloudFormation.DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &owner.StackID}, stackwalk.InRegionOf(owner.StackID))
 	switch {

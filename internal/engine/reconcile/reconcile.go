@@ -137,11 +137,11 @@ func (s *pass) finishLeftovers(ctx context.Context, entry agenda.Entry, invocati
 	return err
 }
 
-// live reports whether the claim's stack holds it, and is not changing it. Nothing is granted for any other.
+// live reports whether the claim's stack holds it, and is neither changing nor deleting it. Nothing is granted for any other.
 func (s *pass) live(ctx context.Context, c claim) (bool, error) {
-	standing, err := s.scanner.Standing(ctx, c.owner, c.ID)
-	if err == nil && standing != drift.Live {
-		s.log.Info("nothing is granted for a resource that is being changed, or has left its stack", "owner", c.owner.String(), "standing", standing)
+	wanted, err := s.scanner.Wanted(ctx, c.owner, c.ID)
+	if err == nil && !wanted {
+		s.log.Info("nothing is granted for a resource that is being changed or deleted, or has left its stack", "owner", c.owner.String())
 	}
-	return standing == drift.Live, err
+	return wanted, err
 }

@@ -83,7 +83,8 @@ func (m *Model) checkGrant(g Grant, s *state, by *caller) {
 	})
 	// Excused: if a person deletes it as Exclusive does, and a reply is lost, the rollback cannot tell who did.
 	inDoubt := g.Kind == Assignment && s.origin == either && s.touched.After(m.rested)
-	putBack := (s.removed || inDoubt) && !by.pass && m.mayBePutBack(g)
+	// A pass finishes a rollback that has run out of time.
+	putBack := (s.removed || inDoubt) && m.mayBePutBack(g) && (!by.pass || some(m.removers(g), func(c *claim) bool { return c.RolledBack || !c.Wanted }))
 	switch {
 	case !declared && !putBack && by.pass:
 		m.violate("undeclared grant by a pass", "%s was made, and no resource at rest in its stack asks a pass for it", m.Spell(g))
