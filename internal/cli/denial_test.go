@@ -2,6 +2,7 @@ package cli
 
 import (
 	"flag"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -71,11 +72,12 @@ type trial struct {
 	ran
 	// removed is what it took from the account's own targets.
 	removed []string
-	changed bool
+	// struck says that it made the call that was to fail.
+	changed, struck bool
 }
 
 var (
-	varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|[0-9a-f]{8,}`)
+	varying = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|[0-9a-f]{8,}(-[0-9a-f]{4,})*`)
 	reading = regexp.MustCompile(`^(Get|List|Describe|Scan|Query|TransactGet)`)
 )
 
@@ -83,8 +85,8 @@ func callKey(call awssim.Call) string {
 	return call.Service + ":" + call.Operation + " " + varying.ReplaceAllString(call.Resource, "")
 }
 
-// try runs a command whose nth call with this key fails, and so do its repeats.
-func (s story) try(line, key string, nth int, fault awssim.Fault) (result trial) {
+// try runs a command in which one call fails, and so do its repeats.
+func (s story) try(line string, f failure) (result trial) {
 	var (
 		mu      sync.Mutex
 		seen    int
@@ -93,9 +95,9 @@ func (s story) try(line, key string, nth int, fault awssim.Fault) (result trial)
 	s.Cloud.Intercept(func(call awssim.Call) awssim.Fault {
 		mu.Lock()
 		defer mu.Unlock()
-		if call.Caller == operator && callKey(call) == key {
-			if seen++; seen >= nth {
-				return fault
+		if call.Caller == operator && callKey(call) == f.key {
+			if seen++; seen >= f.nth {
+				return f.fault
 			}
 		}
 		return awssim.Fault{}
@@ -118,7 +120,7 @@ func (s story) try(line, key string, nth int, fault awssim.Fault) (result trial)
 	r := runIn(s.World, line, strings.NewReader("y\n"))
 	mu.Lock()
 	defer mu.Unlock()
-	running, result.ran = false, r
+	running, result.ran, result.struck = false, r, seen >= f.nth
 	result.calls = slices.DeleteFunc(r.calls, func(call awssim.Call) bool { return call.Caller != operator })
 	result.stdout = varying.ReplaceAllString(r.stdout, "")
 	result.changed = slices.ContainsFunc(result.calls, func(call awssim.Call) bool { return !reading.MatchString(call.Operation) })
@@ -135,7 +137,7 @@ func TestAFailedCallNeverPassesForAFullResult(t *testing.T) {
 		t.Run(cmd.Name(), func(t *testing.T) {
 			t.Parallel()
 			tried, triedRestored := map[string]bool{}, map[string]bool{}
-			for example := range strings.Lines(cmd.Example) {
+			for example := range strings.Lines(strings.ReplaceAll(cmd.Example, "\\\n", "")) {
 				line, _, _ := strings.Cut(strings.ReplaceAll(strings.TrimPrefix(strings.TrimSpace(example), "policylatch "), "'", ""), " > ")
 				// A lost claim matters to the commands that could act on its absence.
 				if failEachCall(t, line, false, tried) && tried["Scan"] {
@@ -146,46 +148,66 @@ func TestAFailedCallNeverPassesForAFullResult(t *testing.T) {
 	}
 }
 
-// failEachCall reports whether the command changes anything. Without -every-call it passes
-// over the operations that have been tried, but for the reads of each stack before a plan.
+// failure is a fault in the nth call with a key.
+type failure struct {
+	key, name string
+	nth       int
+	fault     awssim.Fault
+}
+
+// failures lists those to try. Without -every-call it passes over the operations
+// that have been tried, but for the reads of each stack before a plan.
+func failures(calls []awssim.Call, restored bool, tried map[string]bool) (all []failure) {
+	counts := map[string]int{}
+	for _, call := range calls {
+		key := callKey(call)
+		counts[key]++
+		ofAStack := restored && call.Service == "cloudformation" && counts[key] == 1
+		if !*everyCall && tried[call.Operation] && !ofAStack {
+			continue
+		}
+		tried[call.Operation] = true
+		all = append(all, failure{key, "denied", counts[key], awssim.Fault{Code: "AccessDeniedException"}})
+		if !restored || *everyCall {
+			all = append(all, failure{key, "unanswered", counts[key], awssim.Fault{Hang: true}})
+		}
+	}
+	return all
+}
+
+// failEachCall reports whether the command changes anything.
 func failEachCall(t *testing.T, line string, restored bool, tried map[string]bool) (changes bool) {
-	synctest.Test(t, func(t *testing.T) {
-		s := troubled(t, restored)
-		full := s.try(line, "", 0, awssim.Fault{})
-		if len(full.calls) == 0 {
-			return
-		}
-		if full.code() == 1 {
-			t.Fatalf("%s fails with no fault: %v\n%s%s", line, full.err, full.stdout, full.stderr)
-		}
-		changes = full.changed
-		changed, counts := full.changed, map[string]int{}
-		for _, call := range full.calls {
-			key := callKey(call)
-			counts[key]++
-			ofAStack := restored && call.Service == "cloudformation" && counts[key] == 1
-			if !*everyCall && tried[call.Operation] && !ofAStack {
-				continue
+	var full trial
+	synctest.Test(t, func(t *testing.T) { full = troubled(t, restored).try(line, failure{}) })
+	if len(full.calls) > 0 && full.code() == 1 {
+		t.Fatalf("%s fails with no fault: %v\n%s%s", line, full.err, full.stdout, full.stderr)
+	}
+	left := failures(full.calls, restored, tried)
+	t.Logf("%s: %d calls, %d faults", line, len(full.calls), len(left))
+	for len(left) > 0 {
+		// An account serves until a run has changed it.
+		synctest.Test(t, func(t *testing.T) {
+			s := troubled(t, restored)
+			for changed := false; !changed && len(left) > 0; left = left[1:] {
+				got := s.try(line, left[0])
+				got.compare(t, full, fmt.Sprintf("%s, with call %d of %s %s,", line, left[0].nth, left[0].key, left[0].name))
+				changed = got.changed
 			}
-			tried[call.Operation] = true
-			for name, fault := range map[string]awssim.Fault{"denied": {Code: "AccessDeniedException"}, "unanswered": {Hang: true}} {
-				if restored && fault.Hang && !*everyCall {
-					continue
-				}
-				if changed {
-					s = troubled(t, restored)
-				}
-				got := s.try(line, key, counts[key], fault)
-				if changed = got.changed; got.code() != 1 && (got.code() != full.code() || got.stdout != full.stdout) {
-					t.Errorf("%s, with %s %s, exits %d after\n%s\nand in full, %d after\n%s", line, key, name, got.code(), got.stdout, full.code(), full.stdout)
-				}
-				for _, removal := range got.removed {
-					if !slices.Contains(full.removed, removal) {
-						t.Errorf("%s, with %s %s, detached %s", line, key, name, removal)
-					}
-				}
-			}
+		})
+	}
+	return full.changed
+}
+
+func (got trial) compare(t *testing.T, full trial, run string) {
+	if !got.struck {
+		t.Errorf("%s never made that call", run)
+	}
+	if got.code() != 1 && (got.code() != full.code() || got.stdout != full.stdout) {
+		t.Errorf("%s exits %d after\n%s\nand in full, %d after\n%s", run, got.code(), got.stdout, full.code(), full.stdout)
+	}
+	for _, removal := range got.removed {
+		if !slices.Contains(full.removed, removal) {
+			t.Errorf("%s detached %s", run, removal)
 		}
-	})
-	return changes
+	}
 }
