@@ -16,10 +16,18 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 )
 
-// inline lists a role's or a user's inline policies, with their documents. One that is
-// listed and then not found is left out: either of the two reads may have been stale.
-func (a Adapter) inline(ctx context.Context, target attach.Target) (targets.Listing, map[attach.Policy]string, error) {
-	listing, err := targets.List(func(marker *string) (policies []attach.Policy, next *string, err error) {
+// InlineNames is the sorted names of a principal's inline policies.
+func (a Adapter) InlineNames(ctx context.Context, target attach.Target) (names []string, _ error) {
+	listing, err := a.listInline(ctx, target)
+	for _, policy := range listing.Policies {
+		names = append(names, policy.Name())
+	}
+	slices.Sort(names)
+	return names, err
+}
+
+func (a Adapter) listInline(ctx context.Context, target attach.Target) (targets.Listing, error) {
+	return targets.List(func(marker *string) (policies []attach.Policy, next *string, err error) {
 		page, err := a.inlinePage(ctx, target, marker)
 		if err != nil {
 			return nil, nil, err
@@ -32,6 +40,12 @@ func (a Adapter) inline(ctx context.Context, target attach.Target) (targets.List
 		}
 		return policies, next, nil
 	})
+}
+
+// inline lists a role's or a user's inline policies, with their documents. One that is
+// listed and then not found is left out: either of the two reads may have been stale.
+func (a Adapter) inline(ctx context.Context, target attach.Target) (targets.Listing, map[attach.Policy]string, error) {
+	listing, err := a.listInline(ctx, target)
 	if err != nil {
 		return targets.Listing{}, nil, err
 	}
@@ -45,12 +59,16 @@ func (a Adapter) inline(ctx context.Context, target attach.Target) (targets.List
 	return listing, documents, nil
 }
 
-// inlinePage relies on the two list calls having outputs of one shape.
+// inlinePage relies on the three list calls having outputs of one shape.
 func (a Adapter) inlinePage(ctx context.Context, target attach.Target, marker *string) (*iam.ListRolePoliciesOutput, error) {
-	if target.Kind == attach.Role {
+	switch target.Kind {
+	case attach.Role:
 		return a.Client.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: &target.Name, Marker: marker})
+	case attach.User:
+		out, err := a.Client.ListUserPolicies(ctx, &iam.ListUserPoliciesInput{UserName: &target.Name, Marker: marker})
+		return (*iam.ListRolePoliciesOutput)(out), err
 	}
-	out, err := a.Client.ListUserPolicies(ctx, &iam.ListUserPoliciesInput{UserName: &target.Name, Marker: marker})
+	out, err := a.Client.ListGroupPolicies(ctx, &iam.ListGroupPoliciesInput{GroupName: &target.Name, Marker: marker})
 	return (*iam.ListRolePoliciesOutput)(out), err
 }
 

@@ -24,7 +24,7 @@ func (e *examination) checkOrganization(ctx context.Context) ([]Result, error) {
 }
 
 func (e *examination) checkIdentityStore(ctx context.Context) ([]Result, error) {
-	found, err := e.instance()
+	found, err := e.instance(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -36,6 +36,10 @@ type stored struct {
 	claims []claim
 }
 
+func (e *examination) table(ctx context.Context) (stored, error) {
+	return e.tableRead.Do(func() (stored, error) { return e.readTable(ctx) })
+}
+
 func (e *examination) readTable(ctx context.Context) (found stored, err error) {
 	found.Contents, err = drift.New(e.provider).ReadTable(ctx)
 	add := func(c claim, owner attach.Owner) {
@@ -61,7 +65,7 @@ func (e *examination) checkClaims(ctx context.Context) (results []Result, _ erro
 	if e.limitsErr != nil {
 		return nil, impossible("The allow-lists are not valid.")
 	}
-	table, err := e.table()
+	table, err := e.table(ctx)
 	claims := table.claims
 	if err != nil {
 		return nil, err

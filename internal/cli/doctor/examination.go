@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/provider"
+	"github.com/policylatch/policylatch/internal/parallel"
 )
 
 // examination is one run over one install.
@@ -31,9 +31,9 @@ type examination struct {
 	limitsErr error
 
 	// Several checks share these reads.
-	others   func() (otherRegions, error)
-	instance func() (inventory.Instance, error)
-	table    func() (stored, error)
+	othersRead   parallel.Once[otherRegions]
+	instanceRead parallel.Once[inventory.Instance]
+	tableRead    parallel.Once[stored]
 }
 
 // check gives its results, and an error if it could not be made, or not all of it.
@@ -75,9 +75,6 @@ func Examine(ctx context.Context, cfg aws.Config, install installs.Install, regi
 	settings := map[string]string{"POLICYLATCH_TABLE": install.TableARN, "POLICYLATCH_IDENTITY_CENTER_REGION": install.IdentityCenterRegion()}
 	e.provider, _ = provider.New(cfg, func(name string) string { return settings[name] }) // It fails only without a table.
 	e.limits, e.limitsErr = attach.ReadLimits(install.Getenv)
-	e.others = shared(func() (otherRegions, error) { return e.readOtherRegions(ctx), nil })
-	e.instance = shared(func() (inventory.Instance, error) { return e.findInstance(ctx) })
-	e.table = shared(func() (stored, error) { return e.readTable(ctx) })
 
 	all := checks
 	if install.IdentityCenterRegion() != "" {
@@ -95,27 +92,7 @@ func Examine(ctx context.Context, cfg aws.Config, install installs.Install, regi
 
 	report := e.describe()
 	report.Checks = slices.Concat(results...)
-	others, _ := e.others()
-	return report, append(slices.Concat(gaps...), others.gaps...)
-}
-
-// shared makes a read once, for the first that needs it. Unlike sync.OnceValues it
-// has the others wait on a channel, which lets virtual time pass in a test.
-func shared[T any](read func() (T, error)) func() (T, error) {
-	var (
-		begun atomic.Bool
-		done  = make(chan struct{})
-		value T
-		err   error
-	)
-	return func() (T, error) {
-		if !begun.Swap(true) {
-			value, err = read()
-			close(done)
-		}
-		<-done
-		return value, err
-	}
+	return report, append(slices.Concat(gaps...), e.others(ctx).gaps...)
 }
 
 func (e *examination) make(ctx context.Context, c check) (results []Result, gaps coverage.Gaps) {

@@ -22,17 +22,19 @@ import (
 
 const errNoInstance impossible = "There is no instance whose primary region is IdentityCenterRegion."
 
-func (e *examination) findInstance(ctx context.Context) (inventory.Instance, error) {
-	found, err := inventory.Reader{SSO: e.provider.SSO}.OrganizationInstance(ctx, e.install.Account)
+func (e *examination) instance(ctx context.Context) (inventory.Instance, error) {
+	found, err := e.instanceRead.Do(func() (inventory.Instance, error) {
+		return inventory.Reader{SSO: e.provider.SSO}.OrganizationInstance(ctx, e.install.Account)
+	})
 	if err == nil && found.PrimaryRegion != e.install.IdentityCenterRegion() {
 		err = errNoInstance
 	}
 	return found, err
 }
 
-func (e *examination) checkPrimaryRegion(context.Context) ([]Result, error) {
+func (e *examination) checkPrimaryRegion(ctx context.Context) ([]Result, error) {
 	region := e.install.IdentityCenterRegion()
-	switch found, err := e.instance(); {
+	switch found, err := e.instance(ctx); {
 	case err == nil:
 		return []Result{ok("%s is the instance's primary region.", region)}, nil
 	case !errors.Is(err, errNoInstance):
@@ -46,7 +48,7 @@ func (e *examination) checkPrimaryRegion(context.Context) ([]Result, error) {
 }
 
 func (e *examination) checkKey(ctx context.Context) ([]Result, error) {
-	found, err := e.instance()
+	found, err := e.instance(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +75,7 @@ func (e *examination) checkKey(ctx context.Context) ([]Result, error) {
 }
 
 func (e *examination) checkAdministrator(ctx context.Context) ([]Result, error) {
-	found, err := e.instance()
+	found, err := e.instance(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +117,7 @@ func (e *examination) isDelegate(ctx context.Context) (bool, error) {
 
 // claimsInManagementAccount names the resources that claim a permission set which is provisioned there.
 func (e *examination) claimsInManagementAccount(ctx context.Context, found inventory.Instance) (owners []string, _ error) {
-	table, err := e.table()
+	table, err := e.table(ctx)
 	claims := table.claims
 	if err != nil || !slices.ContainsFunc(claims, func(c claim) bool { return c.target.Kind == attach.PermissionSet }) {
 		return nil, err

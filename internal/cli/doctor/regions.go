@@ -24,8 +24,13 @@ type otherRegions struct {
 	searched int
 }
 
+func (e *examination) others(ctx context.Context) otherRegions {
+	found, _ := e.othersRead.Do(func() (otherRegions, error) { return e.readOtherRegions(ctx), nil })
+	return found
+}
+
 func (e *examination) readOtherRegions(ctx context.Context) (found otherRegions) {
-	table, _ := e.table() // If it cannot be read, the check of the claims says so.
+	table, _ := e.table(ctx) // If it cannot be read, the check of the claims says so.
 	needed := append(table.Regions(), e.install.Region, regionOf(e.install.TableARN))
 	regions, gaps := e.regions.List(ctx, e.cfg, needed...)
 	found.installs, found.gaps = installs.In(ctx, e.cfg, regions, needed...)
@@ -48,8 +53,8 @@ func (o otherRegions) conclude(results []Result, fine string) ([]Result, error) 
 	return orOK(results, "%s (%s searched).", fine, terminal.Count(o.searched, "region")), nil
 }
 
-func (e *examination) checkRegions(context.Context) (results []Result, _ error) {
-	others, _ := e.others()
+func (e *examination) checkRegions(ctx context.Context) (results []Result, _ error) {
+	others := e.others(ctx)
 	var agreeing []string
 	for _, other := range others.installs {
 		switch differences := e.differences(other); {
@@ -69,8 +74,8 @@ func (e *examination) checkRegions(context.Context) (results []Result, _ error) 
 
 // checkOneTable looks for a function that uses another table, and for a table of
 // the usual name that none uses. A second table under another name shows only through its function.
-func (e *examination) checkOneTable(context.Context) (results []Result, _ error) {
-	others, _ := e.others()
+func (e *examination) checkOneTable(ctx context.Context) (results []Result, _ error) {
+	others := e.others(ctx)
 	used := []string{e.install.TableARN}
 	for _, other := range others.installs {
 		if other.TableARN != e.install.TableARN {

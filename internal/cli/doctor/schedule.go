@@ -32,8 +32,8 @@ func longestSilence(schedule string, invocation time.Duration) time.Duration {
 }
 
 // checkSchedule goes by what the passes leave in the table, which proves the rule, its permission and the function together.
-func (e *examination) checkSchedule(context.Context) (results []Result, _ error) {
-	table, err := e.table()
+func (e *examination) checkSchedule(ctx context.Context) (results []Result, _ error) {
+	table, err := e.table(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -146,7 +146,7 @@ func writeTemplates(out io.Writer, templates []Template, format, directory strin
 		if err := template.Write(&text, format); err != nil {
 			return nil, err
 		}
-		resources, largest = resources+template.Resources(), max(largest, text.Len())
+		resources, largest = resources+len(template), max(largest, text.Len())
 		if directory == "" {
 			_, err = text.WriteTo(out)
 		} else if err = os.MkdirAll(directory, 0o750); err == nil {

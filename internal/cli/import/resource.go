@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/inventory"
@@ -53,11 +54,9 @@ type properties struct {
 }
 
 // reference is a permission set's customer managed policy.
-type reference struct{ Name, Path string }
-
-// MarshalYAML quotes both fields.
-func (r reference) MarshalYAML() (any, error) {
-	return map[string]quoted{"Name": quoted(r.Name), "Path": quoted(r.Path)}, nil
+type reference struct {
+	Name quoted `yaml:"Name"`
+	Path quoted `yaml:"Path"`
 }
 
 // resourcesFor adopts the uses: one resource for the attachments, and one for a boundary.
@@ -65,7 +64,7 @@ func resourcesFor(e inventory.Entity, uses []inventory.Use) []resource {
 	attachments, boundary := newResource(e, "Policies"), newResource(e, "Boundary")
 	boundary.Type = props.BoundaryType
 	for _, use := range uses {
-		r, ref := &attachments, reference{Name: use.Policy.Name(), Path: use.Policy.Path()}
+		r, ref := &attachments, reference{Name: quoted(use.Policy.Name()), Path: quoted(use.Policy.Path())}
 		switch {
 		case use.Boundary && use.Policy.IsReference():
 			r, boundary.Properties.Reference = &boundary, &ref
@@ -78,13 +77,7 @@ func resourcesFor(e inventory.Entity, uses []inventory.Use) []resource {
 		}
 		r.uses = append(r.uses, use)
 	}
-	var resources []resource
-	for _, r := range []resource{attachments, boundary} {
-		if len(r.uses) > 0 {
-			resources = append(resources, r)
-		}
-	}
-	return resources
+	return slices.DeleteFunc([]resource{attachments, boundary}, func(r resource) bool { return len(r.uses) == 0 })
 }
 
 func common(timeout int) properties {
@@ -123,19 +116,14 @@ func logicalID(name, suffix, identity string) string {
 // written. A path may hold any printable text, but CloudFormation expands
 // "{{resolve:", and the function refuses "${" and splits a list at ",arn:".
 func spellable(e inventory.Entity, use inventory.Use) bool {
-	resourceType, target := props.RoleType, props.RoleName
-	if e.Target.Kind == attach.PermissionSet {
-		resourceType, target = props.PermissionSetType, props.PermissionSetArn
-	}
 	written := string(use.Policy)
 	if use.Policy.IsReference() {
 		written = strings.Replace(written, "::*:", "::000000000000:", 1)
 	}
-	partition := strings.Split(e.ARN, ":")[1]
-	values := map[string]any{target: "name", props.PolicyArn: written}
+	resourceType, values := props.RoleType, map[string]any{props.RoleName: "name", props.PolicyArn: written}
 	if e.Target.Kind == attach.PermissionSet {
-		values[target] = e.ARN
+		resourceType, values = props.PermissionSetType, map[string]any{props.PermissionSetArn: e.ARN, props.PolicyArn: written}
 	}
-	declared, err := props.Parse(resourceType, values, attach.Account{Partition: partition})
+	declared, err := props.Parse(resourceType, values, attach.Account{Partition: strings.Split(e.ARN, ":")[1]})
 	return err == nil && len(declared.Policies) == 1 && declared.Policies[0] == use.Policy && !strings.Contains(written, "{{resolve:")
 }

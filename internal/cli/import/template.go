@@ -21,10 +21,7 @@ const (
 )
 
 // Template is one stack's worth of resources.
-type Template struct{ resources []resource }
-
-// Resources counts them.
-func (t Template) Resources() int { return len(t.resources) }
+type Template []resource
 
 // pack fills templates in order, and keeps each target's resources together.
 func pack(groups [][]resource) []Template {
@@ -35,12 +32,11 @@ func pack(groups [][]resource) []Template {
 	for _, group := range groups {
 		// JSON is the longer form. Measured alone, a group also pays for allow-list entries that it shares.
 		var alone strings.Builder
-		_ = terminal.WriteJSON(&alone, Template{group}.document()) // Plain values, into memory.
-		if size += alone.Len(); len(templates) == 0 || size > maxTemplateBytes || templates[len(templates)-1].Resources()+len(group) > maxResources {
+		_ = terminal.WriteJSON(&alone, Template(group).document()) // Plain values, into memory.
+		if size += alone.Len(); len(templates) == 0 || size > maxTemplateBytes || len(templates[len(templates)-1])+len(group) > maxResources {
 			templates, size = append(templates, Template{}), alone.Len()
 		}
-		last := &templates[len(templates)-1]
-		last.resources = append(last.resources, group...)
+		templates[len(templates)-1] = append(templates[len(templates)-1], group...)
 	}
 	return templates
 }
@@ -57,19 +53,17 @@ func Needs(limits attach.Limits, templates ...Template) AllowLists {
 			needs[parameter] = append(needs[parameter], asEntry.Replace(arn))
 		}
 	}
-	for _, template := range templates {
-		for _, r := range template.resources {
-			if r.rule != nil {
-				r.rule.addTo(needs, limits)
-				continue
-			}
-			need("AllowedTargets", limits.Targets, r.targetARN)
-			for _, use := range r.uses {
-				if use.Boundary {
-					need("AllowedBoundaries", limits.Boundaries, string(use.Policy))
-				} else {
-					need("AllowedPolicies", limits.Policies, string(use.Policy))
-				}
+	for _, r := range slices.Concat(templates...) {
+		if r.rule != nil {
+			r.rule.addTo(needs, limits)
+			continue
+		}
+		need("AllowedTargets", limits.Targets, r.targetARN)
+		for _, use := range r.uses {
+			if use.Boundary {
+				need("AllowedBoundaries", limits.Boundaries, string(use.Policy))
+			} else {
+				need("AllowedPolicies", limits.Policies, string(use.Policy))
 			}
 		}
 	}
@@ -95,7 +89,7 @@ func (t Template) document() document {
 		Metadata:  map[string]map[string]AllowLists{"policylatch": {"Needs": Needs(attach.Limits{}, t)}},
 		Resources: map[string]resource{},
 	}
-	for _, r := range t.resources {
+	for _, r := range t {
 		d.Resources[r.id] = r
 	}
 	return d
@@ -125,5 +119,5 @@ func (q quoted) MarshalYAML() (any, error) {
 
 // HasSets reports whether it adopts anything on a permission set.
 func (t Template) HasSets() bool {
-	return slices.ContainsFunc(t.resources, func(r resource) bool { return r.Properties.PermissionSetName != "" })
+	return slices.ContainsFunc(t, func(r resource) bool { return r.Properties.PermissionSetName != "" })
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/account/types"
 	"github.com/spf13/cobra"
 
+	"github.com/policylatch/policylatch/internal/aws/pages"
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/retry"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
@@ -40,24 +41,17 @@ func (r *Regions) AddFlag(cmd *cobra.Command, sought string) {
 
 // List is the regions to walk, in order. The configuration's own and the needed ones are always among them.
 func (r Regions) List(ctx context.Context, cfg aws.Config, needed ...string) (regions []string, gaps coverage.Gaps) {
-	regions = slices.Concat(r, needed, []string{cfg.Region})
-	pages := account.NewListRegionsPaginator(account.NewFromConfig(retry.Configure(cfg)), &account.ListRegionsInput{
-		RegionOptStatusContains: []types.RegionOptStatus{types.RegionOptStatusEnabled, types.RegionOptStatusEnabledByDefault},
-	})
-	for len(r) == 0 && pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if gaps = coverage.Unread(err, "the other regions, which --regions can name"); err != nil {
-			break
-		}
-		for _, region := range page.Regions {
-			regions = append(regions, aws.ToString(region.RegionName))
-		}
-	}
-	regions = slices.Compact(slices.Sorted(slices.Values(regions)))
+	regions = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r, needed, []string{cfg.Region}))))
 	if len(r) > 0 {
-		gaps = coverage.Noted("any region but %s, as --regions says", strings.Join(regions, ", "))
+		return regions, coverage.Noted("any region but %s, as --regions says", strings.Join(regions, ", "))
 	}
-	return regions, gaps
+	enabled, err := pages.All(ctx, account.NewListRegionsPaginator(account.NewFromConfig(retry.Configure(cfg)), &account.ListRegionsInput{
+		RegionOptStatusContains: []types.RegionOptStatus{types.RegionOptStatusEnabled, types.RegionOptStatusEnabledByDefault},
+	}), func(page *account.ListRegionsOutput) []types.Region { return page.Regions })
+	for _, region := range enabled {
+		regions = append(regions, aws.ToString(region.RegionName))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(regions))), coverage.Unread(err, "the other regions, which --regions can name")
 }
 
 // Unreached words the errors of a walk, by region. Nobody can deploy in a region that

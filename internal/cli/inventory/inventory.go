@@ -4,11 +4,14 @@
 package inventory
 
 import (
+	"context"
 	"slices"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssoadmin"
 
+	"github.com/policylatch/policylatch/internal/aws/iamtarget"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/drift"
@@ -107,4 +110,17 @@ type Reader struct {
 	SSO *ssoadmin.Client
 	// Progress is told how far a stage has come, from several goroutines. A total of 0 is unknown.
 	Progress func(stage string, done, total int)
+}
+
+// Inline names one target's inline policies.
+func (r Reader) Inline(ctx context.Context, target attach.Target) ([]string, error) {
+	if target.Kind == attach.PermissionSet {
+		out, err := r.SSO.GetInlinePolicyForPermissionSet(ctx,
+			&ssoadmin.GetInlinePolicyForPermissionSetInput{InstanceArn: aws.String(target.InstanceARN()), PermissionSetArn: &target.Name})
+		if err != nil || aws.ToString(out.InlinePolicy) == "" {
+			return nil, err
+		}
+		return []string{SetInlinePolicy}, nil
+	}
+	return iamtarget.Adapter{Client: r.IAM}.InlineNames(ctx, target)
 }

@@ -109,10 +109,10 @@ func (r Reader) Sets(ctx context.Context, sets []attach.Target, query SetQuery) 
 			entities[i] = e
 		}
 		r.Progress("Reading permission sets", int(done.Add(1)), len(sets))
-		if err != nil && !ssotarget.NotFound(err) {
-			return fmt.Errorf("reading %s: %w", sets[i].Name, err)
+		if refused := targets.AsRefusal(err); err == nil || ssotarget.NotFound(err) || refused != nil && refused.Cause == targets.NotFound {
+			return nil
 		}
-		return nil
+		return fmt.Errorf("reading %s: %w", sets[i].Name, err)
 	})
 	entities = slices.DeleteFunc(entities, func(e Entity) bool { return e.ARN == "" })
 	slices.SortFunc(entities, func(a, b Entity) int { return cmp.Compare(a.Name, b.Name) })
@@ -139,7 +139,7 @@ func (r Reader) readSet(ctx context.Context, e *Entity, query SetQuery) (wanted 
 		if e.Inline, err = r.Inline(ctx, e.Target); err != nil {
 			return false, err
 		}
-		e.Accounts, err = r.accounts(ctx, e.Target)
+		e.Accounts, err = ssotarget.Adapter{Client: r.SSO}.Accounts(ctx, e.Target)
 	}
 	return true, err
 }
@@ -151,11 +151,4 @@ func (r Reader) SetName(ctx context.Context, set attach.Target) (string, error) 
 		return "", err
 	}
 	return aws.ToString(out.PermissionSet.Name), nil
-}
-
-func (r Reader) accounts(ctx context.Context, set attach.Target) ([]string, error) {
-	accounts, err := pages.All(ctx, ssoadmin.NewListAccountsForProvisionedPermissionSetPaginator(r.SSO, &ssoadmin.ListAccountsForProvisionedPermissionSetInput{
-		InstanceArn: aws.String(set.InstanceARN()), PermissionSetArn: &set.Name, MaxResults: aws.Int32(100),
-	}), func(page *ssoadmin.ListAccountsForProvisionedPermissionSetOutput) []string { return page.AccountIds })
-	return slices.Compact(slices.Sorted(slices.Values(accounts))), err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/policylatch/policylatch/internal/aws/pace"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/core/ledger"
+	"github.com/policylatch/policylatch/internal/core/org"
 	"github.com/policylatch/policylatch/internal/engine/coverage"
 	"github.com/policylatch/policylatch/internal/engine/provider"
 	"github.com/policylatch/policylatch/internal/parallel"
@@ -34,12 +35,12 @@ type Scanner struct {
 	provider *provider.Provider
 	pace     *pace.Limiters
 	stacks   stackCache
-	tree     treeCache
+	tree     parallel.Once[*org.Tree]
 }
 
 // New returns a scanner. It makes no call.
 func New(p *provider.Provider) *Scanner {
-	return &Scanner{provider: p, pace: pace.New(), tree: treeCache{reader: p.Organization}}
+	return &Scanner{provider: p, pace: pace.New()}
 }
 
 // Paced has the calls under the context share the scanner's rate limits.

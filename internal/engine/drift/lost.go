@@ -63,7 +63,7 @@ func (s *Scanner) findLost(ctx context.Context, contents Contents, wanted select
 	if err != nil {
 		return err
 	}
-	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO, s.provider.Directory, &s.tree), total}
+	search := search{s, contents, wanted, stackwalk.NewSpecs(s.provider.IAM, s.provider.SSO, s.provider.Directory, s), total}
 	return s.walker().Each(ids, func(id string) error {
 		var part Report
 		err := part.unlessDenied(search.stack(ctx, id), "whether the table lacks claims of stack %s", s.stackName(id))

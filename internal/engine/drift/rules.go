@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/policylatch/policylatch/internal/aws/organization"
 	"github.com/policylatch/policylatch/internal/aws/refusal"
 	"github.com/policylatch/policylatch/internal/aws/ssotarget"
 	"github.com/policylatch/policylatch/internal/core/assign"
@@ -19,7 +18,6 @@ import (
 	"github.com/policylatch/policylatch/internal/core/targets"
 	"github.com/policylatch/policylatch/internal/engine/assigner"
 	"github.com/policylatch/policylatch/internal/engine/round"
-	"github.com/policylatch/policylatch/internal/parallel"
 )
 
 // Mending is one request that would put a rule right on one set, with the changes that it would make.
@@ -47,26 +45,10 @@ func Rules(set *assign.Set) []*assign.Rule {
 	return live
 }
 
-// treeCache reads the organisation once for a scan.
-type treeCache struct {
-	reader  *organization.Reader
-	reading parallel.Mutex
-	tree    *org.Tree
-	err     error
-}
-
-// Tree returns the same tree each time.
-func (c *treeCache) Tree(ctx context.Context) (*org.Tree, error) {
-	c.reading.Lock()
-	defer c.reading.Unlock()
-	if c.tree == nil && c.err == nil {
-		c.tree, c.err = c.reader.Tree(ctx)
-	}
-	return c.tree, c.err
-}
-
 // Tree is the organisation, as this scanner first read it.
-func (s *Scanner) Tree(ctx context.Context) (*org.Tree, error) { return s.tree.Tree(ctx) }
+func (s *Scanner) Tree(ctx context.Context) (*org.Tree, error) {
+	return s.tree.Do(func() (*org.Tree, error) { return s.provider.Organization.Tree(ctx) })
+}
 
 // ruleScan is one scan's comparison of the rules with Identity Center.
 type ruleScan struct {
