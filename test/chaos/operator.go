@@ -12,7 +12,7 @@ import (
 
 // operatorTries is how often an operation is repeated once the faults have
 // stopped. A short ServiceTimeout can fail it even then.
-const operatorTries = 3
+const operatorTries = 5
 
 // settle waits until Lambda has nothing left to do, and no call can still land.
 func (s *simulation) settle() {
@@ -31,8 +31,9 @@ func (s *simulation) unstick(stack string) {
 			s.model.Report("stuck", "%s stays in %s with no fault left", stack, s.status(stack))
 			return
 		}
-		if try == operatorTries-1 {
-			// The last try comes when no read can be stale, since an event with little time cannot wait for that.
+		if try >= 2 {
+			// Later tries come when no read can be stale. An event with little time cannot wait
+			// for that, and may need one such try for each claim that its resource has left.
 			time.Sleep(quietTime)
 		}
 		s.clearOwnRoles(stack)
