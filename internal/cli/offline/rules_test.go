@@ -56,6 +56,11 @@ func TestRulesWithoutTheOrganisation(t *testing.T) {
 	})
 }
 
+func TestAUnitWhoseIDSortsBeforeItsParents(t *testing.T) {
+	org := "# org\n" + strings.ReplaceAll(string(read(t, "testdata/org.json")), "ou-abcd-11111111", "ou-abcd-99999999")
+	try(t, []trial{{"simulated", files(resources+rule("A", sre+"OrganizationalUnits: [Root/Prod/Eu]"), org), "simulate t0 --org org", 0, []string{"+ assign"}}})
+}
+
 func TestRulesInAnOrganisation(t *testing.T) {
 	prod := resources + rule("A", sre+inProd)
 	tryWithOrg(t, []trial{

@@ -39,7 +39,8 @@ func (s *Account) loadOrganisation() {
 		}
 		return unit
 	}
-	for _, id := range slices.Sorted(maps.Keys(tree.Units)) {
+	// In the order of their paths, each unit comes after its parent.
+	for _, id := range slices.SortedFunc(maps.Keys(tree.Units), func(a, b string) int { return cmp.Compare(tree.Path(a), tree.Path(b)) }) {
 		if unit := tree.Units[id]; unit.Parent != "" {
 			s.Cloud.Org.AddUnit(awssim.OrgUnit{ID: id, Name: unit.Name, Parent: simulated(unit.Parent)})
 		}
