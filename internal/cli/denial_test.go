@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -182,19 +183,25 @@ func failEachCall(t *testing.T, line string, restored bool, tried map[string]boo
 	if len(full.calls) > 0 && full.code() == 1 {
 		t.Fatalf("%s fails with no fault: %v\n%s%s", line, full.err, full.stdout, full.stderr)
 	}
-	left := failures(full.calls, restored, tried)
-	t.Logf("%s: %d calls, %d faults", line, len(full.calls), len(left))
-	for len(left) > 0 {
-		// An account serves until a run has changed it.
-		synctest.Test(t, func(t *testing.T) {
-			s := troubled(t, restored)
-			for changed := false; !changed && len(left) > 0; left = left[1:] {
-				got := s.try(line, left[0])
-				got.compare(t, full, fmt.Sprintf("%s, with call %d of %s %s,", line, left[0].nth, left[0].key, left[0].name))
-				changed = got.changed
+	all := failures(full.calls, restored, tried)
+	t.Logf("%s: %d calls, %d faults", line, len(full.calls), len(all))
+	var shares sync.WaitGroup
+	for left := range slices.Chunk(all, max(100, len(all)/runtime.GOMAXPROCS(0)+1)) {
+		shares.Go(func() {
+			for len(left) > 0 && !t.Failed() {
+				// An account serves until a run has changed it.
+				synctest.Test(t, func(t *testing.T) {
+					s := troubled(t, restored)
+					for changed := false; !changed && len(left) > 0; left = left[1:] {
+						got := s.try(line, left[0])
+						got.compare(t, full, fmt.Sprintf("%s, with call %d of %s %s,", line, left[0].nth, left[0].key, left[0].name))
+						changed = got.changed
+					}
+				})
 			}
 		})
 	}
+	shares.Wait()
 	return full.changed
 }
 

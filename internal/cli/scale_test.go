@@ -50,7 +50,10 @@ func runIn(w *world.World, line string, typed ...io.Reader) ran {
 	root.SetOut(&stdout)
 	root.SetErr(&stderr)
 	began, before := time.Now(), len(w.Cloud.Calls())
-	err := root.ExecuteContext(session.WithConfig(context.Background(), w.Cloud.Config(operator)))
+	cmd, err := root.ExecuteContextC(session.WithConfig(context.Background(), w.Cloud.Config(operator)))
+	// Cobra never lets go of a command that has a flag with completions, nor of the account in its context.
+	root.SetContext(context.Background())
+	cmd.SetContext(context.Background())
 	return ran{stdout.String(), stderr.String(), err, time.Since(began), w.Cloud.Calls()[before:]}
 }
 

@@ -44,6 +44,7 @@ func Command() *cobra.Command {
 		RunE: session.Run(func(ctx context.Context, s *session.Session, _ []string) (session.Result, error) {
 			// Ctrl-C also ends the tee in "selftest 2>&1 | tee log". The next line of progress must not end the clean-up.
 			signal.Ignore(syscall.SIGPIPE)
+			settings := settings
 			settings.Progress = func(line string) { fmt.Fprintln(s.Notes, terminal.OneLine(line)) }
 			if cleanUp {
 				return removeLeftovers(ctx, s, settings, given)
