@@ -25,7 +25,7 @@ LIBRARY := packages/cdk-policylatch
 LIBRARY_NPM := $(WITH_TOOLS) npm --silent --prefix $(LIBRARY)
 PYTHON_TOOLS := $(TOOLS)/python/bin
 
-.PHONY: help build test test-go test-long test-race test-sweeps test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak denials mutants bench
+.PHONY: help build test test-go test-long test-race test-sweeps test-cdk test-library demo lint lint-go lint-others e2e e2e-cdk consumer soak denials large mutants bench
 .PHONY: version function-zip dist packages tools clean build-Function build-OnFailureFunction
 .DELETE_ON_ERROR:
 
@@ -95,6 +95,9 @@ soak: ## Run the whole-system simulations for SEEDS seeds (default 5000) from FI
 
 denials: ## Deny and time out every AWS call of every subcommand, not only one of each kind
 	$(GO_TEST) ./internal/cli -run NeverPasses -every-call -timeout 0
+
+large: $(TOOLS)/tofu/.done ## Run the built command, and the moves from other tools, on 120 accounts in real time
+	$(GO_TEST) ./cmd/policylatch -run 'LargeOrganisation|Moving.*Assignments' -full-size -opentofu "$(CURDIR)/$(TOOLS)/tofu" -v -timeout 1h
 
 mutants: ## Check that the tests catch planted bugs
 	go run ./test/mutants

@@ -133,6 +133,15 @@ func (c *Company) addSet(name string) (err error) {
 
 // AssignByHand makes every assignment of the rules, so that no resource claims it.
 func (c *Company) AssignByHand() (err error) {
+	for _, a := range c.Assignments() {
+		err = cmp.Or(err, c.cloud.SSO.AddAssignment("person", a))
+	}
+	return err
+}
+
+// Assignments is what the rules come to, each once.
+func (c *Company) Assignments() (all []awssim.Assignment) {
+	seen := map[awssim.Assignment]bool{}
 	for _, rule := range c.Rules {
 		var accounts []string
 		for _, name := range rule.Accounts {
@@ -148,10 +157,12 @@ func (c *Company) AssignByHand() (err error) {
 		for _, set := range rule.PermissionSets {
 			for _, group := range rule.Groups {
 				for _, account := range accounts {
-					err = cmp.Or(err, c.cloud.SSO.AddAssignment("person", awssim.Assignment{Set: set, Account: account, Kind: awssim.Group, Principal: c.Groups[group]}))
+					if a := (awssim.Assignment{Set: c.Sets[set], Account: account, Kind: awssim.Group, Principal: c.Groups[group]}); !seen[a] {
+						seen[a], all = true, append(all, a)
+					}
 				}
 			}
 		}
 	}
-	return err
+	return all
 }
