@@ -128,6 +128,13 @@ func TestWhatElseBearsOnAccess(t *testing.T) {
 		{"a policy's document, and who has it", edited(resources+resource("P", "IAM::ManagedPolicy", "Roles: [a], "+allowing("'s3:GetObject'", "'*'")), "s3:GetObject", "s3:*"),
 			compare, 2, []string{"policy/{P}\n  + document: Allow s3:* on *", "held by role/a"}},
 		{"a policy for another role", edited(resources+resource("P", "IAM::Policy", "Roles: [a], "+allowing("'s3:*'", "'*'")), "[a]", "[a, b]"), compare, 2, []string{"role/b\n  + inline", "!role/a"}},
+		{"an inline policy's logical id", edited(resources+resource("Old", "IAM::Policy", "PolicyName: p, Roles: [a], "+allowing("'s3:*'", "'*'")), "Old", "New"), compare, 2,
+			[]string{"role/a may lose the inline policy p"}},
+		{"and its name with it", edited(resources+resource("Old", "IAM::Policy", "PolicyName: Old, Roles: [a], "+allowing("'s3:*'", "'*'")), "Old", "New"), compare, 0, nil},
+		{"one that moves into its role", files(
+			resources+resource("R", "IAM::Role", "RoleName: a")+resource("P", "IAM::Policy", "PolicyName: p, Roles: [!Ref R], "+allowing("'s3:*'", "'*'")),
+			resources+resource("R", "IAM::Role", "RoleName: a, Policies: [{PolicyName: p, "+allowing("'s3:*'", "'*'")+"}]")), compare, 2,
+			[]string{"role/a may lose the inline policy p", "!+ inline"}},
 		{"one that is retained", files(resources+resource("P", "IAM::Policy", "Roles: [a], "+allowing("'s3:*'", "'*'"), "DeletionPolicy: Retain"), empty), compare, 2,
 			[]string{"role/a keeps inline: Allow s3:*", "!  - "}},
 		{"a membership", edited(resources+resource("M", "IAM::UserToGroupAddition", "GroupName: admins, Users: [ann]"), "[ann]", "[ann, bob]"), compare, 2, []string{"user/bob\n  + member of group/admins"}},

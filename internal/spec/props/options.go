@@ -11,7 +11,7 @@ import (
 func (p *parser) readOptions() {
 	p.IfAlreadyAttached = attach.IfAlreadyAttached(
 		p.choice(IfAlreadyAttached, string(attach.Keep), string(attach.Adopt), string(attach.Fail)))
-	p.MaxRemovals = p.number(MaxRemovals, defaultMaxRemovals, HighestMaxRemovals)
+	p.MaxRemovals = p.number(MaxRemovals, DefaultMaxRemovals, HighestMaxRemovals)
 	p.SettleSeconds = p.number(SettleSeconds, 0, MaxSettleSeconds)
 	p.AutoRepair = p.choice(AutoRepair, "false", "true") == "true"
 	p.DeleteInline = p.choice(DeleteInlinePolicies, "false", "true") == "true"

@@ -84,7 +84,8 @@ const (
 	maxPermissionSetName = 32
 	maxPath              = 512
 
-	defaultMaxRemovals = 10
+	// DefaultMaxRemovals is that option's default.
+	DefaultMaxRemovals = 10
 )
 
 // Type describes a resource type.

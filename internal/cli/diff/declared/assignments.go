@@ -1,12 +1,15 @@
 package declared
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/orgaccess"
+	"github.com/policylatch/policylatch/internal/cli/terminal"
 	"github.com/policylatch/policylatch/internal/core/attach"
 	"github.com/policylatch/policylatch/internal/spec/cfntemplate"
 	"github.com/policylatch/policylatch/internal/spec/guard"
@@ -90,10 +93,16 @@ func (d *Difference) compareAssignments() {
 		}
 	}
 	d.Changes = changes
+	type limit struct{ resource, most string }
+	removals := map[limit][]*guard.Guard{}
 	for _, rule := range d.next.exclusive {
 		if rule.when = rule.when.And(orNever(d.updated[rule.resource])); rule.when != guard.Never {
-			d.addExcluded(rule)
+			l := limit{rule.resource, rule.maxRemovals}
+			removals[l] = append(removals[l], d.addExcluded(rule)...)
 		}
+	}
+	for _, l := range slices.SortedFunc(maps.Keys(removals), func(a, b limit) int { return cmp.Or(cmp.Compare(a.resource, b.resource), cmp.Compare(a.most, b.most)) }) {
+		d.checkMaxRemovals(l.resource, l.most, removals[l])
 	}
 	for _, set := range slices.Sorted(maps.Keys(d.views)) {
 		d.warnOfDeletedRoles(d.views[set])
@@ -165,11 +174,12 @@ func (d *Difference) noteNative(c Change) {
 }
 
 // addExcluded adds the loss of each assignment that the --org file shows, and that an exclusive rule would delete.
-func (d *Difference) addExcluded(rule exclusiveRule) {
+// It returns the cases of each.
+func (d *Difference) addExcluded(rule exclusiveRule) (removals []*guard.Guard) {
 	members, known := d.members(rule.scope)
 	if !known || !d.org.IsWhole() {
 		d.NotAnalysed = append(d.NotAnalysed, "who else has "+rule.set+" in "+rule.Where()+", which Exclusive may delete"+d.giveOrg())
-		return
+		return nil
 	}
 	v, accounts := d.viewOf(rule.set), map[Fact][]string{}
 	var order []Fact
@@ -184,9 +194,32 @@ func (d *Difference) addExcluded(rule exclusiveRule) {
 			order = append(order, f)
 		}
 		accounts[f], v.lost[h] = append(accounts[f], a.Account), orNever(v.lost[h]).Or(when)
+		removals = append(removals, when)
 	}
 	for _, f := range order {
 		d.Changes = append(d.Changes, Change{Fact: f, Accounts: accounts[f]})
+	}
+	return removals
+}
+
+// checkMaxRemovals warns of the cases of each removal in which so many others come with it that the deploy fails.
+func (d *Difference) checkMaxRemovals(resource, written string, removals []*guard.Guard) {
+	most, err := strconv.Atoi(written)
+	if err != nil && len(removals) > 0 {
+		d.NotAnalysed = append(d.NotAnalysed, "whether the MaxRemovals of "+resource+" allows its removals")
+		return
+	}
+	seen := map[*guard.Guard]bool{}
+	for _, when := range removals {
+		if seen[when] {
+			continue
+		}
+		seen[when] = true
+		together := slices.DeleteFunc(slices.Clone(removals), func(other *guard.Guard) bool { return when.Without(other) != guard.Never })
+		if len(together) > most {
+			d.Warnings = append(d.Warnings, Fact{resource, Failure, fmt.Sprintf(
+				"the deploy would fail: %s would delete %s, and its MaxRemovals is %d.", resource, terminal.Count(len(together), "assignment"), most), when})
+		}
 	}
 }
 

@@ -123,6 +123,14 @@ func (d *Difference) compare() {
 		case k.kind == forceDetach:
 			d.compareForceDetach(k, f.Target)
 			continue
+		case k.kind == inlineName:
+			d.compareInlineName(k)
+			continue
+		case k.kind == serviceToken:
+			if gained.And(d.old.when(key{k.target, serviceToken, ""})) != guard.Never {
+				d.NotAnalysed = append(d.NotAnalysed, "whether the new ServiceToken of "+f.Target+" is the same function, since CloudFormation refuses another")
+			}
+			continue
 		case differs == guard.Never || k.kind == exists || k.kind == tagged:
 			continue
 		case k.kind == property:

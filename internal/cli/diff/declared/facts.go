@@ -29,6 +29,7 @@ const (
 const (
 	Failure     Kind = "failure"
 	RoleDeleted Kind = "role-deleted"
+	Dropped     Kind = "dropped"
 )
 
 // The kinds of fact that only the comparison reads.
@@ -40,6 +41,8 @@ const (
 	opaque Kind = "opaque"
 	// input is what decides the value of a parameter or a resource that other facts refer to.
 	input Kind = "input"
+	// serviceToken is a rule's. The one with no value says only that the rule exists.
+	serviceToken Kind = "service token"
 )
 
 // Simulated reports whether the simulator decides what comes of such a fact, since Keep, Exclusive and the order of a deploy have a say.

@@ -148,6 +148,7 @@ func (r *reader) readNative(resource *cfntemplate.Resource, when *guard.Guard) {
 			r.addEach(self, Setting, r.settings(name, get(name), when))
 		}
 	}
+	r.readInlineNames(resource, self, holders, when)
 	switch resource.Type {
 	case native.ManagedPolicy:
 		r.addEach(holders, Policy, asPolicies(self))

@@ -1,9 +1,11 @@
 package declared
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/policylatch/policylatch/internal/cli/offline"
@@ -50,7 +52,9 @@ type exclusiveRule struct {
 	resource, set string
 	scope
 	except attach.Patterns
-	when   *guard.Guard
+	// maxRemovals is as it is written, and counts for all the sets and scopes of the resource together.
+	maxRemovals string
+	when        *guard.Guard
 }
 
 // names reads a rule's list. A name may hold commas and slashes, so it is taken as it is.
@@ -74,13 +78,17 @@ func (r *reader) readRule(resource *cfntemplate.Resource, when *guard.Guard) {
 	sets := r.targets(attach.PermissionSet, props.PermissionSets, resource.Properties.Get(props.PermissionSets), when)
 	accounts, units := r.names(resource, props.Accounts, when), r.names(resource, props.OrganizationalUnits, when)
 	id := Label(r.stack, r.difference.stacks.Env, resource.LogicalID)
+	for _, token := range append(r.texts("ServiceToken", resource.Properties.Get("ServiceToken"), when), text{"", when}) {
+		r.version.add(key{id, serviceToken, token.text}, Fact{id, serviceToken, token.text, token.when}, id)
+	}
 
 	defer r.Symbols.Exactly()()
-	limits := resource.Properties.Only(props.ExceptAccounts, props.ExceptOrganizationalUnits, props.Exclusive, props.Except)
+	limits := resource.Properties.Only(props.ExceptAccounts, props.ExceptOrganizationalUnits, props.Exclusive, props.Except, props.MaxRemovals)
 	r.evaluate("the exceptions", limits, when, func(value any, when *guard.Guard) {
 		list := func(property string) []string {
 			return slices.DeleteFunc(offline.SortedSet(cfntemplate.Strings(offline.Field(value, property))), func(name string) bool { return name == "" })
 		}
+		maxRemovals := cmp.Or(offline.Text(offline.Field(value, props.MaxRemovals)), strconv.Itoa(props.DefaultMaxRemovals))
 		for i, place := range slices.Concat(accounts, units) {
 			s, covers := scope{place.text, i >= len(accounts), list(props.ExceptAccounts), list(props.ExceptOrganizationalUnits)}.simplified()
 			if !covers {
@@ -93,7 +101,7 @@ func (r *reader) readRule(resource *cfntemplate.Resource, when *guard.Guard) {
 			r.addEach(sets, Rule, grants)
 			if exclusive := offline.Text(offline.Field(value, props.Exclusive)); exclusive != "" && !strings.EqualFold(exclusive, "false") {
 				for _, set := range sets {
-					r.version.exclusive = append(r.version.exclusive, exclusiveRule{id, set.text, s, list(props.Except), when.And(place.when).And(set.when)})
+					r.version.exclusive = append(r.version.exclusive, exclusiveRule{id, set.text, s, list(props.Except), maxRemovals, when.And(place.when).And(set.when)})
 				}
 			}
 		}
