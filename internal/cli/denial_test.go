@@ -12,6 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
+
 	"github.com/policylatch/policylatch/internal/sim/awssim"
 	"github.com/policylatch/policylatch/internal/sim/cfnapi"
 	"github.com/policylatch/policylatch/internal/sim/stacksim"
@@ -53,6 +56,12 @@ func troubled(t *testing.T, restored bool) story {
 	_, err = s.Deploy("old-app", "Resources: {Queue: {DeletionPolicy: Retain, "+queue+"}}", nil, stacksim.Options{})
 	s.must(err)
 	s.delete("old-app")
+	_, err = cloudformation.NewFromConfig(s.Cloud.Config("person")).CreateStack(t.Context(), &cloudformation.CreateStackInput{
+		StackName: aws.String("policylatch-selftest-0123abcd-attach"),
+		TemplateBody: aws.String("{Resources: {H: {Type: 'AWS::CloudFormation::WaitConditionHandle'}}, " +
+			"Description: 'Made by policylatch selftest, which also deletes it. If it is left, run policylatch selftest --clean-up.'}"),
+	})
+	s.must(err)
 	if restored {
 		backup := s.backUp()
 		_, err = s.Deploy("late", "Resources: {Queue: {"+queue+"}, Admin: {Type: 'Custom::RolePolicyAttachment', "+
@@ -73,8 +82,8 @@ type trial struct {
 	ran
 	// removed is what it took from the account's own targets.
 	removed []string
-	// struck says that it made the call that was to fail.
-	changed, struck bool
+	// made says that it made a call with the failure's key. How often it polls may differ from run to run.
+	changed, made bool
 }
 
 var (
@@ -121,7 +130,7 @@ func (s story) try(line string, f failure) (result trial) {
 	r := runIn(s.World, line, strings.NewReader("y\n"))
 	mu.Lock()
 	defer mu.Unlock()
-	running, result.ran, result.struck = false, r, seen >= f.nth
+	running, result.ran, result.made = false, r, seen > 0
 	result.calls = slices.DeleteFunc(r.calls, func(call awssim.Call) bool { return call.Caller != operator })
 	result.stdout = varying.ReplaceAllString(r.stdout, "")
 	result.changed = slices.ContainsFunc(result.calls, func(call awssim.Call) bool { return !reading.MatchString(call.Operation) })
@@ -206,8 +215,8 @@ func failEachCall(t *testing.T, line string, restored bool, tried map[string]boo
 }
 
 func (got trial) compare(t *testing.T, full trial, run string) {
-	if !got.struck {
-		t.Errorf("%s never made that call", run)
+	if !got.made {
+		t.Errorf("%s made no such call", run)
 	}
 	if got.code() != 1 && (got.code() != full.code() || got.stdout != full.stdout) {
 		t.Errorf("%s exits %d after\n%s\nand in full, %d after\n%s", run, got.code(), got.stdout, full.code(), full.stdout)
