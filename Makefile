@@ -6,9 +6,11 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 win
 
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"$$/\1/p' internal/version/version.go)
 TOOLS := .tools
+INTERNAL := github.com/policylatch/policylatch/internal
 # The same source and Go version give the same bytes.
 BUILD_RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w"
-BUILD_LAMBDA := GOOS=linux GOARCH=arm64 $(BUILD_RELEASE) -tags lambda.norpc
+# Outside the core, our code only waits for AWS, so inlining it would add size and no speed.
+BUILD_LAMBDA := GOOS=linux GOARCH=arm64 $(BUILD_RELEASE) -tags lambda.norpc -gcflags=$(INTERNAL)/...=-l -gcflags=$(INTERNAL)/core/...=
 CHECKSUMS := cd dist && rm -f SHA256SUMS && $$(command -v sha256sum || echo shasum -a 256) * >../build/SHA256SUMS && mv ../build/SHA256SUMS .
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 # The constructs start no goroutines, and the CDK is slow to compile a second time for the race detector.
@@ -45,7 +47,7 @@ test-go:
 	@echo "$(GO_TEST) -short (all but the CDK packages)"
 	@$(GO_TEST) -short $(START_FIRST) $(OTHER_PACKAGES)
 
-test-long: test-race test-sweeps ## Run the long sweeps whole, and the race detector
+test-long: test-race test-sweeps denials ## Run the long sweeps whole, and the race detector
 
 # The race detector makes a simulation eight times as slow, so it gets only the sample. It
 # cannot see into the built command, which is what the two packages that are left out test.
@@ -94,7 +96,7 @@ soak: ## Run the whole-system simulations for SEEDS seeds (default 5000) from FI
 	go test ./test/chaos ./test/orgchaos -run TestSeeds -v -timeout 0 -first=$(FIRST) -seeds=$(SEEDS)
 
 denials: ## Deny and time out every AWS call of every subcommand, not only one of each kind
-	$(GO_TEST) ./internal/cli -run NeverPasses -every-call -timeout 0
+	$(GO_TEST) ./internal/cli -run NeverPasses -every-call -timeout 25m
 
 large: $(TOOLS)/tofu/.done ## Run the built command, and the moves from other tools, on 120 accounts in real time
 	$(GO_TEST) ./cmd/policylatch -run 'LargeOrganisation|Moving.*Assignments' -full-size -opentofu "$(CURDIR)/$(TOOLS)/tofu" -v -timeout 1h
