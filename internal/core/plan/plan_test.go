@@ -88,6 +88,9 @@ func TestOwnership(t *testing.T) {
 			claim a P            => +P
 			amend a P adopt late => fails: later event
 			claim b Q overdue    => fails: in time`},
+		{name: "a purpose that this planner does not know is not taken for attachments", lines: `
+			claim a P purpose:assignments => fails: cannot hold a claim
+			claim b P purpose:future      => fails: cannot hold a claim`},
 		{name: "a claim can go and leave its attachments", lines: `
 			claim a P       => +P
 			release a leave =>

@@ -165,6 +165,8 @@ func (s *stage) request(words []string) ledger.Request {
 			r.Purpose = attach.Boundary
 		case "force":
 			r.Purpose = attach.ForceDetach
+		case "purpose":
+			r.Purpose = attach.Purpose(value)
 		case "leave":
 			r.Leave = true
 		case "late":
