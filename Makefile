@@ -6,11 +6,9 @@ PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 win
 
 VERSION := $(shell sed -n 's/^const Version = "\(.*\)"$$/\1/p' internal/version/version.go)
 TOOLS := .tools
-INTERNAL := github.com/policylatch/policylatch/internal
 # The same source and Go version give the same bytes.
 BUILD_RELEASE := CGO_ENABLED=0 go build -trimpath -buildvcs=false -ldflags "-s -w"
-# Outside the core, our code only waits for AWS, so inlining it would add size and no speed.
-BUILD_LAMBDA := GOOS=linux GOARCH=arm64 $(BUILD_RELEASE) -tags lambda.norpc -gcflags=$(INTERNAL)/...=-l -gcflags=$(INTERNAL)/core/...=
+BUILD_LAMBDA := GOOS=linux GOARCH=arm64 $(BUILD_RELEASE) -tags lambda.norpc
 CHECKSUMS := cd dist && rm -f SHA256SUMS && $$(command -v sha256sum || echo shasum -a 256) * >../build/SHA256SUMS && mv ../build/SHA256SUMS .
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 # The constructs start no goroutines, and the CDK is slow to compile a second time for the race detector.

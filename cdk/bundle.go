@@ -57,9 +57,7 @@ type localBuild struct{ moduleDir string }
 func (b *localBuild) TryBundle(outputDir *string, _ *awscdk.BundlingOptions) *bool {
 	binary, err := filepath.Abs(filepath.Join(*outputDir, "bootstrap"))
 	if err == nil {
-		// These are the Makefile's flags.
 		build := goCommand("build", "-mod=readonly", "-tags", "lambda.norpc", "-trimpath", "-buildvcs=false",
-			"-gcflags="+modulePath+"/internal/...=-l", "-gcflags="+modulePath+"/internal/core/...=",
 			"-ldflags", "-s -w", "-o", binary, "./cmd/bootstrap")
 		build.Dir = b.moduleDir
 		build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH=arm64", "GOWORK=off")

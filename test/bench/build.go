@@ -28,8 +28,7 @@ func goCommand(ctx context.Context, environment []string, args ...string) error 
 func (b *bench) build(pkg, architecture string) (string, error) {
 	binary := filepath.Join(b.scratch, filepath.Base(pkg)+"-"+architecture, "bootstrap")
 	return binary, goCommand(b.ctx, []string{"CGO_ENABLED=0", "GOOS=linux", "GOARCH=" + architecture},
-		"build", "-tags", "lambda.norpc", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w",
-		"-gcflags="+module+"/internal/...=-l", "-gcflags="+module+"/internal/core/...=", "-o", binary, module+"/"+pkg)
+		"build", "-tags", "lambda.norpc", "-trimpath", "-buildvcs=false", "-ldflags", "-s -w", "-o", binary, module+"/"+pkg)
 }
 
 // labFor runs the package, built for this machine, as the function.
