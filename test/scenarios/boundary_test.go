@@ -190,6 +190,23 @@ func TestTheReplyToABoundarysRemovalIsLost(t *testing.T) {
 	}, everyBoundable, eitherStale, provider("AllowedBoundaries", s3))
 }
 
+// When a person has just removed the boundary, the removal is denied while reads still show one.
+// To the function, that is a denial which lasts and a boundary that goes within the minute.
+func TestADeniedRemovalOfABoundaryFailsOnlyIfAFreshReadShowsIt(t *testing.T) {
+	tell(t, func(s *story) {
+		s.deploy("app", resources{"Boundary": s.target.boundedBy(s3)})
+		time.Sleep(time.Hour)
+		s.strike(1000, calls("Delete"+string(s.target.kind)+"PermissionsBoundary"), awssim.Fault{Code: "AccessDenied"})
+		s.deleteFails("app", "the permissions boundary was not removed", "Access was denied")
+		s.hasBoundary(s.target, s3)
+
+		time.Sleep(time.Hour)
+		time.AfterFunc(50*time.Second, func() { s.must(s.Cloud.IAM.SetBoundary(byHand, s.target.kind, s.target.name, "")) })
+		s.destroy("app")
+		s.hasBoundary(s.target, "")
+	}, rolesAndUsers)
+}
+
 func TestClaimingABoundaryAsItIsGivesNoLeaveToReplaceIt(t *testing.T) {
 	tell(t, func(s *story) {
 		s.boundByHand(s.target, s3)

@@ -156,8 +156,7 @@ func (r *Round) verified(pending *pendingWrite) bool {
 }
 
 // failRefusedRemoval gives up on a removal that AWS refuses while the policy is still
-// there, and reports whether it has. If an earlier try may have taken effect, the
-// read must be newer than that.
+// there, and reports whether it has.
 func (r *Round) failRefusedRemoval(pending *pendingWrite) bool {
 	change, refusal := pending.change, pending.refusal
 	if refusal == nil {
@@ -166,7 +165,10 @@ func (r *Round) failRefusedRemoval(pending *pendingWrite) bool {
 	}
 	r.WaitingFor = "this to pass: " + refusal.Reason
 	subject := subjectOf(change)
-	if refusal.Cause != targets.Permanent || r.View.Shows(change) || pending.before == nil && r.mayPredate((*r.write(subject)).At) {
+	// The thing may be gone in spite of the refusal: an earlier try may have taken effect, and a denial is
+	// also how IAM says that there is no boundary. Then only a read that is newer than the write can tell.
+	mayBeGone := pending.before == nil || subject == theBoundary
+	if refusal.Cause != targets.Permanent || r.View.Shows(change) || mayBeGone && r.mayPredate((*r.write(subject)).At) {
 		return false
 	}
 	if change.Action == targets.Detach {
