@@ -54,7 +54,7 @@ var assignmentMutants = []mutant{
 		{follow, "f.submit(ctx, assign.Revoke, ", "f.submit(ctx, assign.Grant, "},
 	}},
 	{name: "a pass revokes first", test: sweep, edits: []edit{
-		{follow, "	moves, err := f.findMoves(ctx, claims)\n", "moves, err := f.findMoves(ctx, claims)\nfor _, m := range moves { f.submit(ctx, assign.Revoke, m.claim, m.differing) }\n"},
+		{follow, "	moves, err := f.findMoves(ctx, claims)\n", "moves, err := f.findMoves(ctx, claims)\nfor _, m := range moves { f.submit(ctx, assign.Revoke, m.claim, m.differing, nil) }\n"},
 	}},
 	{name: "a pass repairs without AutoRepair", test: seeds, edits: []edit{
 		{"internal/engine/reconcile/repair.go", "func(c claim) bool { return !c.Spec.AutoRepair }", "func(c claim) bool { return false }"},
