@@ -61,18 +61,19 @@ func (m *Model) removedByHand(g Grant, s *state) {
 
 // checkGrant allows what a claim declares, what a pass may serve or repair, and what a rollback puts back.
 func (m *Model) checkGrant(g Grant, s *state, by *caller) {
+	// A rule that goes leaves a create running if another rule wants the assignment.
+	inherited := g.Kind == Assignment && some(m.tenure(g), func(other *claim) bool { return other.Standing })
 	declared := some(m.claims, func(c *claim) bool {
 		switch {
 		case !c.names(g):
 			return false
 		case !c.Standing && by.pass:
-			// A deploy has only amended it, since the pass decided.
-			return m.passMayGrant(c, g, s, by) && some(m.of(c), func(later *claim) bool { return later.ID == c.ID && later.Standing })
+			amended := some(m.of(c), func(later *claim) bool { return later.ID == c.ID && later.Standing })
+			return m.passMayGrant(c, g, s, by) && (amended || inherited)
 		case !c.Standing:
-			// A rule that goes leaves its create running if another rule wants the assignment. Excused: it does
-			// so too if that was somebody else's, and so makes it again if a person deletes it in the meantime.
-			return g.Kind == Assignment && by.serves(c.Exchange) &&
-				(some(m.tenure(g), func(other *claim) bool { return other.Standing }) || s.origin == either && s.touched.After(c.Sent.Add(-m.stale)))
+			// Excused: it also leaves one running for an assignment that was somebody else's,
+			// and so makes that again if a person deletes it in the meantime.
+			return g.Kind == Assignment && by.serves(c.Exchange) && (inherited || s.origin == either && s.touched.After(c.Sent.Add(-m.stale)))
 		case g.Kind != Assignment && (c.Sent.After(m.rested) && (c.ID == "" || !by.pass) || c.AutoRepair && !by.pass):
 			// Whoever has a target's lock serves all who wait for it.
 			return true
