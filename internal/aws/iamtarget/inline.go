@@ -18,7 +18,12 @@ import (
 
 // InlineNames is the sorted names of a principal's inline policies.
 func (a Adapter) InlineNames(ctx context.Context, target attach.Target) (names []string, _ error) {
-	listing, err := a.listInline(ctx, target)
+	list := a.inlinePage
+	// Only the command calls this, so the function's binary lacks a call that its role may not make.
+	if target.Kind == attach.Group {
+		list = a.groupInlinePage
+	}
+	listing, err := listInline(ctx, target, list)
 	for _, policy := range listing.Policies {
 		names = append(names, policy.Name())
 	}
@@ -26,9 +31,12 @@ func (a Adapter) InlineNames(ctx context.Context, target attach.Target) (names [
 	return names, err
 }
 
-func (a Adapter) listInline(ctx context.Context, target attach.Target) (targets.Listing, error) {
+// inlinePager relies on the three list calls having outputs of one shape.
+type inlinePager func(ctx context.Context, target attach.Target, marker *string) (*iam.ListRolePoliciesOutput, error)
+
+func listInline(ctx context.Context, target attach.Target, list inlinePager) (targets.Listing, error) {
 	return targets.List(func(marker *string) (policies []attach.Policy, next *string, err error) {
-		page, err := a.inlinePage(ctx, target, marker)
+		page, err := list(ctx, target, marker)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -45,7 +53,7 @@ func (a Adapter) listInline(ctx context.Context, target attach.Target) (targets.
 // inline lists a role's or a user's inline policies, with their documents. One that is
 // listed and then not found is left out: either of the two reads may have been stale.
 func (a Adapter) inline(ctx context.Context, target attach.Target) (targets.Listing, map[attach.Policy]string, error) {
-	listing, err := a.listInline(ctx, target)
+	listing, err := listInline(ctx, target, a.inlinePage)
 	if err != nil {
 		return targets.Listing{}, nil, err
 	}
@@ -59,15 +67,15 @@ func (a Adapter) inline(ctx context.Context, target attach.Target) (targets.List
 	return listing, documents, nil
 }
 
-// inlinePage relies on the three list calls having outputs of one shape.
 func (a Adapter) inlinePage(ctx context.Context, target attach.Target, marker *string) (*iam.ListRolePoliciesOutput, error) {
-	switch target.Kind {
-	case attach.Role:
+	if target.Kind == attach.Role {
 		return a.Client.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: &target.Name, Marker: marker})
-	case attach.User:
-		out, err := a.Client.ListUserPolicies(ctx, &iam.ListUserPoliciesInput{UserName: &target.Name, Marker: marker})
-		return (*iam.ListRolePoliciesOutput)(out), err
 	}
+	out, err := a.Client.ListUserPolicies(ctx, &iam.ListUserPoliciesInput{UserName: &target.Name, Marker: marker})
+	return (*iam.ListRolePoliciesOutput)(out), err
+}
+
+func (a Adapter) groupInlinePage(ctx context.Context, target attach.Target, marker *string) (*iam.ListRolePoliciesOutput, error) {
 	out, err := a.Client.ListGroupPolicies(ctx, &iam.ListGroupPoliciesInput{GroupName: &target.Name, Marker: marker})
 	return (*iam.ListRolePoliciesOutput)(out), err
 }
